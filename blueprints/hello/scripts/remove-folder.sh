@@ -1,0 +1,4 @@
+#!/bin/sh
+set -eu
+folder=$(ctx instance runtime-properties get folder)
+[ -z "$folder" ] || rm -rf "$folder"

@@ -1,0 +1,188 @@
+//! Answers what the Python package asks beyond the words of the `ctx` command.
+
+use base64::Engine;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::server::{Reply, Script, retry};
+use super::{Subject, facts, words};
+use crate::blueprint::Side;
+use crate::engine::{Failure, Outcome, Party};
+use crate::state::InstanceState;
+use crate::topology::{InstanceId, Values};
+
+#[derive(Deserialize)]
+#[serde(tag = "call", rename_all = "snake_case")]
+pub(super) enum Call {
+    Hello,
+    Describe {
+        instance: InstanceId,
+    },
+    Properties {
+        instance: InstanceId,
+    },
+    RuntimeProperties {
+        instance: InstanceId,
+    },
+    HostIp {
+        instance: InstanceId,
+    },
+    Store {
+        instance: InstanceId,
+        set: Values,
+        delete: Vec<String>,
+    },
+    Resource {
+        path: String,
+        variables: Option<Values>,
+    },
+    Folder {
+        path: String,
+    },
+    /// An exception has ended the script.
+    Raise {
+        message: String,
+        retry: bool,
+        retry_after: Option<f64>,
+    },
+    Secret {
+        name: String,
+    },
+    SecretNames,
+    SetSecret {
+        name: String,
+        value: Option<String>,
+    },
+    Instances,
+    SetState {
+        instance: InstanceId,
+        state: InstanceState,
+    },
+    Execute {
+        instance: InstanceId,
+        operation: String,
+        inputs: Values,
+        allow_override: bool,
+        link: Option<(InstanceId, Side)>,
+    },
+}
+
+pub(super) fn encode(bytes: &[u8]) -> String {
+    base64::engine::general_purpose::STANDARD.encode(bytes)
+}
+
+fn party(script: &Script, id: &InstanceId) -> Outcome<Party> {
+    let found = match &script.subject {
+        Subject::Operation(context) => context.this().other(id),
+        Subject::Workflow(session) => session.named(id.as_str())?.pop(),
+    };
+    found.ok_or_else(|| Failure::Fatal(format!("there is no instance `{id}`")))
+}
+
+pub(super) fn relationships(party: &Party) -> Value {
+    let describe = |related: crate::engine::Related| {
+        let (target, node) = (related.target.id(), related.target.node());
+        json!({"type": related.types.name(), "type_hierarchy": related.types, "properties": related.properties, "target": target, "target_node": node})
+    };
+    party.relationships().into_iter().map(describe).collect()
+}
+
+fn describe(party: &Party) -> Value {
+    let operations: Vec<_> = party.definition.template().operations.keys().collect();
+    let (node, instance) = (facts::of_node(party), facts::of_instance(party));
+    let (container, host) = (&party.instance().container, &party.instance().host);
+    json!({"node": node, "instance": instance, "relationships": relationships(party), "operations": operations, "container": container, "host": host})
+}
+
+fn hello(script: &Script) -> Value {
+    match &script.subject {
+        Subject::Operation(context) => {
+            json!({"facts": facts::of_operation(context), "inputs": context.inputs(), "this": describe(context.this()), "target": context.target().map(describe)})
+        }
+        Subject::Workflow(session) => json!({"facts": facts::of_session(session), "inputs": session.parameters}),
+    }
+}
+
+pub(super) async fn answer(script: &Script, call: Call) -> Outcome<Reply> {
+    let session = script.session();
+    let for_workflows = || match script.subject {
+        Subject::Workflow(_) => Ok(()),
+        Subject::Operation(_) => {
+            Err(Failure::Fatal("`cloudify.workflows` is for a workflow's script, not an operation's".into()))
+        }
+    };
+    Ok(Reply::Result(match call {
+        Call::Hello => hello(script),
+        Call::Describe { instance } => describe(&party(script, &instance)?),
+        Call::Properties { instance } => party(script, &instance)?.properties()?.into(),
+        Call::RuntimeProperties { instance } => party(script, &instance)?.runtime_properties().into(),
+        Call::HostIp { instance } => json!(party(script, &instance)?.host_ip()?),
+        Call::Store { instance, set, delete } => store(script, &instance, set, &delete).await?,
+        Call::Resource { path, variables } => encode(&words::contents(script, &path, variables.as_ref()).await?).into(),
+        Call::Folder { path } => {
+            let files = script.context()?.folder(&path).await?;
+            files
+                .iter()
+                .map(
+                    |file| json!({"path": file.path, "content": encode(&file.bytes), "executable": file.is_executable}),
+                )
+                .collect()
+        }
+        Call::Raise { message, retry: is_retry, retry_after } => {
+            script.overrule(if is_retry { retry(message, retry_after) } else { Failure::Fatal(message) });
+            Value::Null
+        }
+        Call::Secret { name } => json!(session.secret(&name)?),
+        Call::SecretNames => json!(session.secret_names()?),
+        Call::SetSecret { name, value } => session.set_secret(&name, value.as_deref()).await.map(|()| Value::Null)?,
+        Call::Instances => for_workflows().map(|()| session.parties().iter().map(describe).collect())?,
+        Call::SetState { instance, state } => {
+            for_workflows().and_then(|()| party(script, &instance)?.set_state(state)).map(|()| Value::Null)?
+        }
+        Call::Execute { instance, operation, inputs, allow_override, link } => {
+            for_workflows()?;
+            execute(script, &party(script, &instance)?, &operation, inputs, allow_override, link).await?
+        }
+    }))
+}
+
+async fn store(script: &Script, instance: &InstanceId, set: Values, delete: &[String]) -> Outcome {
+    if let Subject::Operation(context) = &script.subject
+        && context.this().id() != instance
+        && context.target().is_none_or(|target| target.id() != instance)
+    {
+        return Err(Failure::Fatal(format!("the runtime properties of `{instance}` are read-only for this operation")));
+    }
+    party(script, instance)?.update_runtime_properties(|properties| {
+        properties.retain(|name, _| !delete.contains(name));
+        properties.extend(set);
+    })?;
+    script.session().flush().await.map(|()| Value::Null)
+}
+
+async fn execute(
+    script: &Script,
+    party: &Party,
+    name: &str,
+    extra_inputs: Values,
+    allow_override: bool,
+    link: Option<(InstanceId, Side)>,
+) -> Outcome {
+    use crate::workflow::Call;
+    let definition = &party.definition;
+    let call = match link {
+        None => Call::of_node(definition, name),
+        Some((target, side)) => definition
+            .links()
+            .filter(|(link, _)| link.target == target)
+            .find_map(|(link, _)| Call::of_link(definition, link, side, name)),
+    };
+    let Some(call) = call.map(|call| Call { extra_inputs, ..call }) else { return Ok(Value::Null) };
+    if let Some(input) = call.overridden_input().filter(|_| !allow_override) {
+        return Err(Failure::Fatal(format!(
+            "`{name}` of `{}` already has the input `{input}`; pass `allow_kwargs_override=True`",
+            party.node()
+        )));
+    }
+    script.session().execute_call(call).await
+}

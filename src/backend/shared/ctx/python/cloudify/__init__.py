@@ -1,0 +1,5 @@
+"""What scripts import from Cloudify, answered by ctl. Runs on Python 2.7 and 3."""
+
+from ._context import Context
+
+ctx = Context()

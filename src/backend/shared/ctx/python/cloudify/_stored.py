@@ -1,0 +1,95 @@
+"""The dictionaries behind properties, runtime properties and inputs."""
+
+import atexit
+import json
+
+from . import _client
+from .exceptions import NonRecoverableError
+
+MYPY = False
+if MYPY:
+    from typing import Any, Callable, Dict, List, Tuple
+
+_loaded = []  # type: List[RuntimeProperties]
+_CHANGING = ("__setitem__", "__delitem__", "__ior__", "clear", "pop", "popitem", "setdefault", "update")
+
+
+class Plain(dict):  # type: ignore[type-arg]
+    """Copies and pickles as an ordinary dictionary."""
+
+    def __reduce_ex__(self, protocol):
+        # type: (Any) -> Tuple[Any, ...]
+        return dict, (dict(self),)
+
+
+class Attributes(Plain):
+    def __getattr__(self, name):
+        # type: (str) -> Any
+        try:
+            return self[name]
+        except KeyError:
+            raise AttributeError(name)
+
+
+class ReadOnly(Plain):
+    pass
+
+
+class RuntimeProperties(Plain):
+    """A change to a key is durable when it returns. A change inside a value is saved with the next, or at the end."""
+
+    def __init__(self, instance):
+        # type: (str) -> None
+        self._instance = instance
+        self._saved = {}  # type: Dict[str, str]
+        self.dirty = False
+        self.reload()
+        _loaded.append(self)
+
+    def _encoded(self):
+        # type: () -> Dict[str, str]
+        return {name: _client.dumps(value) for name, value in self.items()}
+
+    def reload(self):
+        # type: () -> None
+        dict.clear(self)
+        dict.update(self, _client.call("runtime_properties", instance=self._instance))
+        self._saved = self._encoded()
+
+    def save(self):
+        # type: () -> None
+        """Sends only the keys that changed, so that two operations on one instance do not undo each other."""
+        now = self._encoded()
+        changed = {name: json.loads(text) for name, text in now.items() if self._saved.get(name) != text}
+        deleted = [name for name in self._saved if name not in now]
+        self._saved = now
+        if changed or deleted:
+            _client.call("store", instance=self._instance, set=changed, delete=deleted)
+
+
+def _saving(name):
+    # type: (str) -> Callable[..., Any]
+    def method(self, *args, **kwargs):
+        # type: (RuntimeProperties, *Any, **Any) -> Any
+        outcome = getattr(dict, name)(self, *args, **kwargs)
+        self.save()
+        return outcome
+
+    return method
+
+
+def _refuse(*_args, **_kwargs):
+    # type: (*Any, **Any) -> None
+    raise NonRecoverableError("a node's properties are read-only; use ctx.instance.runtime_properties")
+
+
+for _name in _CHANGING:
+    setattr(RuntimeProperties, _name, _saving(_name))
+    setattr(ReadOnly, _name, _refuse)
+
+
+@atexit.register
+def save_all():
+    # type: () -> None
+    while _loaded:
+        _loaded.pop().save()

@@ -1,0 +1,191 @@
+//! The HTTP server behind `CTX_SOCKET_URL`. An unguessable path names the operation, and ends with it.
+
+use std::collections::HashMap;
+use std::net::Ipv4Addr;
+use std::sync::{Arc, LazyLock, Mutex};
+use std::time::Duration;
+
+use axum::body::Bytes;
+use axum::extract::{DefaultBodyLimit, Path};
+use axum::http::StatusCode;
+use axum::{Json, Router, routing};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::sync::OnceCell;
+
+use super::{calls, words};
+use crate::engine::{Context, Failure, Level, Outcome, Session, lock};
+use crate::state::Digest;
+
+const MAX_REQUEST_BYTES: usize = 64 << 20;
+
+static PORT: OnceCell<u16> = OnceCell::const_new();
+static OPEN: LazyLock<Mutex<HashMap<String, Arc<Script>>>> = LazyLock::new(Mutex::default);
+
+pub enum Subject {
+    Operation(Context),
+    Workflow(Session),
+}
+
+/// Where the script runs, which decides who writes the files that it downloads.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Location {
+    Local,
+    Remote,
+}
+
+/// One running script, as its calls see it.
+pub(super) struct Script {
+    pub subject: Subject,
+    pub location: Location,
+    verdict: Mutex<Verdict>,
+}
+
+#[derive(Default)]
+struct Verdict {
+    /// From `returns`, `abort_operation` or `retry_operation`. It holds whatever the exit status.
+    said: Option<Outcome>,
+    /// From `operation retry`, which holds only if the script then exits with 0.
+    retry: Option<Failure>,
+}
+
+pub(super) enum Reply {
+    Result(Value),
+    Stop(String),
+    /// For a remote script to write: the file's name, where to if it said, and its contents.
+    File {
+        name: String,
+        target: Option<String>,
+        bytes: Arc<[u8]>,
+    },
+}
+
+impl Script {
+    pub fn session(&self) -> &Session {
+        match &self.subject {
+            Subject::Operation(context) => context,
+            Subject::Workflow(session) => session,
+        }
+    }
+
+    pub fn context(&self) -> Outcome<&Context> {
+        match &self.subject {
+            Subject::Operation(context) => Ok(context),
+            Subject::Workflow(_) => Err(Failure::Fatal("this is for an operation, not a workflow".into())),
+        }
+    }
+
+    pub fn log(&self, level: Level, message: String) {
+        match &self.subject {
+            Subject::Operation(context) => context.log(level, message),
+            Subject::Workflow(session) => session.say(level, message),
+        }
+    }
+
+    pub fn conclude(&self, outcome: Outcome) -> Outcome<()> {
+        let mut verdict = lock(&self.verdict);
+        if verdict.said.replace(outcome).is_none() {
+            return Ok(());
+        }
+        let twice = Failure::Fatal(
+            "a script may call only one of `returns`, `abort_operation` and `retry_operation`, once".into(),
+        );
+        verdict.said = Some(Err(twice.clone()));
+        Err(twice)
+    }
+
+    /// For a Python exception, which ends the script whatever it had said before.
+    pub fn overrule(&self, failure: Failure) {
+        lock(&self.verdict).said = Some(Err(failure));
+    }
+
+    pub fn retry_if_it_ends_well(&self, failure: Failure) {
+        lock(&self.verdict).retry = Some(failure);
+    }
+}
+
+pub(super) fn retry(message: String, seconds: Option<f64>) -> Failure {
+    Failure::Retry { message, after: seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()) }
+}
+
+/// Answers until it is dropped.
+pub struct Endpoint {
+    /// On this machine's loopback address.
+    pub port: u16,
+    token: String,
+    script: Arc<Script>,
+}
+
+impl Endpoint {
+    pub async fn open(subject: Subject, location: Location) -> Outcome<Endpoint> {
+        let port = *PORT
+            .get_or_try_init(listen)
+            .await
+            .map_err(|error| Failure::Fatal(format!("cannot listen on loopback for `ctx`: {error}")))?;
+        let (token, script) =
+            (Digest::random().to_string(), Arc::new(Script { subject, location, verdict: Mutex::default() }));
+        lock(&OPEN).insert(token.clone(), script.clone());
+        Ok(Endpoint { port, token, script })
+    }
+
+    /// `port` is this endpoint's own, or one that is forwarded to it.
+    pub fn url(&self, port: u16) -> String {
+        format!("http://127.0.0.1:{port}/{}", self.token)
+    }
+
+    /// The operation's result, given how its process ended.
+    pub fn outcome(self, ending: Outcome<()>) -> Outcome {
+        let verdict = std::mem::take(&mut *lock(&self.script.verdict));
+        match (ending, verdict.said, verdict.retry) {
+            (Err(Failure::Interrupted), ..) => Err(Failure::Interrupted),
+            (_, Some(Err(failure)), _) | (Err(failure), ..) | (Ok(()), _, Some(failure)) => Err(failure),
+            (Ok(()), said, None) => said.unwrap_or(Ok(Value::Null)),
+        }
+    }
+}
+
+impl Drop for Endpoint {
+    fn drop(&mut self) {
+        lock(&OPEN).remove(&self.token);
+    }
+}
+
+async fn listen() -> std::io::Result<u16> {
+    let listener = tokio::net::TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+    let port = listener.local_addr()?.port();
+    let router = Router::new().route("/{token}", routing::post(answer)).layer(DefaultBodyLimit::max(MAX_REQUEST_BYTES));
+    tokio::spawn(axum::serve(listener, router).into_future());
+    Ok(port)
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Request {
+    /// Cloudify's wire format: the words of a `ctx` command.
+    Words {
+        args: Vec<Value>,
+    },
+    Call(calls::Call),
+}
+
+async fn answer(Path(token): Path<String>, body: Bytes) -> (StatusCode, Json<Value>) {
+    let error =
+        |message: String| json!({"type": "error", "payload": {"type": "Error", "message": message, "traceback": ""}});
+    let Some(script) = lock(&OPEN).get(&token).cloned() else {
+        return (StatusCode::NOT_FOUND, Json(error("the operation that this `ctx` belonged to has ended".into())));
+    };
+    let reply = match serde_json::from_slice(&body) {
+        Ok(Request::Words { args }) => words::answer(&script, &args).await,
+        Ok(Request::Call(call)) => calls::answer(&script, call).await,
+        Err(why) => Err(Failure::Fatal(format!("not a `ctx` request: {why}"))),
+    };
+    let reply = match reply {
+        Ok(Reply::Result(value)) => json!({"type": "result", "payload": value}),
+        Ok(Reply::Stop(message)) => json!({"type": "stop_operation", "payload": {"message": message}}),
+        Ok(Reply::File { name, target, bytes }) => {
+            json!({"type": "file", "payload": {"name": name, "target": target, "content": calls::encode(&bytes)}})
+        }
+        Err(failure) => error(failure.to_string()),
+    };
+    (StatusCode::OK, Json(reply))
+}

@@ -1,0 +1,176 @@
+//! Runs a local program as a step: in a process group of its own that is on record, with its output logged.
+
+use std::collections::VecDeque;
+use std::io::Read;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{ExitStatus, Stdio};
+use std::sync::Mutex;
+
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::unix::pipe;
+use tokio::process::Command;
+use tokio_util::sync::CancellationToken;
+
+use crate::engine::{Context, Failure, Level, Outcome, lock, process};
+
+const LONGEST_LINE: usize = 64 << 10;
+/// A pipe holds no more than this, so what follows it after a script's exit is a daemon's.
+const MOST_LEFT_IN_A_PIPE: u64 = 1 << 20;
+
+/// One word for a POSIX shell, whatever it holds.
+pub fn quote(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
+}
+
+/// Splits a stream into lines. Progress bars end theirs with a carriage return.
+#[derive(Default)]
+pub struct Lines(Vec<u8>);
+
+impl Lines {
+    pub fn push(&mut self, bytes: &[u8], mut line: impl FnMut(String)) {
+        for piece in bytes.split_inclusive(|byte| matches!(byte, b'\n' | b'\r')) {
+            self.0.extend_from_slice(piece);
+            if matches!(piece.last(), Some(b'\n' | b'\r')) || self.0.len() >= LONGEST_LINE {
+                self.finish(&mut line);
+            }
+        }
+    }
+
+    pub fn finish(&mut self, mut line: impl FnMut(String)) {
+        let text = String::from_utf8_lossy(self.0.trim_ascii_end()).into_owned();
+        self.0.clear();
+        if !text.is_empty() {
+            line(text);
+        }
+    }
+}
+
+/// The last lines of a program's errors, for the message of its failure.
+#[derive(Default)]
+pub struct Tail(Mutex<VecDeque<String>>);
+
+impl Tail {
+    pub fn push(&self, line: &str) {
+        const KEPT: usize = 3;
+        let mut lines = lock(&self.0);
+        if lines.len() == KEPT {
+            lines.pop_front();
+        }
+        lines.push_back(line.into());
+    }
+
+    /// `what` ended so: "`create.sh` exited with status 3".
+    pub fn explain(&self, what: &str, status: ExitStatus) -> String {
+        let ending = match (status.code(), status.signal()) {
+            (Some(code), _) => format!("{what} exited with status {code}"),
+            (_, signal) => format!("{what} was killed by signal {}", signal.unwrap_or_default()),
+        };
+        lock(&self.0).iter().fold(ending, |text, line| format!("{text}\n{line}"))
+    }
+}
+
+/// A shell that runs `line` only once `run` has recorded its process group, so a crash leaves no unknown process.
+pub fn shell(line: &str) -> Command {
+    let mut command = Command::new("/bin/sh");
+    command.arg("-c").arg(format!("read -r ctl_go || exit 1; exec </dev/null\n{line}"));
+    command
+}
+
+/// Runs a command from `shell` until it exits, whatever its children do. Without a `context`, as for a
+/// workflow's script, nothing is recorded.
+pub async fn run(
+    mut command: Command,
+    context: Option<&Context>,
+    cancel: &CancellationToken,
+    output: &(dyn Fn(Level, String) + Sync),
+) -> Outcome<ExitStatus> {
+    let failed = |error: std::io::Error| match error.kind() {
+        std::io::ErrorKind::ArgumentListTooLong => {
+            Failure::Fatal("the inputs are too large for environment variables; a Python script can take them".into())
+        }
+        _ => Failure::Fatal(format!("cannot run the script: {error}")),
+    };
+    let mut child = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .process_group(0)
+        .spawn()
+        .map_err(failed)?;
+    let group = child.id().and_then(process::identify);
+    let (Some(mut gate), Some(stdout), Some(stderr)) = (child.stdin.take(), child.stdout.take(), child.stderr.take())
+    else {
+        return Err(Failure::Fatal("cannot run the script: it has no pipes".into()));
+    };
+    let mut stdout = Stream::new(stdout.into_owned_fd(), Level::Stdout).map_err(failed)?;
+    let mut stderr = Stream::new(stderr.into_owned_fd(), Level::Stderr).map_err(failed)?;
+    if let Some((context, group)) = context.zip(group.clone()) {
+        context.record_process(group).await?;
+    }
+    // A shell that has already gone, as on a syntax error, is reported by its status.
+    let _ = gate.write_all(b"\n").await;
+    drop(gate);
+
+    let end = async {
+        match cancel.run_until_cancelled(child.wait()).await {
+            Some(status) => status.map_err(failed),
+            None => {
+                if let Some(group) = &group {
+                    process::terminate(group).await;
+                }
+                let _ = child.kill().await;
+                Err(Failure::Interrupted)
+            }
+        }
+    };
+    let relay = async {
+        tokio::join!(stdout.relay(output), stderr.relay(output));
+        std::future::pending().await
+    };
+    let status = tokio::select! {
+        biased;
+        status = end => status,
+        never = relay => never,
+    };
+    stdout.finish(output);
+    stderr.finish(output);
+    status
+}
+
+struct Stream {
+    pipe: pipe::Receiver,
+    level: Level,
+    lines: Lines,
+}
+
+impl Stream {
+    fn new(pipe: std::io::Result<std::os::fd::OwnedFd>, level: Level) -> std::io::Result<Stream> {
+        Ok(Stream { pipe: pipe::Receiver::from_owned_fd(pipe?)?, level, lines: Lines::default() })
+    }
+
+    async fn relay(&mut self, output: &(dyn Fn(Level, String) + Sync)) {
+        let mut buffer = vec![0; 8 << 10];
+        while let Ok(count @ 1..) = self.pipe.read(&mut buffer).await {
+            self.lines.push(&buffer[..count], |line| output(self.level, line));
+            // A flood must not keep the time-out from being noticed.
+            tokio::task::yield_now().await;
+        }
+    }
+
+    /// Logs what is left. If a daemon still holds the pipe, `cat` takes over the reading, and lasts as long as it does.
+    fn finish(mut self, output: &(dyn Fn(Level, String) + Sync)) {
+        let Ok(pipe) = self.pipe.into_nonblocking_fd().map(std::fs::File::from) else { return };
+        let mut rest = Vec::new();
+        let is_closed = (&pipe)
+            .take(MOST_LEFT_IN_A_PIPE)
+            .read_to_end(&mut rest)
+            .is_ok_and(|count| (count as u64) < MOST_LEFT_IN_A_PIPE);
+        self.lines.push(&rest, |line| output(self.level, line));
+        self.lines.finish(|line| output(self.level, line));
+        if !is_closed && rustix::io::ioctl_fionbio(&pipe, false).is_ok() {
+            let mut drain = std::process::Command::new("/bin/cat");
+            drain.stdin(pipe).stdout(Stdio::null()).stderr(Stdio::null()).current_dir("/").env_clear().process_group(0);
+            let _ = Command::from(drain).spawn();
+        }
+    }
+}

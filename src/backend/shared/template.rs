@@ -1,0 +1,58 @@
+//! Jinja templates, rendered as Python's Jinja2 renders them with its default settings.
+
+use minijinja::Environment;
+use serde_json::{Value, json};
+
+use crate::engine::{Context, Failure, Outcome, Party};
+use crate::topology::Values;
+
+pub fn environment() -> Environment<'static> {
+    let mut environment = Environment::new();
+    environment.set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
+    environment.set_auto_escape_callback(|_| minijinja::AutoEscape::None);
+    environment
+}
+
+/// `name` is for messages.
+pub fn render_with(environment: &Environment<'_>, name: &str, text: &str, variables: &Values) -> Outcome<String> {
+    let rendered = environment.render_named_str(name, text, minijinja::value::Serde(variables));
+    rendered.map_err(|error| Failure::Fatal(format!("cannot render `{name}`: {error}")))
+}
+
+/// Renders a file of the blueprint, with `ctx` in scope.
+pub async fn render_file(context: &Context, path: &str, variables: &Values) -> Outcome<String> {
+    render(context, path, &context.text_file(path).await?, variables)
+}
+
+pub fn render(context: &Context, name: &str, text: &str, variables: &Values) -> Outcome<String> {
+    if variables.contains_key("ctx") {
+        return Err(Failure::Fatal(format!(
+            "cannot render `{name}`: `ctx` cannot be a template variable, as it is always defined"
+        )));
+    }
+    let mut variables = variables.clone();
+    // Evaluating every property can fail, so a template that cannot use them is spared it.
+    if text.contains("ctx") {
+        variables.insert("ctx".into(), ctx(context)?);
+    }
+    render_with(&environment(), name, text, &variables)
+}
+
+fn ctx(context: &Context) -> Outcome {
+    let mut ctx = super::ctx::facts::of_operation(context);
+    match context.target() {
+        None => ctx.extend(end(context.this())?),
+        Some(target) => {
+            ctx.extend([("source".into(), end(context.this())?.into()), ("target".into(), end(target)?.into())])
+        }
+    }
+    Ok(ctx.into())
+}
+
+fn end(party: &Party) -> Outcome<Values> {
+    let (mut node, mut instance) = (super::ctx::facts::of_node(party), super::ctx::facts::of_instance(party));
+    node.insert("properties".into(), party.properties()?.into());
+    instance.insert("runtime_properties".into(), party.runtime_properties().into());
+    instance.insert("host_ip".into(), json!(party.host_ip()?));
+    Ok(Values::from_iter([("node".into(), Value::from(node)), ("instance".into(), instance.into())]))
+}

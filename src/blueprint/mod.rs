@@ -1,0 +1,104 @@
+//! Reads a blueprint: imports, types, templates and function calls, with every problem reported.
+
+mod builtin;
+mod calls;
+mod constraint;
+mod cycle;
+mod diagnostic;
+mod function;
+pub mod grammar;
+mod groups;
+mod imports;
+mod inputs;
+mod merge;
+mod model;
+pub mod names;
+mod namespace;
+mod operations;
+mod plugins;
+mod schema;
+mod sections;
+pub mod shape;
+mod source;
+mod templates;
+mod types;
+mod version;
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use indexmap::IndexMap;
+
+pub use constraint::Constraint;
+pub use diagnostic::{Diagnostic, Report, Severity, SourceFile, nearest, quoted, suggestion};
+pub use function::{Function, dotted};
+pub use inputs::{Arguments, Given, Role, bind};
+pub use model::*;
+pub use names::NodeId;
+pub use schema::{DataTypes, Declaration, Primitive, Resolver, Schema};
+pub use source::{CORE_TYPES, Definitions, Location, Source, normalized};
+
+use crate::yaml::{FileId, Node};
+
+/// Reads the blueprint whose main file is `main`. A result with errors in `report` is incomplete,
+/// and good only for finding more of them.
+pub fn parse(main: &Path, source: &dyn Source, report: &mut Report) -> Option<Blueprint> {
+    let loaded = imports::load(main, source, report)?;
+    let root = merge::pool(&loaded, report);
+    shape::check(&root, &grammar::BLUEPRINT, loaded.version, report);
+    let parser = Parser {
+        root: &root,
+        version: loaded.version,
+        source,
+        folder: main.parent().unwrap_or(Path::new("")),
+        mounts: loaded.mounts,
+        missing_plugins: plugins::MissingPlugins::new(loaded.missing_plugins),
+        data_types: DataTypes::default(),
+        implementations: HashMap::new(),
+        report,
+    };
+    Some(parser.blueprint())
+}
+
+/// What the passes over the pooled tree share. Each pass is an `impl` block in its own file.
+struct Parser<'a> {
+    root: &'a Node,
+    version: version::Version,
+    source: &'a dyn Source,
+    /// The main file's folder, which script paths are relative to.
+    folder: &'a Path,
+    mounts: IndexMap<String, PathBuf>,
+    missing_plugins: plugins::MissingPlugins,
+    data_types: DataTypes,
+    /// Saves asking the file system once for each node.
+    implementations: HashMap<(String, FileId), Implementation>,
+    report: &'a mut Report,
+}
+
+impl Parser<'_> {
+    fn blueprint(mut self) -> Blueprint {
+        self.read_data_types();
+        let node_types = self.read_types("node_types", "node type", &["interfaces"]);
+        let relationship_types =
+            self.read_types("relationships", "relationship type", &["source_interfaces", "target_interfaces"]);
+        let nodes = self.read_templates(&node_types, &relationship_types);
+        self.check_schedules();
+        let blueprint = Blueprint {
+            inputs: self.parameters(self.root.at("inputs"), "input"),
+            groups: self.read_groups(&nodes),
+            nodes,
+            outputs: self.read_values("outputs"),
+            capabilities: self.read_values("capabilities"),
+            labels: self.read_labels(),
+            resource_tags: self.root.at("resource_tags").clone(),
+            display_name: self.root.at("deployment_settings").at("display_name").clone(),
+            workflows: self.read_workflows(),
+            plugin_properties: plugins::read(self.root.at("plugins"), self.report),
+            data_types: self.data_types,
+            mounts: self.mounts,
+        };
+        calls::check(&blueprint, self.version, self.report);
+        self.missing_plugins.report(self.report);
+        blueprint
+    }
+}

@@ -1,0 +1,231 @@
+//! Wires the store, the back ends and the printer together, and finds the deployment that is meant.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::Semaphore;
+
+use super::options::{Global, Run};
+use crate::blueprint::quoted;
+use crate::engine::{Environment, Registry, Remote, Settings, Signals};
+use crate::run::{Error, Loader, Result, Runner};
+use crate::state::{DeploymentId, KeySource, Mask, Store, StoreLocation, Summary};
+use crate::ui::{Printer, Verbosity};
+
+pub struct App {
+    pub global: Global,
+    pub printer: Arc<Printer>,
+    pub mask: Mask,
+    pub backends: Registry,
+    remote: Arc<Remote>,
+}
+
+fn variable(name: &str) -> Option<PathBuf> {
+    std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+fn own_folder(xdg_variable: &str, under_home: &str) -> Result<PathBuf> {
+    let base = variable(xdg_variable)
+        .filter(|path| path.is_absolute())
+        .or_else(|| Some(std::env::home_dir()?.join(under_home)));
+    Ok(base
+        .ok_or_else(|| Error::refused(format!("there is no home directory; set HOME or {xdg_variable}")))?
+        .join("ctl"))
+}
+
+pub fn key_source() -> Result<KeySource> {
+    match std::env::var("CTL_KEY").ok().filter(|key| !key.trim().is_empty()) {
+        Some(key) => Ok(KeySource::Text(key)),
+        None => Ok(KeySource::File(own_folder("XDG_CONFIG_HOME", ".config")?.join("key"))),
+    }
+}
+
+fn location(given: Option<&str>) -> Result<StoreLocation> {
+    match given.filter(|given| !given.is_empty()) {
+        Some(given) if given.contains("://") => Err(Error::refused("`--state` takes a folder")),
+        Some(given) => Ok(StoreLocation::Folder(std::path::absolute(given).unwrap_or_else(|_| given.into()))),
+        None => Ok(StoreLocation::Folder(own_folder("XDG_STATE_HOME", ".local/state")?)),
+    }
+}
+
+impl App {
+    pub fn new(global: Global) -> App {
+        let mask = Mask::default();
+        let is_secret = |name: &str| name.starts_with("CTL_SECRET_") || name == "CTL_KEY";
+        for (_, value) in std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_secret)) {
+            mask.learn(&value.to_string_lossy());
+        }
+        let verbosity = if global.quiet {
+            Verbosity::Quiet
+        } else if global.verbose {
+            Verbosity::Verbose
+        } else {
+            Verbosity::Normal
+        };
+        let printer = Arc::new(Printer::new(mask.clone(), global.json, global.show_secrets, verbosity));
+        App {
+            remote: Arc::new(Remote::new(global.map.clone())),
+            global,
+            printer,
+            mask,
+            backends: crate::backend::registry(),
+        }
+    }
+
+    pub fn location(&self) -> Result<StoreLocation> {
+        location(self.global.state.as_deref())
+    }
+
+    /// For a command that changes nothing. It makes no store where there is none.
+    pub fn store_to_read(&self) -> Result<Store> {
+        Ok(Store::open_to_read(&self.location()?, key_source()?)?)
+    }
+
+    pub fn store(&self) -> Result<Store> {
+        let location = self.location()?;
+        let is_new = !location.exists();
+        let store = Store::open(&location, key_source()?)?;
+        if is_new {
+            self.printer.note(&format!("Keeping state in {location}"));
+            if variable("CI").is_some() {
+                self.printer.warning("a CI runner's disk may not last, and ctl would lose track of what it made; point `--state` at storage that does");
+            }
+        }
+        Ok(store)
+    }
+
+    pub fn loader(&self) -> Result<Loader> {
+        if let Some(folder) = self.global.plugin_dir.iter().find(|folder| !folder.is_dir()) {
+            return Err(Error::refused(format!("`--plugin-dir` is `{}`, which is not a folder", folder.display())));
+        }
+        let state = self.global.state.clone();
+        let registered =
+            Arc::new(move || Ok(Store::open_to_read(&location(state.as_deref())?, key_source()?)?.blueprints()?));
+        Ok(Loader {
+            plugin_folders: self.global.plugin_dir.clone(),
+            builtins: self.backends.definitions().collect(),
+            remote: self.remote.clone(),
+            registered,
+        })
+    }
+
+    /// A runner for reading deployments. Every stored secret is masked from here on.
+    pub fn reader(&self, store: Store) -> Result<Runner> {
+        store.secret_values()?.iter().for_each(|(_, value)| self.mask.learn(value));
+        self.keyless(store)
+    }
+
+    pub fn keyless(&self, store: Store) -> Result<Runner> {
+        let (mask, backends, remote) = (self.mask.clone(), self.backends.clone(), self.remote.clone());
+        let environment = Environment {
+            store,
+            mask,
+            backends,
+            remote,
+            settings: Settings::default(),
+            signals: Signals::default(),
+            slots: Semaphore::new(1).into(),
+        };
+        Ok(Runner {
+            environment,
+            user: self.printer.clone(),
+            loader: self.loader()?,
+            lock_wait: Default::default(),
+            lineage: vec![],
+        })
+    }
+
+    pub fn runner(&self, store: Store, options: &Run) -> Result<Runner> {
+        let mut runner = self.reader(store)?;
+        runner.lock_wait = options.wait_lock.unwrap_or_default();
+        runner.environment.settings = options.settings();
+        runner.environment.slots = Semaphore::new(options.jobs.into()).into();
+        self.listen_for_signals(runner.environment.signals.clone())?;
+        raise_open_file_limit();
+        Ok(runner)
+    }
+
+    /// A first Ctrl-C starts nothing new; a second, or SIGTERM, stops what is running.
+    fn listen_for_signals(&self, signals: Signals) -> Result<()> {
+        let listen = |kind| signal(kind).map_err(|error| Error::Failed(format!("cannot listen for signals: {error}")));
+        let (mut interrupt, mut terminate) = (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
+        let printer = self.printer.clone();
+        tokio::spawn(async move {
+            let patience = async {
+                interrupt.recv().await;
+                signals.stop.cancel();
+                printer.note("Interrupted: letting the running steps end. Press Ctrl-C again to stop them");
+                interrupt.recv().await
+            };
+            tokio::select! {
+                _ = patience => {}
+                _ = terminate.recv() => {}
+            }
+            printer.note("Stopping the running steps");
+            signals.stop.cancel();
+            signals.abort.cancel();
+        });
+        Ok(())
+    }
+
+    pub fn named_deployment(&self) -> Result<Option<DeploymentId>> {
+        match self.global.deployment.as_deref().filter(|id| !id.is_empty()) {
+            Some(id) if id.chars().any(char::is_control) || id.len() > 255 => {
+                Err(Error::refused("a deployment's id has at most 255 bytes, and no control character"))
+            }
+            id => Ok(id.map(DeploymentId::from)),
+        }
+    }
+
+    /// The one that `-d` names, or else the only one that was installed from, or in, this folder.
+    pub fn deployment(&self, store: &Store) -> Result<DeploymentId> {
+        if let Some(id) = self.named_deployment()? {
+            return Ok(id);
+        }
+        let (all, here) = (store.summaries()?, working_directory());
+        let is_child = |summary: &Summary| summary.installed_in.as_os_str().is_empty();
+        let is_here = |summary: &&Summary| {
+            !is_child(summary) && (summary.installed_in == here || summary.blueprint.parent() == Some(&here))
+        };
+        let ids = |summaries: Vec<&Summary>| quoted(summaries.into_iter().map(|summary| &summary.id));
+        match all.iter().filter(is_here).collect::<Vec<_>>() {
+            only if only.len() == 1 => Ok(only[0].id.clone()),
+            _ if all.is_empty() => Err(Error::refused("nothing is installed")),
+            none if none.is_empty() => Err(Error::refused(format!(
+                "no deployment was installed from this folder; name one with `-d`: {}",
+                ids(all.iter().collect())
+            ))),
+            several => Err(Error::refused(format!(
+                "several deployments were installed from this folder; name one with `-d`: {}",
+                ids(several)
+            ))),
+        }
+    }
+
+    /// The deployment that a reading command is about.
+    pub fn read_deployment(&self) -> Result<(Runner, Arc<crate::engine::Live>)> {
+        let store = self.store_to_read()?;
+        let id = self.deployment(&store)?;
+        let runner = self.reader(store)?;
+        let live = runner.require(&id)?;
+        Ok((runner, live))
+    }
+}
+
+pub fn working_directory() -> PathBuf {
+    std::env::current_dir().unwrap_or_default()
+}
+
+/// Each running script holds pipes, and macOS allows only 256 open files at first.
+fn raise_open_file_limit() {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+    const ENOUGH: u64 = 8192;
+    let limit = getrlimit(Resource::Nofile);
+    if limit.current.is_some_and(|current| current < ENOUGH) {
+        let _ = setrlimit(
+            Resource::Nofile,
+            Rlimit { current: Some(limit.maximum.map_or(ENOUGH, |most| most.min(ENOUGH))), ..limit },
+        );
+    }
+}

@@ -1,0 +1,101 @@
+//! `ctl install`
+
+use clap::Args;
+
+use super::app::{App, working_directory};
+use super::{arguments, options, outputs};
+use crate::blueprint::names::PARENT_LABEL;
+use crate::blueprint::{NodeId, Report};
+use crate::run::{Install, Result, Runner};
+use crate::state::{DeploymentId, Store};
+
+#[derive(Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    pub target: Target,
+}
+
+/// What `install` and `plan` are asked to reach.
+#[derive(Args, Clone)]
+pub struct Target {
+    #[command(flatten)]
+    pub blueprint: options::Blueprint,
+    #[command(flatten)]
+    pub inputs: options::Inputs,
+    /// Label the deployment
+    #[arg(long, alias = "labels", value_name = "KEY=VALUE")]
+    label: Vec<String>,
+    /// The deployment that `get_environment_capability` reads
+    #[arg(long, value_name = "ID")]
+    parent: Option<String>,
+    /// Only this node, with what it depends on
+    #[arg(long, value_name = "NODE")]
+    only: Vec<String>,
+    /// Leave out this node, and what depends on it
+    #[arg(long, value_name = "NODE")]
+    exclude: Vec<String>,
+    /// Uninstall and install this node again, changed or not
+    #[arg(long, value_name = "NODE")]
+    replace: Vec<String>,
+    /// Fetch remote imports, scripts, archives and chart versions again
+    #[arg(long)]
+    refresh: bool,
+    #[command(flatten)]
+    run: options::Run,
+}
+
+fn nodes(names: &[String]) -> Vec<NodeId> {
+    names.iter().map(|name| name.as_str().into()).collect()
+}
+
+impl Target {
+    pub fn runner(&self, app: &App, store: Store) -> Result<Runner> {
+        let mut runner = app.runner(store, &self.run)?;
+        (runner.environment.settings.refresh, runner.environment.settings.replace) =
+            (self.refresh, nodes(&self.replace));
+        Ok(runner)
+    }
+
+    pub fn request(&self, app: &App) -> Result<Install> {
+        let (origin, named) = (self.blueprint.find()?, app.named_deployment()?);
+        let id = match (&named, &origin) {
+            (Some(id), _) => id.clone(),
+            (None, Some(origin)) => DeploymentId::for_blueprint(&origin.path),
+            (None, None) => return Err(options::Blueprint::missing()),
+        };
+        let mut report = Report::default();
+        let inputs = arguments::read("-i", &self.inputs.inputs, &mut report, &app.mask)?;
+        let mut labels = options::labels(&self.label)?;
+        labels.extend(self.parent.clone().map(|parent| (PARENT_LABEL.into(), vec![parent])));
+        let (only, exclude, directory) = (nodes(&self.only), nodes(&self.exclude), working_directory());
+        Ok(Install {
+            id,
+            origin,
+            is_default_id: named.is_none(),
+            inputs,
+            drops_stored_inputs: false,
+            report,
+            labels,
+            only,
+            exclude,
+            directory,
+        })
+    }
+}
+
+pub async fn run(app: &App, arguments: Arguments) -> Result<()> {
+    let request = arguments.target.request(app)?;
+    if let Some(origin) = request.origin.as_ref().filter(|_| app.location().is_ok_and(|location| !location.exists())) {
+        // A first attempt with a broken blueprint should not leave a store and a key behind.
+        app.loader()?.load(origin, Some(request.inputs.clone()), request.report.clone(), None).await?;
+    }
+    install(app, &arguments.target.runner(app, app.store()?)?, request).await
+}
+
+pub async fn install(app: &App, runner: &Runner, request: Install) -> Result<()> {
+    let live = runner.install(request).await?;
+    if !app.printer.is_json {
+        outputs::summarize(app, &live);
+    }
+    Ok(())
+}

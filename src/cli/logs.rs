@@ -1,0 +1,84 @@
+//! `ctl logs`
+
+use clap::Args;
+use serde_json::json;
+
+use super::App;
+use crate::run::{Error, Result};
+use crate::state::{DeploymentId, LogLine, RunRecord, Store};
+use crate::workflow::operation;
+
+#[derive(Args)]
+pub struct Arguments {
+    /// Only this node's lines, or this instance's
+    node: Option<String>,
+    /// Only the last N runs
+    #[arg(long, value_name = "N")]
+    last: Option<usize>,
+}
+
+/// History outlives its deployment, so with none here the folder's usual id is tried.
+fn deployment(app: &App, store: &Store) -> Result<DeploymentId> {
+    app.deployment(store).or_else(|error| {
+        let usual = DeploymentId::for_blueprint(&super::app::working_directory().join("blueprint.yaml"));
+        let is_gone = store.summaries()?.iter().all(|summary| summary.id != usual);
+        if is_gone && !store.runs(Some(&usual))?.is_empty() { Ok(usual) } else { Err(error) }
+    })
+}
+
+pub fn run(app: &App, arguments: &Arguments) -> Result<()> {
+    let store = app.store_to_read()?;
+    let id = deployment(app, &store)?;
+    let runs = store.runs(Some(&id))?;
+    if runs.is_empty() {
+        return Err(Error::refused(format!("there are no logs of a deployment `{id}`")));
+    }
+    let is_running = store.holder(&id)?.is_some();
+    let runner = app.reader(store.clone())?;
+    let is_wanted = |line: &LogLine| {
+        let names =
+            line.node.iter().map(|node| node.as_str()).chain(line.instance.iter().map(|instance| instance.as_str()));
+        arguments.node.as_deref().is_none_or(|wanted| names.into_iter().any(|name| name == wanted))
+    };
+    let mut has_lines = false;
+    let mut listed = Vec::new();
+    for (position, run) in runs.iter().enumerate().skip(runs.len().saturating_sub(arguments.last.unwrap_or(usize::MAX)))
+    {
+        let lines: Vec<_> = store.log(run)?.into_iter().filter(is_wanted).collect();
+        has_lines |= !lines.is_empty();
+        let outcome = run.outcome.as_deref().unwrap_or(if is_running && position + 1 == runs.len() {
+            "running"
+        } else {
+            "killed"
+        });
+        if app.printer.is_json {
+            listed.push(json!({"run": run.id, "workflow": run.workflow, "started": run.started, "outcome": outcome, "lines": lines}));
+        } else if !lines.is_empty() || arguments.node.is_none() {
+            print(app, run, outcome, &lines);
+        }
+    }
+    if let Some((name, live)) = arguments.node.as_ref().filter(|_| !has_lines).zip(runner.find(&id)?) {
+        live.model().named(name).map_err(Error::refused)?;
+    }
+    if app.printer.is_json {
+        app.printer.json(&listed);
+    }
+    Ok(())
+}
+
+fn print(app: &App, run: &RunRecord, outcome: &str, lines: &[LogLine]) {
+    let zone = jiff::tz::TimeZone::system();
+    let started = run.started.to_zoned(zone.clone()).strftime("%Y-%m-%d %H:%M:%S");
+    app.printer.data(&console::style(format!("{} at {started}: {outcome}", run.workflow)).bold().to_string());
+    for line in lines {
+        let who = line
+            .instance
+            .iter()
+            .map(|instance| instance.as_str())
+            .chain(line.operation.as_deref().map(operation::short))
+            .collect::<Vec<_>>()
+            .join(" ");
+        let time = line.time.to_zoned(zone.clone()).strftime("%H:%M:%S");
+        app.printer.data(&format!("  {time} {:<7} {who}  {}", line.level, line.message.replace('\n', "\n    ")));
+    }
+}

@@ -1,0 +1,150 @@
+//! The command line: one file for each command, and the wiring of the layers below.
+
+mod app;
+mod arguments;
+mod blueprints;
+mod deployments;
+mod inspect;
+mod install;
+mod instances;
+mod logs;
+mod options;
+mod outputs;
+mod plan;
+mod run_workflow;
+mod secrets;
+mod status;
+mod uninstall;
+mod validate;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use self::app::App;
+use crate::run::{Error, Result};
+
+/// Runs Cloudify (TOSCA) blueprints, with no Manager.
+#[derive(Parser)]
+#[command(name = "ctl", version, max_term_width = 110)]
+#[command(
+    after_help = "Exit status: 0 done; 1 the run failed; 2 bad blueprint, input or usage, and nothing was changed; 3 a check found something; 130 interrupted."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    global: options::Global,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Make the world match a blueprint: a first install, a resume or an update
+    #[command(after_help = "Example:\n  ctl install blueprint.yaml -i port=8080")]
+    Install(install::Arguments),
+    /// Remove what a deployment made, then forget it
+    #[command(after_help = "Example:\n  ctl uninstall -d shop")]
+    Uninstall(uninstall::Arguments),
+    /// Show what `install` would do, and change nothing
+    #[command(after_help = "Example:\n  ctl plan --check")]
+    Plan(plan::Arguments),
+    /// Run a workflow, or list them
+    #[command(after_help = "Example:\n  ctl run-workflow scale -p scalable_entity_name=web -p delta=2")]
+    RunWorkflow(run_workflow::Arguments),
+    /// Report every mistake in a blueprint
+    #[command(after_help = "Example:\n  ctl validate blueprint.yaml")]
+    Validate(validate::Arguments),
+    /// Print a blueprint's resolved topology as JSON
+    #[command(after_help = "Example:\n  ctl inspect blueprint.yaml -i inputs.yaml")]
+    Inspect(inspect::Arguments),
+    /// Show each instance's state, health and last error
+    #[command(after_help = "Example:\n  ctl status -d shop")]
+    Status(status::Arguments),
+    /// Print a deployment's outputs, or one of them
+    #[command(after_help = "Example:\n  curl \"$(ctl outputs url)\"")]
+    Outputs(outputs::Arguments),
+    /// Print a deployment's capabilities, or one of them
+    #[command(after_help = "Example:\n  ctl capabilities endpoint")]
+    Capabilities(outputs::Arguments),
+    /// List instances with their runtime properties
+    #[command(after_help = "Example:\n  ctl instances web --json")]
+    Instances(instances::Arguments),
+    /// Show the logs of past runs
+    #[command(after_help = "Example:\n  ctl logs web --last 1")]
+    Logs(logs::Arguments),
+    /// List everything that is installed
+    #[command(after_help = "Example:\n  ctl deployments --label team=shop")]
+    Deployments(deployments::Arguments),
+    /// Keep the secrets that `get_secret` reads
+    #[command(subcommand, after_help = "Example:\n  ctl secrets set db_password --file password.txt")]
+    Secrets(secrets::Command),
+    /// Name the blueprints that others refer to by id
+    #[command(subcommand, after_help = "Example:\n  ctl blueprints add network ../network")]
+    Blueprints(blueprints::Command),
+}
+
+/// How a command ended, when it did not fail.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Ending {
+    Done,
+    /// `--check` or `check_drift` found something.
+    Found,
+}
+
+impl Command {
+    async fn run(self, app: &App) -> Result<Ending> {
+        match self {
+            Command::Plan(arguments) => return plan::run(app, arguments).await,
+            Command::RunWorkflow(arguments) => return run_workflow::run(app, arguments).await,
+            Command::Install(arguments) => install::run(app, arguments).await,
+            Command::Uninstall(arguments) => uninstall::run(app, arguments).await,
+            Command::Validate(arguments) => validate::run(app, arguments).await,
+            Command::Inspect(arguments) => inspect::run(app, arguments).await,
+            Command::Status(arguments) => status::run(app, &arguments),
+            Command::Outputs(arguments) => outputs::run(app, &arguments, outputs::Section::Outputs),
+            Command::Capabilities(arguments) => outputs::run(app, &arguments, outputs::Section::Capabilities),
+            Command::Instances(arguments) => instances::run(app, &arguments),
+            Command::Logs(arguments) => logs::run(app, &arguments),
+            Command::Deployments(arguments) => deployments::run(app, &arguments),
+            Command::Secrets(command) => secrets::run(app, command).await,
+            Command::Blueprints(command) => blueprints::run(app, command).await,
+        }
+        .map(|()| Ending::Done)
+    }
+}
+
+pub fn main() -> ExitCode {
+    let mut words = std::env::args_os();
+    if words.next().is_some_and(|program| std::path::Path::new(&program).ends_with("ctx")) {
+        return ctx(words.map(|word| word.to_string_lossy().into_owned()));
+    }
+    let cli = Cli::parse();
+    let app = App::new(cli.global);
+    // Evaluation recurses as deep as the limits allow, which needs more than the default stack unoptimised.
+    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(16 << 20).build();
+    let outcome = runtime.map_err(|error| Error::Failed(format!("cannot start: {error}"))).and_then(|runtime| {
+        let outcome = runtime.block_on(cli.command.run(&app));
+        // A prompt that was interrupted is still waiting for its line.
+        runtime.shutdown_background();
+        outcome
+    });
+    ExitCode::from(match outcome.inspect_err(|error| app.printer.error(error)) {
+        Ok(Ending::Done) => 0,
+        Ok(Ending::Found) => 3,
+        Err(Error::Blueprint(_) | Error::Refused(_)) => 2,
+        Err(Error::Interrupted) => 130,
+        Err(Error::State(_) | Error::Failed(_) | Error::Steps(_)) => 1,
+    })
+}
+
+fn ctx(words: impl Iterator<Item = String>) -> ExitCode {
+    let written = match crate::backend::shared::ctx::client::run(words) {
+        Ok(text) => std::io::stdout().write_all(text.as_bytes()).and_then(|()| std::io::stdout().flush()).is_ok(),
+        Err(message) => {
+            let _ = writeln!(std::io::stderr(), "{message}");
+            false
+        }
+    };
+    if written { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}

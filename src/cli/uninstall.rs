@@ -1,0 +1,36 @@
+//! `ctl uninstall`
+
+use clap::Args;
+
+use super::{App, arguments, options};
+use crate::blueprint::Report;
+use crate::run::{Result, Uninstall};
+
+#[derive(Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    inputs: options::Inputs,
+    /// Go on past failures; what could not be deleted stays listed as left over
+    #[arg(long)]
+    ignore_failure: bool,
+    /// Drop the record, and touch nothing that the deployment made
+    #[arg(long, conflicts_with = "ignore_failure")]
+    forget: bool,
+    #[command(flatten)]
+    run: options::Run,
+}
+
+pub async fn run(app: &App, arguments: Arguments) -> Result<()> {
+    let store = app.store_to_read()?;
+    let id = app.deployment(&store)?;
+    if arguments.forget {
+        app.keyless(store)?.forget(&id).await?;
+        app.printer.note(&format!("Forgot {id}; what it made is untouched"));
+        return Ok(());
+    }
+    let mut report = Report::default();
+    let inputs = arguments::read("-i", &arguments.inputs.inputs, &mut report, &app.mask)?;
+    app.runner(store, &arguments.run)?
+        .uninstall(Uninstall { id, inputs, report, ignore_failure: arguments.ignore_failure })
+        .await
+}

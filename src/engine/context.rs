@@ -1,0 +1,322 @@
+//! What a back end is given for one attempt of one operation.
+
+use std::collections::{BTreeMap, HashSet};
+use std::ops::Deref;
+use std::sync::{Arc, Mutex};
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use tokio::sync::OwnedSemaphorePermit;
+use tokio_util::sync::CancellationToken;
+
+use super::party::Lens;
+use super::{BlueprintFile, Failure, Level, Outcome, Party, Session, What, decode, lock};
+use crate::blueprint::{Executor, Implementation, Side, Template};
+use crate::state::{Claim, Digest, Identity, InstanceState, ProcessGroup, Resource};
+use crate::topology::{InstanceId, Scope, Values};
+use crate::workflow::{Call, operation};
+
+#[derive(Clone)]
+pub enum Mode {
+    Run {
+        attempt: u32,
+    },
+    /// Nothing may be changed. The attributes of these instances are not known yet.
+    Preview(Arc<HashSet<InstanceId>>),
+    /// Before the run: run-time functions are still calls.
+    Check,
+}
+
+/// Gives the whole `Session` too.
+#[derive(Clone)]
+pub struct Context(Arc<Attempt>);
+
+struct Attempt {
+    call: Call,
+    mode: Mode,
+    this: Party,
+    target: Option<Party>,
+    inputs: Values,
+    cancel: CancellationToken,
+    slot: Mutex<Option<OwnedSemaphorePermit>>,
+    files: Mutex<BTreeMap<String, Digest>>,
+    progress: Mutex<String>,
+}
+
+impl Deref for Context {
+    type Target = Session;
+
+    fn deref(&self) -> &Session {
+        &self.0.this.session
+    }
+}
+
+impl Context {
+    /// Evaluates the operation's inputs.
+    pub fn new(session: &Session, call: &Call, mode: Mode) -> Outcome<Context> {
+        let state = session.live.record(call.definition.id()).map(|record| record.state);
+        let lens = Lens {
+            is_static: matches!(mode, Mode::Check),
+            is_teardown: matches!(mode, Mode::Run { .. })
+                && (call.key.operation == operation::UNLINK
+                    || matches!(state, Some(InstanceState::Stopping | InstanceState::Deleting))),
+            pending: if let Mode::Preview(pending) = &mode { Some(pending.clone()) } else { None },
+            backend: session.environment.backends.find(call.operation.implementation.task()).cloned(),
+        };
+        let this = Party { lens, ..Party::new(session, call.definition.clone()) };
+        let target = call.link.as_ref().map(|(link, _)| {
+            this.other(&link.target)
+                .ok_or_else(|| Failure::Fatal(format!("instance `{}` no longer exists", link.target)))
+        });
+        let target = target.transpose()?;
+        let own = (&this.definition.instance).into();
+        let scope = match &target {
+            Some(target) => Scope::Link { source: own, target: (&target.definition.instance).into() },
+            None => Scope::Node(own),
+        };
+        let mut inputs = this.evaluate(&call.operation.inputs, |newest| same_inputs(newest, call), &scope)?;
+        inputs.extend(call.extra_inputs.clone());
+        let cancel = session.signals().abort.child_token();
+        let (slot, files, progress) = Default::default();
+        Ok(Context(Arc::new(Attempt { call: call.clone(), mode, this, target, inputs, cancel, slot, files, progress })))
+    }
+
+    pub fn implementation(&self) -> &Implementation {
+        &self.0.call.operation.implementation
+    }
+
+    pub fn task(&self) -> &str {
+        self.implementation().task()
+    }
+
+    pub fn call(&self) -> &Call {
+        &self.0.call
+    }
+
+    /// The operation's full name.
+    pub fn operation(&self) -> &str {
+        &self.0.call.key.operation
+    }
+
+    /// Counts from 0.
+    pub fn retry_number(&self) -> u32 {
+        if let Mode::Run { attempt } = self.0.mode { attempt } else { 0 }
+    }
+
+    /// How many retries the operation may ask for. Negative is no limit.
+    pub fn max_retries(&self) -> i64 {
+        const DEFAULT: i64 = 60;
+        self.0.call.operation.max_retries.or(self.settings().retries).unwrap_or(DEFAULT)
+    }
+
+    /// The instance whose step this is. For a relationship, that is its source.
+    pub fn this(&self) -> &Party {
+        &self.0.this
+    }
+
+    /// For a relationship's operation.
+    pub fn target(&self) -> Option<&Party> {
+        self.0.target.as_ref()
+    }
+
+    pub fn inputs(&self) -> &Values {
+        &self.0.inputs
+    }
+
+    pub fn inputs_as<T: DeserializeOwned>(&self) -> Outcome<T> {
+        decode(&format!("the inputs of `{}`", operation::short(self.operation())), &self.0.inputs.clone().into())
+    }
+
+    /// The Compute instance whose agent would have run this operation. `None` means this machine.
+    pub fn place(&self) -> Outcome<Option<Party>> {
+        let call = &self.0.call;
+        let party = self.target().filter(|_| matches!(call.link, Some((_, Side::Target)))).unwrap_or(self.this());
+        let Some(host) = party.host().filter(|_| call.operation.executor != Executor::Central) else { return Ok(None) };
+        let is_own_step = host.id() == self.this().id();
+        let is_early =
+            [operation::PRECONFIGURE, operation::POSTCONFIGURE, operation::UNLINK].contains(&self.operation());
+        if is_own_step && (is_early || operation::WITHOUT_HOST.contains(&self.operation())) {
+            return Ok(None);
+        }
+        let properties = Value::from(host.properties()?);
+        let has_agent =
+            properties["install_agent"].as_bool().unwrap_or(properties["agent_config"]["install_method"] != "none");
+        Ok(has_agent.then_some(host))
+    }
+
+    pub fn log(&self, level: Level, message: impl Into<String>) {
+        self.tell(What::Log { level, message: message.into() });
+    }
+
+    /// Says what the operation is waiting for. A time-out quotes the last of these.
+    pub fn progress(&self, message: impl Into<String>) {
+        let message = message.into();
+        if std::mem::replace(&mut *lock(&self.0.progress), message.clone()) != message {
+            self.tell(What::Progress { message });
+        }
+    }
+
+    pub(super) fn last_progress(&self) -> String {
+        lock(&self.0.progress).clone()
+    }
+
+    pub(super) fn tell(&self, what: What) {
+        self.emit(Some(self.who(self.this().instance(), Some(self.operation()))), what);
+    }
+
+    /// Fires at a time-out or a second Ctrl-C.
+    pub fn cancelled(&self) -> &CancellationToken {
+        &self.0.cancel
+    }
+
+    pub(super) fn set_slot(&self, slot: Option<OwnedSemaphorePermit>) {
+        *lock(&self.0.slot) = slot;
+    }
+
+    /// Waits for something without holding a `-j` slot. Under `--watch`, a new save ends the wait.
+    pub async fn idle<T>(&self, wait: impl Future<Output = Outcome<T>>) -> Outcome<T> {
+        self.without_slot(self.signals().outdated.run_until_cancelled(wait)).await.unwrap_or(Err(Failure::Interrupted))
+    }
+
+    /// For work that takes slots of its own, and must not be dropped half-way: a child deployment.
+    pub async fn without_slot<T>(&self, work: impl Future<Output = T>) -> T {
+        let had_slot = lock(&self.0.slot).take().is_some();
+        let result = work.await;
+        if had_slot {
+            self.set_slot(self.environment.slots.clone().acquire_owned().await.ok());
+        }
+        result
+    }
+
+    /// A file of the blueprint, or a URL. When its contents change, so has this step.
+    pub async fn file(&self, name: &str) -> Outcome<Arc<[u8]>> {
+        self.file_trusting(name, None).await
+    }
+
+    /// As `file`, with a certificate authority (PEM) for an `https` URL.
+    pub async fn file_trusting(&self, name: &str, authority: Option<&str>) -> Outcome<Arc<[u8]>> {
+        let digest = self.digest(&self.0.call.files, name, authority).await?;
+        lock(&self.0.files).insert(name.into(), digest.clone());
+        Ok(self.live.content(&digest)?)
+    }
+
+    pub async fn text_file(&self, name: &str) -> Outcome<String> {
+        crate::yaml::decode(&self.file(name).await?)
+            .ok_or_else(|| Failure::Fatal(format!("`{name}` is not UTF-8 or UTF-16 text")))
+    }
+
+    /// A file that is not compared, being a credential. It comes from the newest blueprint that has it.
+    pub async fn credential_file(&self, name: &str) -> Outcome<Arc<[u8]>> {
+        match self.read_file(name).await {
+            Ok(bytes) => Ok(bytes),
+            Err(_) => Ok(self.live.content(&self.digest(&self.0.call.files, name, None).await?)?),
+        }
+    }
+
+    /// Every file under a folder of the blueprint; none if there is no such folder.
+    pub async fn folder(&self, path: &str) -> Outcome<Vec<BlueprintFile>> {
+        let name = format!("{}/", path.trim_end_matches('/'));
+        let digest = self.digest(&self.0.call.files, &name, None).await?;
+        lock(&self.0.files).insert(name.clone(), digest);
+        self.folder_in(&self.0.call.files, &name)
+    }
+
+    /// For `Backend::check`: fails if the blueprint lacks the file. A URL is not fetched.
+    pub fn require_file(&self, name: &str) -> Outcome<()> {
+        self.has_file_in(&self.0.call.files, name)
+    }
+
+    pub(super) fn files_used(&self) -> BTreeMap<String, Digest> {
+        lock(&self.0.files).clone()
+    }
+
+    /// Records the intent to make or adopt something. Call it before the request that does so:
+    /// once it returns, a killed run cannot lose the resource. Call it again to amend the record.
+    pub async fn hold(&self, identity: &Identity, resource: Resource) -> Outcome<()> {
+        self.hold_all([(identity.clone(), resource)]).await
+    }
+
+    pub async fn hold_all(&self, resources: impl IntoIterator<Item = (Identity, Resource)>) -> Outcome<()> {
+        for (identity, resource) in resources {
+            self.amend(&identity, resource)?;
+        }
+        self.flush().await
+    }
+
+    /// As `hold`, without waiting: for details that are learnt after the resource was made.
+    pub fn amend(&self, identity: &Identity, resource: Resource) -> Outcome<()> {
+        if self.this().record().resources.get(identity) != Some(&resource) {
+            self.live.set_resource(self.this().id(), identity, Some(resource))?;
+        }
+        Ok(())
+    }
+
+    /// Forgets a resource, once it is definitely gone or is not this instance's to delete.
+    pub fn release(&self, identity: &Identity) -> Outcome<()> {
+        Ok(self.live.set_resource(self.this().id(), identity, None)?)
+    }
+
+    /// The other instances, of any deployment, that hold a resource.
+    pub fn other_holders(&self, identity: &Identity) -> Outcome<Vec<Claim>> {
+        let own = self.live.holders(identity).into_iter().filter(|holder| holder != self.this().id());
+        let own = own.map(|instance| Claim { deployment: self.deployment_id().clone(), instance });
+        Ok(own.chain(self.environment.store.claims_of_others(self.deployment_id(), identity)?).collect())
+    }
+
+    /// Call before deleting a resource. If another instance holds it too, this releases it, says so,
+    /// and gives true. Of holders that leave at once, exactly one gets false.
+    pub async fn leave_to_others(&self, identity: &Identity) -> Outcome<bool> {
+        let Some(resource) = self.this().record().resources.get(identity).cloned() else { return Ok(false) };
+        static ONE_AT_A_TIME: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
+        if self.other_holders(identity)?.is_empty() {
+            return Ok(false);
+        }
+        let _turn = ONE_AT_A_TIME.lock().await;
+        self.release(identity)?;
+        self.flush().await?;
+        // Another run may have let go in the meantime, counting on this one.
+        let Some(holder) = self.other_holders(identity)?.into_iter().next() else {
+            return self.hold(identity, resource).await.map(|()| false);
+        };
+        self.log(
+            Level::Info,
+            format!(
+                "keeping {}: `{}` of deployment `{}` holds it too",
+                resource.description, holder.instance, holder.deployment
+            ),
+        );
+        Ok(true)
+    }
+
+    /// Whether the user has agreed to lose this instance's data, with `--yes` or at the prompt.
+    pub fn has_consent(&self) -> bool {
+        self.has_consent_for(self.this().id())
+    }
+
+    /// Whether the instance may turn up in another cluster, project or account than the one on record:
+    /// `--replace` names it, or this deployment has replaced something that it depends on.
+    pub fn may_move(&self) -> bool {
+        self.this().record().may_move || self.settings().replace.contains(self.this().node())
+    }
+
+    /// Records a script's process group durably, so that the next run can end it after a crash.
+    pub async fn record_process(&self, group: ProcessGroup) -> Outcome<()> {
+        self.live.update(self.this().id(), |record| {
+            if let Some((_, process)) = record.running.iter_mut().find(|(key, _)| *key == self.0.call.key) {
+                *process = Some(group);
+            }
+        })?;
+        self.flush().await
+    }
+}
+
+/// The inputs of the same operation in another version of its node.
+fn same_inputs<'t>(template: &'t Template, call: &Call) -> Option<&'t crate::yaml::Node> {
+    let operations = match &call.key.link {
+        None => &template.operations,
+        Some((side, type_name, _)) => {
+            template.relationships.iter().find(|found| found.types.name() == type_name)?.operations(*side)
+        }
+    };
+    Some(&operations.get(&call.key.operation)?.inputs)
+}

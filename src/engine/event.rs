@@ -1,0 +1,114 @@
+//! What a run tells its watchers. With `--json` each event is a line, so these shapes are public.
+
+use indexmap::IndexMap;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::blueprint::NodeId;
+use crate::state::DeploymentId;
+use crate::topology::InstanceId;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Event {
+    pub time: Timestamp,
+    pub deployment: DeploymentId,
+    /// How many deployments are waiting for this one.
+    pub depth: usize,
+    #[serde(flatten)]
+    pub who: Option<Who>,
+    #[serde(flatten)]
+    pub what: What,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Who {
+    pub node: NodeId,
+    pub instance: InstanceId,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub operation: Option<String>,
+    /// Whether the node's name is enough to tell which instance this is.
+    #[serde(skip)]
+    pub is_only: bool,
+}
+
+impl Who {
+    pub fn name(&self) -> &str {
+        if self.is_only { self.node.as_str() } else { self.instance.as_str() }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Level {
+    Debug,
+    /// A line that a program wrote.
+    Stdout,
+    Stderr,
+    Info,
+    #[serde(alias = "warn")]
+    Warning,
+    #[serde(alias = "critical", alias = "exception")]
+    Error,
+}
+
+impl std::fmt::Display for Level {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+pub enum What {
+    RunStarted {
+        workflow: String,
+        /// The longest name of an instance, for lining up columns.
+        #[serde(skip)]
+        width: usize,
+    },
+    /// An instance that has work to do, once these have finished.
+    Queued {
+        waits_for: Vec<String>,
+    },
+    Started {
+        action: &'static str,
+    },
+    OperationStarted {
+        attempt: u32,
+    },
+    /// What an operation is waiting for, or busy with.
+    Progress {
+        message: String,
+    },
+    Log {
+        level: Level,
+        message: String,
+    },
+    Retrying {
+        message: String,
+        seconds: f64,
+    },
+    OperationFinished {
+        seconds: f64,
+    },
+    Finished {
+        action: &'static str,
+        seconds: f64,
+    },
+    Failed {
+        message: String,
+    },
+    Skipped {
+        message: String,
+    },
+    RunFinished {
+        workflow: String,
+        outcome: &'static str,
+        seconds: f64,
+        counts: IndexMap<&'static str, usize>,
+    },
+}
+
+pub trait Sink: Send + Sync {
+    fn emit(&self, event: &Event);
+}

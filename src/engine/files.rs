@@ -1,0 +1,150 @@
+//! The files that operations read: the stored copy of the blueprint's folder, and pinned downloads.
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::{Failure, Live, Mapped, Outcome, Remote, Session, lock};
+use crate::blueprint::normalized;
+use crate::state::{self, Digest, Revision};
+
+pub struct BlueprintFile {
+    /// From the folder that was asked for.
+    pub path: String,
+    pub bytes: Arc<[u8]>,
+    pub is_executable: bool,
+}
+
+pub(super) fn is_url(name: &str) -> bool {
+    name.split_once("://").is_some_and(|(scheme, _)| scheme.chars().all(|c| c.is_ascii_alphabetic()))
+}
+
+fn key_of(path: &str) -> String {
+    normalized(Path::new(path)).to_string_lossy().into_owned()
+}
+
+impl Live {
+    /// Holds contents for this run, and stores them once the deployment is being written.
+    pub fn keep(&self, bytes: Arc<[u8]>) -> state::Result<Digest> {
+        let digest = Digest::of(&bytes);
+        if lock(&self.contents).insert(digest.clone(), bytes.clone()).is_none() && self.is_writable() {
+            self.store.save_file(&self.id, &digest, &bytes)?;
+        }
+        Ok(digest)
+    }
+
+    pub fn content(&self, digest: &Digest) -> state::Result<Arc<[u8]>> {
+        if let Some(bytes) = lock(&self.contents).get(digest) {
+            return Ok(bytes.clone());
+        }
+        let bytes: Arc<[u8]> = self.store.file(&self.id, digest)?.into();
+        lock(&self.contents).insert(digest.clone(), bytes.clone());
+        Ok(bytes)
+    }
+
+    fn pin(&self, name: &str, bytes: Vec<u8>) -> state::Result<Digest> {
+        let digest = self.keep(bytes.into())?;
+        if self.pinned(name).as_ref() != Some(&digest) {
+            self.update_deployment(|deployment| _ = deployment.pins.insert(name.into(), digest.clone()))?;
+        }
+        Ok(digest)
+    }
+
+    fn pinned(&self, name: &str) -> Option<Digest> {
+        self.deployment(|deployment| deployment.pins.get(name).cloned())
+    }
+
+    /// What a URL held at its first use. One that leads to a local file is read each time.
+    pub async fn fetch(&self, remote: &Remote, url: &str, authority: Option<&str>, limit: usize) -> Outcome<Digest> {
+        match (remote.locate(url), self.pinned(url)) {
+            (Mapped::Url(_), Some(pinned)) => Ok(pinned),
+            (Mapped::Url(target), None) => Ok(self.pin(url, remote.get(&target, authority, limit).await?)?),
+            (Mapped::Path(path), pinned) => match (std::fs::read(&path), pinned) {
+                (Ok(bytes), _) => Ok(self.pin(url, bytes)?),
+                (Err(_), Some(pinned)) => Ok(pinned),
+                (Err(error), None) => Err(Failure::Fatal(format!("{}: {error}", path.display()))),
+            },
+        }
+    }
+
+    /// A file that was not copied, being ignored or outside the folder, is read from disk and kept from then on.
+    fn find(&self, revision: &Revision, path: &str) -> Outcome<Digest> {
+        let key = key_of(path);
+        if let Some(file) = revision.files.get(&key) {
+            return Ok(file.digest.clone());
+        }
+        let pin = format!("file:{key}");
+        let on_disk = revision
+            .folder
+            .as_deref()
+            .map(|folder| folder.join(path))
+            .or(Path::new(path).is_absolute().then(|| path.into()));
+        let is_small = |path: &std::path::PathBuf| {
+            path.metadata().is_ok_and(|file| file.is_file() && file.len() <= Remote::MAX_BYTES as u64)
+        };
+        if let Some(bytes) = on_disk.filter(is_small).and_then(|path| std::fs::read(path).ok()) {
+            return Ok(self.pin(&pin, bytes)?);
+        }
+        self.pinned(&pin).ok_or_else(|| {
+            let near = crate::blueprint::nearest(&key, revision.files.keys().map(String::as_str));
+            Failure::Fatal(format!(
+                "the blueprint has no file `{path}`{}",
+                near.map(|near| format!("; did you mean `{near}`?")).unwrap_or_default()
+            ))
+        })
+    }
+
+    fn find_under(&self, revision: &Revision, folder: &str) -> Outcome<Vec<(String, Digest, bool)>> {
+        let key = key_of(folder);
+        let prefix = if key.is_empty() { key } else { format!("{key}/") };
+        let copied = revision.files.range(prefix.clone()..).map_while(|(path, file)| {
+            Some((path.strip_prefix(&prefix)?.to_string(), file.digest.clone(), file.is_executable))
+        });
+        let mut found: Vec<_> = copied.collect();
+        if let Some(root) = revision.folder.as_ref().map(|base| base.join(folder)).filter(|_| found.is_empty()) {
+            let walk = ignore::WalkBuilder::new(&root).standard_filters(false).sort_by_file_name(Ord::cmp).build();
+            for entry in walk.flatten().filter(|entry| entry.depth() > 0 && entry.path().is_file()) {
+                let inner = entry.path().strip_prefix(&root).unwrap_or(entry.path()).to_string_lossy();
+                let is_executable = entry.metadata().is_ok_and(|file| file.permissions().mode() & 0o100 != 0);
+                found.push((inner.to_string(), self.find(revision, &format!("{prefix}{inner}"))?, is_executable));
+            }
+        }
+        Ok(found)
+    }
+}
+
+impl Session {
+    /// The digest of a file, a URL, or a folder (whose name ends in `/`).
+    pub(super) async fn digest(&self, revision: &Revision, name: &str, authority: Option<&str>) -> Outcome<Digest> {
+        if is_url(name) {
+            let fetched = self.live.fetch(&self.environment.remote, name, authority, Remote::MAX_BYTES).await;
+            return fetched.map_err(|failure| Failure::Failed(format!("cannot download {name}: {failure}")));
+        }
+        if !name.ends_with('/') {
+            return self.live.find(revision, name);
+        }
+        let listing =
+            self.live.find_under(revision, name)?.into_iter().map(|(path, digest, _)| format!("{path}\0{digest}\n"));
+        Ok(Digest::of(listing.collect::<String>().as_bytes()))
+    }
+
+    pub(super) fn has_file_in(&self, revision: &Revision, path: &str) -> Outcome<()> {
+        match self.environment.remote.locate(path) {
+            Mapped::Url(_) if is_url(path) => Ok(()),
+            Mapped::Path(file) if is_url(path) && (file.is_file() || self.live.pinned(path).is_some()) => Ok(()),
+            _ => self.live.find(revision, path).map(drop),
+        }
+    }
+
+    pub(super) fn folder_in(&self, revision: &Revision, folder: &str) -> Outcome<Vec<BlueprintFile>> {
+        let read = |(path, digest, is_executable)| {
+            Ok(BlueprintFile { path, bytes: self.live.content(&digest)?, is_executable })
+        };
+        self.live.find_under(revision, folder)?.into_iter().map(read).collect()
+    }
+
+    /// A file of the newest blueprint, or a URL. An operation uses `Context::file`, which counts it as its own.
+    pub async fn read_file(&self, name: &str) -> Outcome<Arc<[u8]>> {
+        Ok(self.live.content(&self.digest(&self.live.newest().1, name, None).await?)?)
+    }
+}

@@ -1,0 +1,220 @@
+//! Walks a task graph. One loop owns the tasks' states; a failure stops its dependents and nothing else.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use indexmap::IndexMap;
+use tokio::sync::mpsc;
+
+use super::{Failure, Outcome, Session, What};
+use crate::topology::InstanceId;
+use crate::workflow::{Definition, Step, Task, TaskGraph, Verb, Work};
+
+/// Chooses the steps of a `Work::Decide` task.
+#[async_trait]
+pub trait Decider: Send + Sync {
+    async fn decide(&self, definition: &Definition) -> Outcome<(Verb, Vec<Step>)>;
+}
+
+/// How the tasks of one or more graphs ended.
+#[derive(Clone, Debug, Default)]
+pub struct Tally {
+    /// The last thing that was done to each instance.
+    pub done: IndexMap<InstanceId, Verb>,
+    pub failed: HashSet<InstanceId>,
+    pub skipped: HashSet<InstanceId>,
+    pub is_interrupted: bool,
+}
+
+impl Tally {
+    pub fn is_ok(&self) -> bool {
+        self.failed.is_empty() && !self.is_interrupted
+    }
+
+    pub fn add(&mut self, later: Tally) {
+        for (id, verb) in later.done {
+            if verb != Verb::KEEP || !self.done.contains_key(&id) {
+                self.done.insert(id, verb);
+            }
+        }
+        self.failed.extend(later.failed);
+        self.skipped.extend(later.skipped);
+        self.is_interrupted |= later.is_interrupted;
+    }
+
+    pub fn counts(&self) -> IndexMap<&'static str, usize> {
+        let mut counts = IndexMap::new();
+        let done = self.done.iter().filter(|(id, _)| !self.failed.contains(*id) && !self.skipped.contains(*id));
+        done.for_each(|(_, verb)| *counts.entry(verb.done).or_default() += 1);
+        counts.sort_by_key(|word, _| (*word == Verb::KEEP.done, *word));
+        counts.extend(
+            [("failed", self.failed.len()), ("skipped", self.skipped.len())]
+                .into_iter()
+                .filter(|(_, count)| *count > 0),
+        );
+        counts
+    }
+}
+
+enum News {
+    /// Lets those start that wait for only one operation of the task.
+    Passed(usize, Passed),
+    Ended(usize, Outcome<Verb>),
+}
+
+enum Passed {
+    Operation(String),
+    AllBut(HashSet<String>),
+}
+
+struct Walk {
+    tasks: Arc<[Task]>,
+    /// For each task, who waits for it, and for which operation if not for its end.
+    waiters: Vec<Vec<(usize, Option<String>)>>,
+    unmet: Vec<usize>,
+    is_skipped: Vec<bool>,
+    ready: Vec<usize>,
+}
+
+impl Walk {
+    fn release(&mut self, task: usize, is_met: impl Fn(Option<&String>) -> bool) {
+        for (waiter, _) in self.waiters[task].extract_if(.., |(_, operation)| is_met(operation.as_ref())) {
+            self.unmet[waiter] -= 1;
+            if self.unmet[waiter] == 0 {
+                self.ready.push(waiter);
+            }
+        }
+    }
+
+    /// The tasks that can never start, now that `task` has failed.
+    fn skip_after(&mut self, task: usize) -> Vec<usize> {
+        let (mut pending, mut skipped) = (vec![task], Vec::new());
+        while let Some(task) = pending.pop() {
+            for (waiter, _) in std::mem::take(&mut self.waiters[task]) {
+                if !std::mem::replace(&mut self.is_skipped[waiter], true) {
+                    pending.push(waiter);
+                    skipped.push(waiter);
+                }
+            }
+        }
+        skipped
+    }
+}
+
+impl Session {
+    pub async fn run_graph(&self, graph: TaskGraph, decider: Option<Arc<dyn Decider>>) -> Tally {
+        let tasks: Arc<[Task]> = graph.tasks.into();
+        let mut waiters = vec![Vec::new(); tasks.len()];
+        for (position, task) in tasks.iter().enumerate() {
+            task.after.iter().for_each(|before| waiters[before.task].push((position, before.operation.clone())));
+            self.announce(task, &tasks);
+        }
+        let unmet: Vec<usize> = tasks.iter().map(|task| task.after.len()).collect();
+        let ready = (0..tasks.len()).filter(|task| unmet[*task] == 0).collect();
+        let mut walk = Walk { is_skipped: vec![false; tasks.len()], tasks, waiters, unmet, ready };
+
+        let (sender, mut news) = mpsc::unbounded_channel();
+        let mut tally = Tally::default();
+        let mut running = 0;
+        loop {
+            for task in std::mem::take(&mut walk.ready) {
+                if matches!(walk.tasks[task].work, Work::None) {
+                    walk.release(task, |_| true);
+                } else if self.signals().stop.is_cancelled() {
+                    tally.is_interrupted = true;
+                } else {
+                    running += 1;
+                    let is_awaited_early = walk.waiters[task].iter().any(|(_, operation)| operation.is_some());
+                    self.spawn(walk.tasks.clone(), task, is_awaited_early, decider.clone(), sender.clone());
+                }
+            }
+            if !walk.ready.is_empty() {
+                continue;
+            }
+            let Some(heard) = (if running > 0 { news.recv().await } else { None }) else { return tally };
+            match heard {
+                News::Passed(task, Passed::Operation(name)) => walk.release(task, |operation| operation == Some(&name)),
+                News::Passed(task, Passed::AllBut(names)) => {
+                    walk.release(task, |operation| operation.is_some_and(|name| !names.contains(name)))
+                }
+                News::Ended(task, outcome) => {
+                    running -= 1;
+                    self.ended(&mut walk, task, outcome, &mut tally);
+                }
+            }
+        }
+    }
+
+    fn announce(&self, task: &Task, tasks: &[Task]) {
+        let has_calls = |task: &Task| matches!(&task.work, Work::Steps(_, steps) if steps.iter().any(|step| !step.calls().is_empty()));
+        let before = task.after.iter().map(|before| &tasks[before.task]).filter(|before| has_calls(before));
+        let waits_for: Vec<_> =
+            before.map(|before| self.who(&before.definition.instance, None).name().to_string()).collect();
+        if has_calls(task) && !waits_for.is_empty() {
+            self.emit(Some(self.who(&task.definition.instance, None)), What::Queued { waits_for });
+        }
+    }
+
+    fn spawn(
+        &self,
+        tasks: Arc<[Task]>,
+        position: usize,
+        is_awaited_early: bool,
+        decider: Option<Arc<dyn Decider>>,
+        news: mpsc::UnboundedSender<News>,
+    ) {
+        let session = self.clone();
+        let sender = news.clone();
+        let work = tokio::spawn(async move {
+            let Task { definition, work, .. } = &tasks[position];
+            let decided;
+            let (verb, steps) = match (work, decider) {
+                (Work::Steps(verb, steps), _) => (*verb, steps),
+                (_, Some(decider)) => {
+                    decided = decider
+                        .decide(definition)
+                        .await
+                        .inspect_err(|failure| session.report_failure(definition, None, failure))?;
+                    (decided.0, &decided.1)
+                }
+                (_, None) => return Ok(Verb::KEEP),
+            };
+            let tell = |passed| _ = is_awaited_early.then(|| sender.send(News::Passed(position, passed)));
+            tell(Passed::AllBut(steps.iter().flat_map(Step::calls).map(|call| call.key.operation.clone()).collect()));
+            session
+                .run_steps(definition, verb, steps, &|name| tell(Passed::Operation(name.into())))
+                .await
+                .map(|()| verb)
+        });
+        tokio::spawn(async move {
+            let outcome = work.await.unwrap_or_else(|error| Err(Failure::Fatal(error.to_string())));
+            let _ = news.send(News::Ended(position, outcome));
+        });
+    }
+
+    fn ended(&self, walk: &mut Walk, task: usize, outcome: Outcome<Verb>, tally: &mut Tally) {
+        let instance = walk.tasks[task].definition.instance.clone();
+        match outcome {
+            Ok(verb) => {
+                tally.done.insert(instance.id.clone(), verb);
+                walk.release(task, |_| true);
+            }
+            Err(Failure::Interrupted) => tally.is_interrupted = true,
+            Err(_) => {
+                tally.failed.insert(instance.id.clone());
+                let message = format!("`{}` failed", self.who(&instance, None).name());
+                for skipped in walk.skip_after(task) {
+                    let skipped = &walk.tasks[skipped];
+                    if !matches!(skipped.work, Work::None | Work::Steps(Verb::KEEP, _)) {
+                        tally.skipped.insert(skipped.definition.id().clone());
+                        self.emit(
+                            Some(self.who(&skipped.definition.instance, None)),
+                            What::Skipped { message: message.clone() },
+                        );
+                    }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! A deployment's private temporary folder. The store remembers it, so what a killed run leaves is removed by the next.
+
+use std::fs;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use super::{Failure, Live, Outcome, Session};
+
+const FOR_THIS_RUN: &str = "run";
+const UNTIL_UNINSTALL: &str = "kept";
+
+/// After a reboot, or on another machine, the recorded name may be someone else's.
+fn is_ours(folder: &Path) -> bool {
+    let is_private = |found: fs::Metadata| {
+        found.is_dir() && found.uid() == rustix::process::geteuid().as_raw() && found.mode() & 0o077 == 0
+    };
+    folder.symlink_metadata().is_ok_and(is_private)
+}
+
+fn unusable(error: std::io::Error) -> Failure {
+    Failure::Fatal(format!("cannot make a temporary folder in {}: {error}", std::env::temp_dir().display()))
+}
+
+impl Live {
+    fn scratch(&self) -> Option<PathBuf> {
+        self.deployment(|deployment| deployment.scratch.clone()).filter(|folder| is_ours(folder))
+    }
+
+    /// With `all`, also what was kept for later runs.
+    pub fn clean_scratch(&self, all: bool) {
+        let Some(folder) = self.scratch() else { return };
+        let _ = fs::remove_dir_all(if all { folder.clone() } else { folder.join(FOR_THIS_RUN) });
+        // These succeed only on an empty folder.
+        let _ = fs::remove_dir(folder.join(UNTIL_UNINSTALL));
+        let _ = fs::remove_dir(folder);
+    }
+}
+
+impl Session {
+    /// A folder that is removed when the run ends.
+    pub async fn temporary_folder(&self) -> Outcome<PathBuf> {
+        self.scratch_folder(FOR_THIS_RUN).await
+    }
+
+    /// A folder that lasts until the deployment is uninstalled, or the machine cleans up.
+    pub async fn lasting_folder(&self) -> Outcome<PathBuf> {
+        self.scratch_folder(UNTIL_UNINSTALL).await
+    }
+
+    async fn scratch_folder(&self, name: &str) -> Outcome<PathBuf> {
+        let folder = self.scratch.get_or_try_init(|| self.make_scratch()).await?.path.join(name);
+        fs::create_dir_all(&folder).map_err(unusable)?;
+        Ok(folder)
+    }
+
+    async fn make_scratch(&self) -> Outcome<Scratch> {
+        let is_recorded = self.live.is_writable();
+        if let Some(path) = self.live.scratch().filter(|_| is_recorded) {
+            return Ok(Scratch { path, _owned: None });
+        }
+        let made = tempfile::Builder::new()
+            .prefix("ctl-")
+            .permissions(fs::Permissions::from_mode(0o700))
+            .tempdir()
+            .map_err(unusable)?;
+        if !is_recorded {
+            return Ok(Scratch { path: made.path().into(), _owned: Some(made) });
+        }
+        let path = made.keep();
+        self.live.update_deployment(|deployment| deployment.scratch = Some(path.clone()))?;
+        self.flush().await?;
+        Ok(Scratch { path, _owned: None })
+    }
+}
+
+pub(super) struct Scratch {
+    path: PathBuf,
+    /// A session that only plans has nothing in the store, and cleans up after itself.
+    _owned: Option<tempfile::TempDir>,
+}

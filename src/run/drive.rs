@@ -1,0 +1,187 @@
+//! What every run does around its task graphs: the lock, recovery from a crash, and the closing record.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::journal::Journal;
+use super::{Error, Result, Runner};
+use crate::blueprint::{quoted, suggestion};
+use crate::engine::{Level, Live, Session, Surroundings, Tally, What, process};
+use crate::state::{self, DeploymentId, DeploymentState, InstanceState, Lock, RunRecord};
+use crate::topology::Values;
+use crate::workflow::operation;
+
+const MAX_NESTING: usize = 16;
+
+pub(super) struct Run {
+    pub session: Session,
+    journal: Arc<Journal>,
+    started: Instant,
+}
+
+impl Runner {
+    pub(super) fn check_lineage(&self, id: &DeploymentId) -> Result<()> {
+        let chain = || quoted(self.lineage.iter().chain([id])).replace(", ", " → ");
+        if self.lineage.contains(id) {
+            return Err(Error::refused(format!("the deployments form a cycle: {}", chain())));
+        }
+        if self.lineage.len() >= MAX_NESTING {
+            return Err(Error::refused(format!(
+                "deployments are nested past the limit of {MAX_NESTING}, as in a cycle: {}",
+                chain()
+            )));
+        }
+        Ok(())
+    }
+
+    pub(super) async fn lock(&self, id: &DeploymentId, command: &str) -> Result<Lock> {
+        self.check_lineage(id)?;
+        let started = Instant::now();
+        loop {
+            match self.environment.store.lock(id, command) {
+                // Neither kind of lock can be waited for with a deadline.
+                Err(state::Error::Locked { .. }) if started.elapsed() < self.lock_wait => {
+                    let pause = tokio::time::sleep(Duration::from_millis(50));
+                    self.environment.signals.stop.run_until_cancelled(pause).await.ok_or(Error::Interrupted)?;
+                }
+                other => return Ok(other?),
+            }
+        }
+    }
+
+    pub fn find(&self, id: &DeploymentId) -> Result<Option<Arc<Live>>> {
+        Ok(Live::load(&self.environment.store, &self.environment.mask, id)?.map(Arc::new))
+    }
+
+    pub fn require(&self, id: &DeploymentId) -> Result<Arc<Live>> {
+        self.find(id)?.ok_or_else(|| self.unknown(id))
+    }
+
+    pub(super) fn unknown(&self, id: &DeploymentId) -> Error {
+        let known = self.environment.store.summaries().unwrap_or_default();
+        let help = suggestion(id.as_str(), known.iter().map(|summary| summary.id.as_str()));
+        Error::refused(format!(
+            "there is no deployment `{id}`{}",
+            help.map(|help| format!("; {help}")).unwrap_or_default()
+        ))
+    }
+
+    /// Nothing is stored until `Run::begin`.
+    pub(super) fn prepare(&self, live: Arc<Live>, workflow: &str, parameters: Values) -> Run {
+        let environment = self.environment.clone();
+        let journal = Journal::new(
+            self.user.clone(),
+            &environment.store,
+            &environment.mask,
+            RunRecord::begin(&live.id, workflow),
+        );
+        let mut for_children = self.clone();
+        for_children.lineage.push(live.id.clone());
+        for_children.environment.settings.replace.clear();
+        let around = Surroundings {
+            environment,
+            sink: journal.clone(),
+            deployments: Arc::new(for_children),
+            depth: self.lineage.len(),
+            run_id: journal.run.id.clone(),
+        };
+        Run { session: Session::new(live, workflow, parameters, around), journal, started: Instant::now() }
+    }
+}
+
+impl Run {
+    /// Everything before this changed nothing.
+    pub async fn begin(&self, state: Option<DeploymentState>, is_new_revision: bool) -> Result<()> {
+        let session = &self.session;
+        let live = &session.live;
+        live.update_deployment(|deployment| deployment.summary.state = state.unwrap_or(deployment.summary.state))?;
+        live.begin_writing(is_new_revision)?;
+        self.journal.open()?;
+        let model = live.model();
+        let width = model
+            .records
+            .values()
+            .map(|record| session.who(&record.instance, None).name().chars().count())
+            .max()
+            .unwrap_or(0);
+        session.emit(None, What::RunStarted { workflow: session.workflow.clone(), width });
+
+        let unfinished =
+            model.records.values().flat_map(|record| record.running.iter().map(move |running| (record, running)));
+        let stop_orphan =
+            |(record, (key, group)): (&Arc<state::InstanceRecord>, &(state::StepKey, Option<state::ProcessGroup>))| {
+                let (who, group) = (session.who(&record.instance, None), group.clone());
+                let message =
+                    format!("stopped the {} script that an earlier run left running", operation::short(&key.operation));
+                async move {
+                    if let Some(group) = group
+                        && process::terminate(&group).await
+                    {
+                        session.emit(Some(who), What::Log { level: Level::Warning, message });
+                    }
+                }
+            };
+        let orphans: Vec<_> = unfinished.map(stop_orphan).collect();
+        futures::future::join_all(orphans).await;
+        live.clean_scratch(false);
+        Ok(())
+    }
+
+    /// The state that the instances add up to.
+    fn state(&self, outcome: &Result<()>) -> DeploymentState {
+        let is_whole = self.session.live.with_model(|model| {
+            model.records.values().all(|record| record.state == InstanceState::Started && !record.applied.is_dirty)
+        });
+        let was_changing = self.session.live.deployment(|deployment| {
+            matches!(deployment.summary.state, DeploymentState::Installing | DeploymentState::Uninstalling)
+        });
+        match outcome {
+            Err(Error::Interrupted) if was_changing || !is_whole => DeploymentState::Interrupted,
+            Err(_) if was_changing || !is_whole => DeploymentState::Failed,
+            _ if is_whole => DeploymentState::Installed,
+            _ => DeploymentState::Partial,
+        }
+    }
+
+    /// `Ok` if no step failed.
+    pub fn outcome(&self, tally: &Tally) -> Result<()> {
+        const MOST: usize = 5;
+        match tally {
+            _ if tally.is_interrupted || self.session.signals().abort.is_cancelled() => Err(Error::Interrupted),
+            _ if tally.failed.is_empty() => Ok(()),
+            _ => Err(Error::Steps(self.journal.failures().into_iter().take(MOST).collect::<Vec<_>>().join("; "))),
+        }
+    }
+
+    pub async fn finish(self, tally: &Tally, outcome: Result<()>, ending: Ending) -> Result<()> {
+        let live = &self.session.live;
+        let state = match ending {
+            Ending::LeftOver => DeploymentState::LeftOver,
+            _ => self.state(&outcome),
+        };
+        live.clean_scratch(ending == Ending::Forget);
+        if ending == Ending::Forget {
+            self.session.environment.store.forget_deployment(&live.id);
+        } else {
+            live.update_deployment(|deployment| deployment.summary.state = state)?;
+            live.prune()?;
+        }
+        let word = match &outcome {
+            Ok(()) => "done",
+            Err(Error::Interrupted) => "interrupted",
+            Err(_) => "failed",
+        };
+        self.journal.close(word)?;
+        self.session.flush().await?;
+        let (workflow, seconds) = (self.session.workflow.clone(), self.started.elapsed().as_secs_f64());
+        self.session.emit(None, What::RunFinished { workflow, outcome: word, seconds, counts: tally.counts() });
+        outcome
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Ending {
+    Keep,
+    LeftOver,
+    Forget,
+}

@@ -1,0 +1,104 @@
+//! Passes a run's events on, and keeps them as its log, masked and capped.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use crate::engine::{Event, Level, Sink, What, lock};
+use crate::state::{LogLine, Mask, RunRecord, Store};
+
+const MAX_BYTES: usize = 4 << 20;
+const SAVE_EVERY: Duration = Duration::from_millis(300);
+
+pub(super) struct Journal {
+    next: Arc<dyn Sink>,
+    store: Store,
+    mask: Mask,
+    pub run: RunRecord,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    is_open: bool,
+    unsaved: Vec<LogLine>,
+    chunks: usize,
+    bytes: usize,
+    failures: Vec<String>,
+}
+
+impl Journal {
+    pub fn new(next: Arc<dyn Sink>, store: &Store, mask: &Mask, run: RunRecord) -> Arc<Journal> {
+        Arc::new(Journal { next, store: store.clone(), mask: mask.clone(), run, state: Mutex::default() })
+    }
+
+    /// Starts saving. Until then the run has changed nothing, and leaves no history.
+    pub fn open(self: &Arc<Self>) -> crate::state::Result<()> {
+        lock(&self.state).is_open = true;
+        let journal = Arc::downgrade(self);
+        tokio::spawn(async move {
+            while journal.upgrade().map(|journal| journal.save()).is_some() {
+                tokio::time::sleep(SAVE_EVERY).await;
+            }
+        });
+        self.store.save_run(&self.run)
+    }
+
+    pub fn close(&self, outcome: &str) -> crate::state::Result<()> {
+        self.save();
+        self.store.save_run(&RunRecord { outcome: Some(outcome.into()), ..self.run.clone() })?;
+        self.store.prune_runs(&self.run.deployment)
+    }
+
+    /// What went wrong, a line for each failed step.
+    pub fn failures(&self) -> Vec<String> {
+        lock(&self.state).failures.clone()
+    }
+
+    fn save(&self) {
+        let mut state = lock(&self.state);
+        if state.is_open && !state.unsaved.is_empty() {
+            state.chunks += 1;
+            // A store that cannot take this fails the run at its next step.
+            let _ = self.store.append_log(&self.run, state.chunks, &std::mem::take(&mut state.unsaved));
+        }
+    }
+}
+
+impl Sink for Journal {
+    fn emit(&self, event: &Event) {
+        self.next.emit(event);
+        let (level, message) = match &event.what {
+            What::OperationStarted { attempt: 0 } => (Level::Info, "started".into()),
+            What::Progress { message } => (Level::Info, message.clone()),
+            What::Log { level, message } => (*level, message.clone()),
+            What::Retrying { message, seconds } => (Level::Warning, format!("{message}; retrying in {seconds:.1}s")),
+            What::Finished { action, seconds } => (Level::Info, format!("{action} in {seconds:.1}s")),
+            What::Failed { message } => (Level::Error, message.clone()),
+            What::Skipped { message } => (Level::Warning, format!("skipped: {message}")),
+            _ => return,
+        };
+        let mut state = lock(&self.state);
+        let was_full = state.bytes > MAX_BYTES;
+        state.bytes += message.len() + size_of::<LogLine>();
+        let who = event.who.as_ref();
+        let message = match &event.what {
+            What::Failed { .. } => {
+                state.failures.push(format!("`{}`: {message}", who.map_or("", |who| who.name())));
+                message
+            }
+            _ if was_full => return,
+            _ if state.bytes > MAX_BYTES => {
+                format!("the log has passed its limit of {} MiB; from here on it keeps only failures", MAX_BYTES >> 20)
+            }
+            _ => message,
+        };
+        state.unsaved.push(LogLine {
+            time: event.time,
+            node: who.map(|who| who.node.clone()),
+            instance: who.map(|who| who.instance.clone()),
+            operation: who.and_then(|who| who.operation.clone()),
+            level: level.to_string(),
+            message: self.mask.apply(&message).into_owned(),
+        });
+    }
+}

@@ -1,0 +1,257 @@
+//! Finds a blueprint in a folder, an archive or the store, and reads it with its imports.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use url::Url;
+
+use super::archive::{self, Content, Contents};
+use super::{Error, Result};
+use crate::blueprint::{self, Arguments, Definitions, Location, Report, Source, normalized, quoted};
+use crate::engine::{Live, Mapped, Remote};
+use crate::topology::{self, Topology};
+use crate::yaml::MAX_FILE_BYTES;
+
+const MAIN_FILES: [&str; 2] = ["blueprint.yaml", "blueprint.yml"];
+
+/// Where a blueprint's files are.
+#[derive(Clone)]
+pub struct Origin {
+    /// The main file: as the user named it, or its path among `contents`.
+    pub(super) main: PathBuf,
+    /// The full path of the main file or the archive.
+    pub path: PathBuf,
+    /// `None` when the files are on disk.
+    pub(super) contents: Option<Arc<Contents>>,
+    /// For a stored copy, where it was taken from.
+    pub(super) folder: Option<PathBuf>,
+}
+
+impl Origin {
+    /// `path` is a file, a folder or an archive. `main_file` chooses within the last two.
+    pub fn find(path: &Path, main_file: Option<&str>) -> Result<Origin> {
+        let unreadable = |error: io::Error| Error::refused(format!("cannot read `{}`: {error}", path.display()));
+        let full = path.canonicalize().map_err(unreadable)?;
+        if full.is_dir() {
+            let main = choose_main(path, names_in(path), main_file)?;
+            return Ok(Origin { main: path.join(&main), path: full.join(main), contents: None, folder: None });
+        }
+        Ok(match archive::read(path).map_err(unreadable)? {
+            Some(contents) => {
+                let main = choose_main(
+                    path,
+                    contents.keys().filter(|name| !name.contains('/')).cloned().collect(),
+                    main_file,
+                )?;
+                Origin { main: main.into(), path: full, contents: Some(contents.into()), folder: None }
+            }
+            None => {
+                // The file may be a link; its scripts are beside the link.
+                let folder = std::path::absolute(path).ok().and_then(|path| path.parent()?.canonicalize().ok());
+                let full = folder.zip(path.file_name()).map_or(full, |(folder, name)| folder.join(name));
+                Origin { main: path.into(), path: full, contents: None, folder: None }
+            }
+        })
+    }
+
+    /// The blueprint of the current folder, if it has one under the usual name.
+    pub fn here() -> Option<Result<Origin>> {
+        MAIN_FILES.iter().map(Path::new).find(|path| path.is_file()).map(|path| Origin::find(path, None))
+    }
+
+    pub fn stored(live: &Live) -> Result<Origin> {
+        let revision = live.newest().1;
+        let read = |(name, file): (&String, &crate::state::FileEntry)| -> Result<_> {
+            Ok((name.clone(), Content { bytes: live.content(&file.digest)?, is_executable: file.is_executable }))
+        };
+        let contents: Contents = revision.files.iter().map(read).collect::<Result<_>>()?;
+        let path = live.deployment(|deployment| deployment.summary.blueprint.clone());
+        Ok(Origin {
+            main: revision.main_file.clone().into(),
+            path,
+            contents: Some(contents.into()),
+            folder: revision.folder.clone(),
+        })
+    }
+
+    /// Reads a temporary folder into memory, and says that the blueprint came from `shown`.
+    pub(super) fn pack(&mut self, shown: PathBuf) {
+        if let Some((folder, main)) = self.path.parent().zip(self.path.file_name()).filter(|_| self.is_on_disk()) {
+            (self.contents, self.main) = (Some(super::snapshot::contents_of(folder).into()), main.into());
+        }
+        self.path = shown;
+    }
+
+    pub fn is_on_disk(&self) -> bool {
+        self.contents.is_none()
+    }
+}
+
+fn names_in(folder: &Path) -> Vec<String> {
+    let folder = if folder.as_os_str().is_empty() { Path::new(".") } else { folder };
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    let names: BTreeSet<_> = entries.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect();
+    names.into_iter().collect()
+}
+
+fn choose_main(place: &Path, mut names: Vec<String>, wanted: Option<&str>) -> Result<String> {
+    names.retain(|name| name.ends_with(".yaml") || name.ends_with(".yml"));
+    let usual = MAIN_FILES.iter().copied().find(|usual| names.iter().any(|name| name == usual));
+    match (wanted.filter(|wanted| *wanted != MAIN_FILES[0]).or(usual), names.as_slice()) {
+        (Some(name), _) => Ok(name.into()),
+        (None, [only]) => Ok(only.clone()),
+        (None, []) => Err(Error::refused(format!("`{}` holds no YAML file", place.display()))),
+        (None, _) => Err(Error::refused(format!(
+            "`{}` has no `{}`; name one of {} with `--main-file`",
+            place.display(),
+            MAIN_FILES[0],
+            quoted(names)
+        ))),
+    }
+}
+
+pub type Registered = Arc<dyn Fn() -> Result<BTreeMap<String, PathBuf>> + Send + Sync>;
+
+#[derive(Clone)]
+pub struct Loader {
+    pub plugin_folders: Vec<PathBuf>,
+    pub builtins: Vec<Definitions>,
+    pub remote: Arc<Remote>,
+    /// Asked only for a `blueprint:` import, so that most blueprints need no state.
+    pub registered: Registered,
+}
+
+pub struct Loaded {
+    pub topology: Topology,
+    pub report: Report,
+    /// The files on disk that it was read from.
+    pub read: Vec<PathBuf>,
+}
+
+impl Loader {
+    /// `report` may hold the files that `inputs` came from. `pins` keeps what URLs gave.
+    pub async fn load(
+        &self,
+        origin: &Origin,
+        inputs: Option<Arguments>,
+        mut report: Report,
+        pins: Option<Arc<Live>>,
+    ) -> Result<Loaded> {
+        let source = Files {
+            loader: self.clone(),
+            origin: origin.clone(),
+            pins,
+            read: RefCell::default(),
+            runtime: tokio::runtime::Handle::current(),
+        };
+        let work = tokio::task::spawn_blocking(move || {
+            let parsed = blueprint::parse(&source.origin.main, &source, &mut report);
+            match parsed.map(|blueprint| topology::bind(blueprint, inputs.as_ref(), &mut report)) {
+                Some(topology) if !report.has_errors() => Ok(Loaded { topology, report, read: source.read.take() }),
+                _ => Err(Error::Blueprint(report.into())),
+            }
+        });
+        work.await.map_err(|error| Error::Failed(error.to_string()))?
+    }
+}
+
+struct Files {
+    loader: Loader,
+    origin: Origin,
+    pins: Option<Arc<Live>>,
+    read: RefCell<Vec<PathBuf>>,
+    runtime: tokio::runtime::Handle,
+}
+
+impl Files {
+    /// The outer `None` is a path that means the disk.
+    fn in_memory(&self, path: &Path) -> Option<Option<&Content>> {
+        let contents = self.origin.contents.as_ref()?;
+        let found = contents.get(normalized(path).to_string_lossy().as_ref());
+        (found.is_some() || path.is_relative()).then_some(found)
+    }
+
+    fn read_from_disk(&self, path: &Path) -> io::Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        std::fs::File::open(path)?.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+        if bytes.len() > MAX_FILE_BYTES {
+            return Err(io::Error::other(format!("it is larger than the limit of {} MiB", MAX_FILE_BYTES >> 20)));
+        }
+        self.read.borrow_mut().push(path.into());
+        Ok(bytes)
+    }
+}
+
+impl Source for Files {
+    fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
+        match self.in_memory(path) {
+            Some(found) => Ok(found.ok_or_else(|| io::Error::other("the blueprint has no such file"))?.bytes.to_vec()),
+            None => self.read_from_disk(path),
+        }
+    }
+
+    fn fetch(&self, url: &Url) -> Result<Vec<u8>, String> {
+        let remote = &self.loader.remote;
+        let fetched = match (&self.pins, remote.locate(url.as_str())) {
+            (Some(live), _) => {
+                let digest = self.runtime.block_on(live.fetch(remote, url.as_str(), None, MAX_FILE_BYTES));
+                digest.and_then(|digest| Ok(live.content(&digest)?.to_vec()))
+            }
+            (None, Mapped::Url(url)) => self.runtime.block_on(remote.get(&url, None, MAX_FILE_BYTES)),
+            (None, Mapped::Path(path)) => {
+                return self.read_from_disk(&path).map_err(|error| format!("{}: {error}", path.display()));
+            }
+        };
+        fetched.map_err(|failure| failure.to_string())
+    }
+
+    fn is_file(&self, path: &Path) -> bool {
+        self.in_memory(path).map_or_else(|| path.is_file(), |found| found.is_some())
+    }
+
+    fn list(&self, folder: &Path) -> Vec<String> {
+        let Some(contents) = &self.origin.contents else { return names_in(folder) };
+        let paths = contents.keys().map(Path::new).filter(|path| path.parent() == Some(&normalized(folder)));
+        paths.filter_map(|path| Some(path.file_name()?.to_string_lossy().into_owned())).collect()
+    }
+
+    fn is_mapped(&self, url: &Url) -> bool {
+        self.loader.remote.is_mapped(url.as_str())
+    }
+
+    fn definitions(&self, name: &str) -> Option<Location> {
+        let files = self
+            .loader
+            .plugin_folders
+            .iter()
+            .flat_map(|folder| ["yaml", "yml"].map(|end| folder.join(format!("{name}.{end}"))));
+        let given = files
+            .filter(|file| file.is_file())
+            .find_map(|file| if self.origin.is_on_disk() { Some(file) } else { std::path::absolute(file).ok() });
+        given.map(Location::File).or_else(|| {
+            self.loader.builtins.iter().find(|builtin| builtin.name == name).copied().map(Location::Builtin)
+        })
+    }
+
+    fn registered(&self, id: &str) -> Result<PathBuf, String> {
+        let path = self.loader.find_registered(id).map_err(|error| error.to_string())?;
+        match Origin::find(&path, None).map_err(|error| error.to_string())? {
+            origin if origin.is_on_disk() => Ok(origin.path),
+            _ => {
+                Err(format!("blueprint `{id}` is an archive, which cannot be imported: unpack it, and add its folder"))
+            }
+        }
+    }
+}
+
+impl Loader {
+    pub fn find_registered(&self, id: &str) -> Result<PathBuf> {
+        let found = (self.registered)()?.remove(id);
+        found.ok_or_else(|| {
+            Error::refused(format!("no blueprint is named `{id}`; name one with `ctl blueprints add {id} PATH`"))
+        })
+    }
+}

@@ -1,0 +1,98 @@
+//! Drives a command: takes the lock, checks what can be known, then runs task graphs in sequence.
+
+mod archive;
+mod children;
+mod compare;
+mod converge;
+mod drive;
+mod heal;
+mod install;
+mod journal;
+mod load;
+mod plan;
+mod preflight;
+mod scale;
+mod snapshot;
+mod uninstall;
+mod workflows;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use install::{Install, expand};
+pub use load::{Loaded, Loader, Origin};
+pub use plan::{Plan, Planned};
+pub use uninstall::Uninstall;
+pub use workflows::{RunWorkflow, UPDATE, unavailable};
+
+use crate::blueprint::Report;
+use crate::engine::{Environment, Failure, Sink};
+use crate::state::{self, DeploymentId};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The blueprint or its inputs are wrong. Nothing was changed.
+    #[error("{}", summary(.0))]
+    Blueprint(Box<Report>),
+    /// Each reason why the command cannot be carried out. Nothing was changed.
+    #[error("{}", .0.join("; "))]
+    Refused(Vec<String>),
+    #[error(transparent)]
+    State(#[from] state::Error),
+    #[error("{0}")]
+    Failed(String),
+    /// Steps failed, and have been reported one by one. The text sums them up.
+    #[error("{0}")]
+    Steps(String),
+    #[error("interrupted")]
+    Interrupted,
+}
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+fn summary(report: &Report) -> String {
+    let errors = report.sorted().into_iter().filter(|found| found.severity == crate::blueprint::Severity::Error);
+    let line = |found: &crate::blueprint::Diagnostic| match found
+        .labels
+        .first()
+        .and_then(|(span, _)| report.position(*span))
+    {
+        Some(position) => format!("{position}: {}", found.message),
+        None => found.message.clone(),
+    };
+    errors.map(line).collect::<Vec<_>>().join("; ")
+}
+
+impl Error {
+    pub fn refused(reason: impl Into<String>) -> Error {
+        Error::Refused(vec![reason.into()])
+    }
+}
+
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Error {
+        match failure {
+            Failure::Interrupted => Error::Interrupted,
+            other => Error::Failed(other.to_string()),
+        }
+    }
+}
+
+/// The person at the terminal, or their stand-in.
+pub trait User: Sink {
+    /// Shows a blueprint's warnings.
+    fn warn(&self, report: &Report);
+    /// `None` when there is nobody to ask.
+    fn confirm(&self, question: &str) -> Option<bool>;
+}
+
+#[derive(Clone)]
+pub struct Runner {
+    pub environment: Environment,
+    pub user: Arc<dyn User>,
+    pub loader: Loader,
+    /// How long to wait for another run's lock.
+    pub lock_wait: Duration,
+    /// The deployments that are waiting for this run, outermost first.
+    pub lineage: Vec<DeploymentId>,
+}

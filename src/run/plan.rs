@@ -1,0 +1,332 @@
+//! Works out what an install would do to every instance, before it does anything.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use futures::StreamExt;
+use indexmap::{IndexMap, IndexSet};
+
+use super::compare::Comparison;
+use super::{Error, Result};
+use crate::blueprint::{NodeId, quoted, suggestion};
+use crate::engine::{FieldDiff, Session};
+use crate::state::{DeploymentId, Identity, InstanceRecord};
+use crate::topology::{Dag, InstanceId};
+use crate::workflow::converge::{Action, Decision};
+use crate::workflow::{Definition, Model};
+
+const COMPARED_AT_ONCE: usize = 32;
+const HOLD_DATA: [&str; 4] = [
+    crate::blueprint::names::COMPUTE,
+    crate::standard!("nodes.Volume"),
+    crate::standard!("nodes.DBMS"),
+    crate::standard!("nodes.Database"),
+];
+
+pub struct Planned {
+    pub definition: Definition,
+    pub(super) decision: Decision,
+    /// False if it depends on values that are known only once `waits_for` have run.
+    pub is_certain: bool,
+    pub waits_for: IndexSet<String>,
+    /// What it works on: scripts, objects, releases.
+    pub summary: IndexSet<String>,
+    pub diffs: Vec<FieldDiff>,
+    /// What holds data, and would be lost.
+    pub destroys: Vec<String>,
+    /// Why it could not be compared.
+    pub error: Option<String>,
+    pub(super) definition_diffs: Vec<FieldDiff>,
+    pub(super) resources: Vec<Identity>,
+    /// Its back end could not say which resources it will hold.
+    pub(super) is_opaque: bool,
+    /// Something that it depends on changes first, so it is compared again when its turn comes.
+    pub(super) is_downstream: bool,
+}
+
+impl Planned {
+    pub(super) fn new(definition: Definition, is_downstream: bool) -> Planned {
+        let (waits_for, summary, diffs, destroys, error, definition_diffs, resources) = Default::default();
+        let decision = Decision { action: Action::Delete, steps: vec![] };
+        Planned {
+            definition,
+            decision,
+            is_certain: true,
+            waits_for,
+            summary,
+            diffs,
+            destroys,
+            error,
+            definition_diffs,
+            resources,
+            is_opaque: false,
+            is_downstream,
+        }
+    }
+
+    pub fn action(&self) -> Action {
+        self.decision.action
+    }
+}
+
+pub struct Plan {
+    pub deployment: DeploymentId,
+    /// Removals first, then the selected instances, each after its dependencies.
+    pub entries: IndexMap<InstanceId, Planned>,
+    /// Whether outputs, capabilities or labels differ, which no instance shows.
+    pub has_new_values: bool,
+    /// What the blueprint asks for, selected or not.
+    pub(super) wanted: IndexMap<InstanceId, Definition>,
+    /// Removals that wait until the rest has run.
+    pub(super) late: HashSet<InstanceId>,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Selection {
+    pub only: Vec<NodeId>,
+    pub exclude: Vec<NodeId>,
+    pub replace: Vec<NodeId>,
+}
+
+impl Plan {
+    pub fn changes(&self) -> impl Iterator<Item = &Planned> {
+        self.entries.values().filter(|planned| planned.action() != Action::Keep)
+    }
+
+    pub(super) fn having(&self, test: impl Fn(&Planned) -> bool) -> HashSet<InstanceId> {
+        self.entries.iter().filter(|(_, planned)| test(planned)).map(|(id, _)| id.clone()).collect()
+    }
+
+    /// With `is_shown`, back ends are also asked about what is only to be created.
+    pub(super) async fn make(session: &Session, selection: &Selection, is_shown: bool) -> Result<Plan> {
+        let model = session.live.model();
+        let wanted: IndexMap<_, _> =
+            model.records.keys().filter_map(|id| Some((id.clone(), session.live.wanted(id)?))).collect();
+        let dag = Dag::new(wanted.values().map(|definition| &*definition.instance));
+        let (selected, gone) = selection.apply(&model, &wanted, &dag)?;
+        let previews_creation = is_shown || gone.iter().any(|id| !model.records[id].resources.is_empty());
+        let order: Vec<_> = dag.order().into_iter().filter(|id| selected.contains(*id)).map(|id| &wanted[id]).collect();
+
+        let is_named = |record: &&Arc<InstanceRecord>| {
+            selection.replace.contains(&record.instance.node) && selected.contains(&record.instance.id)
+        };
+        let mut forced: HashSet<_> =
+            model.records.values().filter(is_named).map(|record| record.instance.id.clone()).collect();
+        let compared = loop {
+            let compared = compare_all(session, &order, &forced, &gone, previews_creation).await;
+            let replaced = compared.iter().filter(|(_, planned)| {
+                planned.action() == Action::Replace && planned.is_certain && planned.error.is_none()
+            });
+            let inside = model.with_contents(replaced.map(|(id, _)| id.clone()));
+            let outside = inside.iter().filter(|id| model.exists(id) && !selected.contains(*id) && !gone.contains(*id));
+            let outside: IndexSet<_> = outside.map(|id| &model.records[id].instance.node).collect();
+            if !outside.is_empty() {
+                return Err(Error::refused(format!(
+                    "{} would go with what is replaced, but is outside the selection",
+                    quoted(outside)
+                )));
+            }
+            let is_missed = |id: &InstanceId| {
+                model.exists(id)
+                    && compared
+                        .get(id)
+                        .is_some_and(|planned| planned.action() != Action::Replace || !planned.is_certain)
+            };
+            let missed: Vec<_> = inside.into_iter().filter(|id| is_missed(id) && !forced.contains(id)).collect();
+            if missed.is_empty() {
+                break compared;
+            }
+            forced.extend(missed);
+        };
+        if session.signals().stop.is_cancelled() {
+            return Err(Error::Interrupted);
+        }
+
+        let removal = |id: &InstanceId| {
+            let record = &model.records[id];
+            let mut planned = Planned::new(model.definition(record), false);
+            planned.summary = record.resources.values().map(|resource| resource.description.clone()).collect();
+            (id.clone(), planned)
+        };
+        let entries = model.records.keys().filter(|id| gone.contains(*id)).map(removal).chain(compared).collect();
+        let mut plan = Plan {
+            deployment: session.deployment_id().clone(),
+            entries,
+            has_new_values: false,
+            wanted,
+            late: HashSet::new(),
+        };
+        plan.find_late_removals(&model, &gone);
+        plan.find_losses(&model);
+        Ok(plan)
+    }
+
+    /// Removing comes first, so that a successor can take a name or a port. But a resource stays until
+    /// the end if another instance may take it over, or if one that stays has yet to let go of it.
+    fn find_late_removals(&mut self, model: &Model, gone: &HashSet<InstanceId>) {
+        if gone.is_empty() {
+            return;
+        }
+        let old = model.dag();
+        let taken: HashSet<_> = self.changes().flat_map(|planned| &planned.resources).collect();
+        let may_be_taken = self.changes().any(|planned| planned.is_opaque);
+        let stays = |id: &InstanceId| {
+            self.entries.get(id).is_some_and(|planned| matches!(planned.action(), Action::Update | Action::Resume))
+        };
+        let waits = |id: &&InstanceId| {
+            let resources = &model.records[*id].resources;
+            !resources.is_empty()
+                && (may_be_taken
+                    || resources.keys().any(|identity| taken.contains(identity))
+                    || old.dependents(id).any(stays))
+        };
+        let inside_replaced = model.with_contents(self.having(|planned| planned.action() == Action::Replace));
+        let late = old.with_dependencies(gone.iter().filter(waits));
+        self.late = late.into_iter().filter(|id| gone.contains(id) && !inside_replaced.contains(id)).collect();
+    }
+
+    fn find_losses(&mut self, model: &Model) {
+        let taken: HashSet<Identity> = self
+            .entries
+            .values()
+            .filter(|planned| planned.action() != Action::Replace)
+            .flat_map(|planned| planned.resources.clone())
+            .collect();
+        let replaced = model.with_contents(self.having(|planned| planned.action() == Action::Replace));
+        for (id, planned) in
+            self.entries.iter_mut().filter(|(id, planned)| planned.action() == Action::Delete || replaced.contains(*id))
+        {
+            planned.destroys.extend(losses(model, &model.records[id], &taken));
+        }
+    }
+}
+
+/// What holds data and goes with the instance, unless another takes it over.
+pub(super) fn losses(model: &Model, record: &InstanceRecord, taken: &HashSet<Identity>) -> Vec<String> {
+    let definition = model.definition(record);
+    let template = definition.template();
+    let lost = record.resources.iter().filter(|(identity, _)| !taken.contains(*identity)).map(|(_, resource)| resource);
+    let is_all_kept = !record.resources.is_empty() && lost.clone().next().is_none();
+    let mut losses: Vec<_> =
+        lost.filter(|resource| resource.holds_data).map(|resource| resource.description.clone()).collect();
+    let is_external = record.applied.properties.get("use_external_resource") == Some(&true.into());
+    let has_effects = !template.operations.is_empty() && !is_external && !is_all_kept;
+    if let Some(kind) = HOLD_DATA.iter().find(|kind| template.types.includes(kind) && has_effects && losses.is_empty())
+    {
+        losses.push(format!("a {}", kind.rsplit('.').next().unwrap_or(kind)));
+    }
+    if record.state.exists() { losses } else { vec![] }
+}
+
+/// Compares in waves, each instance once those that it depends on have been.
+async fn compare_all(
+    session: &Session,
+    order: &[&Definition],
+    forced: &HashSet<InstanceId>,
+    gone: &HashSet<InstanceId>,
+    previews_creation: bool,
+) -> IndexMap<InstanceId, Planned> {
+    let mut depths = HashMap::<&InstanceId, usize>::new();
+    let mut waves = Vec::<Vec<&Definition>>::new();
+    for definition in order {
+        let depth =
+            definition.instance.dependencies().filter_map(|id| depths.get(id)).max().map_or(0, |deepest| deepest + 1);
+        depths.insert(definition.id(), depth);
+        waves.resize_with(waves.len().max(depth + 1), Vec::new);
+        waves[depth].push(definition);
+    }
+    let mut compared = IndexMap::<InstanceId, Planned>::with_capacity(order.len());
+    let mut pending = Arc::new(HashSet::new());
+    for wave in waves {
+        let compare = |wanted: &Definition| {
+            let is_moving = |id: &InstanceId| {
+                gone.contains(id)
+                    || compared.get(id).is_some_and(|planned| planned.action() != Action::Keep || planned.is_downstream)
+            };
+            let before = session.live.record(wanted.id());
+            let is_downstream = wanted
+                .instance
+                .dependencies()
+                .chain(before.iter().flat_map(|record| record.instance.dependencies()))
+                .any(is_moving);
+            let (wanted, pending, is_forced) = (wanted.clone(), pending.clone(), forced.contains(wanted.id()));
+            async move {
+                Comparison { session, wanted: &wanted, pending: &pending, is_forced, is_downstream, previews_creation }
+                    .run()
+                    .await
+            }
+        };
+        let comparisons: Vec<_> = wave.into_iter().map(compare).map(Box::pin).collect();
+        for planned in futures::stream::iter(comparisons).buffered(COMPARED_AT_ONCE).collect::<Vec<_>>().await {
+            let id = planned.definition.id().clone();
+            if planned.decision.steps.iter().any(|step| !step.calls().is_empty()) {
+                Arc::make_mut(&mut pending).insert(id.clone());
+            }
+            compared.insert(id, planned);
+        }
+    }
+    compared
+}
+
+impl Selection {
+    pub fn is_everything(&self) -> bool {
+        self.only.is_empty() && self.exclude.is_empty()
+    }
+
+    /// The wanted instances to converge, and the unwanted ones to remove.
+    fn apply(
+        &self,
+        model: &Model,
+        wanted: &IndexMap<InstanceId, Definition>,
+        dag: &Dag,
+    ) -> Result<(HashSet<InstanceId>, HashSet<InstanceId>)> {
+        let newest = wanted.values().next().map(|definition| &definition.revision.topology.blueprint.nodes);
+        let known = || {
+            model
+                .records
+                .values()
+                .map(|record| &record.instance.node)
+                .chain(newest.into_iter().flat_map(IndexMap::keys))
+        };
+        let unknown =
+            self.only.iter().chain(&self.exclude).chain(&self.replace).filter(|name| known().all(|node| node != *name));
+        let complain = |name: &NodeId| {
+            let names: IndexSet<_> = known().map(NodeId::as_str).collect();
+            format!(
+                "there is no node `{name}`{}",
+                suggestion(name.as_str(), names).map(|help| format!("; {help}")).unwrap_or_default()
+            )
+        };
+        let complaints: Vec<_> = unknown.map(complain).collect();
+        if !complaints.is_empty() {
+            return Err(Error::Refused(complaints));
+        }
+
+        let of_nodes = |nodes: &[NodeId]| -> Vec<&InstanceId> {
+            model.records.iter().filter(|(_, record)| nodes.contains(&record.instance.node)).map(|(id, _)| id).collect()
+        };
+        let mut selected = if self.only.is_empty() {
+            wanted.keys().cloned().collect()
+        } else {
+            dag.with_dependencies(of_nodes(&self.only))
+        };
+        let excluded = dag.with_dependents(of_nodes(&self.exclude));
+        selected.retain(|id| !excluded.contains(id));
+
+        let mut gone: HashSet<_> = model.records.keys().filter(|id| !wanted.contains_key(*id)).cloned().collect();
+        if !self.is_everything() {
+            let old = model.dag();
+            let excluded = old.with_dependents(of_nodes(&self.exclude));
+            let nodes: HashSet<_> = selected.iter().map(|id| &wanted[id].instance.node).chain(&self.only).collect();
+            gone.retain(|id| {
+                !excluded.contains(id) && (self.only.is_empty() || nodes.contains(&model.records[id].instance.node))
+            });
+            // What is left alone keeps what it stands on.
+            let untouched =
+                model.records.keys().filter(|id| model.exists(id) && !selected.contains(*id) && !gone.contains(*id));
+            let needed = old.with_dependencies(untouched);
+            gone.retain(|id| !needed.contains(id));
+        }
+        Ok((selected, gone))
+    }
+}

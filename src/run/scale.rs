@@ -1,0 +1,188 @@
+//! `scale`: changes how many instances a node or a group has, within its bounds.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use serde::Deserialize;
+
+use super::drive::Run;
+use super::preflight::Preflight;
+use super::workflows::{parameters, tolerance};
+use super::{Error, Result, converge, expand};
+use crate::blueprint::{NodeId, suggestion};
+use crate::engine::{Level, Session, Tally};
+use crate::state::Scaled;
+use crate::topology::{Instance, InstanceId, Topology};
+use crate::workflow::converge::Action;
+use crate::workflow::{Model, Tolerance, install};
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Names {
+    One(String),
+    Many(Vec<String>),
+}
+
+#[derive(Deserialize)]
+struct Parameters {
+    #[serde(alias = "node_id")]
+    scalable_entity_name: String,
+    delta: Option<isize>,
+    #[serde(default)]
+    scale_compute: bool,
+    include_instances: Option<Names>,
+    exclude_instances: Option<Names>,
+    #[serde(default)]
+    ignore_failure: bool,
+    rollback_if_failed: Option<bool>,
+}
+
+pub(super) async fn scale(run: &Run) -> Result<Tally> {
+    let session = &run.session;
+    let given: Parameters = parameters(run)?;
+    let topology = &session.live.newest().1.topology;
+    let entity = entity(topology, &given)?;
+    let count = topology.count(&entity);
+    let current = session
+        .live
+        .deployment(|deployment| deployment.scaled.get(&entity).map_or(count.default, |scaled| scaled.current));
+    let delta = given.delta.unwrap_or(1);
+    let Some(next) =
+        current.checked_add_signed(delta).filter(|next| *next >= count.min && count.max.is_none_or(|max| *next <= max))
+    else {
+        let bound = if delta < 0 {
+            format!("minimum is {}", count.min)
+        } else {
+            format!("maximum is {}", count.max.unwrap_or(usize::MAX))
+        };
+        return Err(Error::refused(format!("`{entity}` cannot go from {current} instances by {delta:+}: its {bound}")));
+    };
+
+    let model = session.live.model();
+    let existing = in_order_of_staying(&model, &entity, &given, delta)?;
+    let (arrivals, departures) = restage(session, &entity, next, &existing)?;
+    let definitions: Vec<_> = arrivals.iter().filter_map(|id| session.live.wanted(id)).collect();
+    Preflight::of_install(session, &definitions)?;
+    run.begin(None, false).await?;
+    let mut tally = apply(session, &arrivals, &departures, tolerance(given.ignore_failure)).await?;
+
+    if !tally.failed.is_empty() && !arrivals.is_empty() && given.rollback_if_failed != Some(false) {
+        session.say(Level::Warning, format!("taking `{entity}` back to {current} instances"));
+        let (arrivals, departures) = restage(session, &entity, current, &existing)?;
+        tally.add(apply(session, &arrivals, &departures, Tolerance::Ignore).await?);
+    }
+    Ok(tally)
+}
+
+fn entity(topology: &Topology, given: &Parameters) -> Result<NodeId> {
+    let (blueprint, name) = (&topology.blueprint, given.scalable_entity_name.as_str());
+    match blueprint.nodes.get(name) {
+        Some(node) => Ok(node.host.clone().filter(|_| given.scale_compute).unwrap_or_else(|| name.into())),
+        None if blueprint.groups.contains_key(name) => Ok(name.into()),
+        None => {
+            let help = suggestion(name, blueprint.groups.keys().chain(blueprint.nodes.keys()).map(NodeId::as_str));
+            Err(Error::refused(format!(
+                "there is no node or scaling group `{name}`{}",
+                help.map(|help| format!("; {help}")).unwrap_or_default()
+            )))
+        }
+    }
+}
+
+/// The instances, with those that must stay first and those that must go last.
+fn in_order_of_staying(model: &Model, entity: &NodeId, given: &Parameters, delta: isize) -> Result<Vec<Arc<Instance>>> {
+    // The instance of the entity that an instance is, or belongs to.
+    let unit = |instance: &Instance| {
+        let slot = instance.groups.iter().find(|slot| slot.group == *entity).map(|slot| slot.id.clone());
+        slot.or_else(|| (instance.node == *entity).then(|| instance.id.clone()))
+    };
+    let mut instances: Vec<_> = model.records.values().map(|record| record.instance.clone()).collect();
+    let units = |names: &Option<Names>| -> Result<HashSet<InstanceId>> {
+        let names = match names {
+            None => &[][..],
+            Some(Names::One(name)) => std::slice::from_ref(name),
+            Some(Names::Many(names)) => names,
+        };
+        let find = |name: &String| {
+            let found = instances.iter().find_map(|instance| {
+                unit(instance).filter(|unit| unit.as_str() == name || instance.id.as_str() == name)
+            });
+            found.ok_or_else(|| {
+                Error::refused(format!("`{name}` is not an instance of `{entity}`; `ctl instances` lists them"))
+            })
+        };
+        names.iter().map(find).collect()
+    };
+    let (going, staying) = (units(&given.include_instances)?, units(&given.exclude_instances)?);
+    let all: HashSet<_> = instances.iter().filter_map(|instance| unit(instance)).collect();
+    let refusal = match () {
+        _ if going.is_empty() && staying.is_empty() => None,
+        _ if delta > 0 || given.scale_compute => {
+            Some("`include_instances` and `exclude_instances` are for scaling in, without `scale_compute`")
+        }
+        _ if !going.is_disjoint(&staying) => Some("an instance is in both `include_instances` and `exclude_instances`"),
+        _ if all.len() - staying.len() < delta.unsigned_abs() => {
+            Some("`exclude_instances` leaves too few instances to remove")
+        }
+        _ => None,
+    };
+    if let Some(refusal) = refusal {
+        return Err(Error::refused(refusal));
+    }
+    instances.sort_by_cached_key(|instance| {
+        unit(instance).map(|unit| (!staying.contains(&unit), going.contains(&unit), instance.index))
+    });
+    Ok(instances)
+}
+
+/// Sets the count, and gives the instances that are to come and to go.
+fn restage(
+    session: &Session,
+    entity: &NodeId,
+    count: usize,
+    existing: &[Arc<Instance>],
+) -> Result<(HashSet<InstanceId>, HashSet<InstanceId>)> {
+    let live = &session.live;
+    let (id, revision) = live.newest();
+    if let Some(behind) = live.model().records.values().find(|record| record.revision != id && record.state.exists()) {
+        return Err(Error::refused(format!(
+            "`{}` is not up to date with the blueprint; finish with `ctl install` first",
+            behind.instance.node
+        )));
+    }
+    let declared = revision.topology.count(entity).default;
+    live.update_deployment(|deployment| {
+        _ = deployment.scaled.insert(entity.clone(), Scaled { declared, current: count })
+    })?;
+    let scaled: HashMap<_, _> = live.deployment(|deployment| {
+        deployment.scaled.iter().map(|(name, scaled)| (name.clone(), scaled.current)).collect()
+    });
+    let instances = expand(&revision.topology, existing, &scaled).map_err(|error| Error::refused(error.message))?;
+    let before: HashSet<_> = live.with_model(|model| model.records.keys().cloned().collect());
+    let after: HashSet<_> = instances.iter().map(|instance| instance.id.clone()).collect();
+    live.stage(id, revision.clone(), instances);
+
+    let model = live.model();
+    let excluded = live.deployment(|deployment| deployment.excluded.clone());
+    let excluded = model.dag().with_dependents(
+        model.records.iter().filter(|(_, record)| excluded.contains(&record.instance.node)).map(|(id, _)| id),
+    );
+    Ok((&(&after - &before) - &excluded, &before - &after))
+}
+
+async fn apply(
+    session: &Session,
+    arrivals: &HashSet<InstanceId>,
+    departures: &HashSet<InstanceId>,
+    tolerance: Tolerance,
+) -> Result<Tally> {
+    let mut tally = converge::tear_down(session, departures, departures, tolerance).await?;
+    if tally.is_ok() {
+        let (model, newest) = (session.live.model(), session.live.newest().0);
+        let instances: Vec<_> =
+            model.records.iter().filter_map(|(id, record)| Some((&**record, session.live.wanted(id)?))).collect();
+        let current = instances.into_iter().filter(|(record, _)| record.revision == newest);
+        tally.add(session.run_graph(install::graph(current, arrivals, Action::Create), None).await);
+    }
+    Ok(tally)
+}

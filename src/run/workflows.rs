@@ -1,0 +1,380 @@
+//! `run-workflow`: checks a workflow's parameters and availability, then runs it or hands it to its back end.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::drive::{Ending, Run};
+use super::plan::{Plan, Selection};
+use super::preflight::Preflight;
+use super::{Error, Install, Result, Runner, Uninstall, converge, heal, scale};
+use crate::blueprint::{self, Activity, Arguments, Report, Role, Workflow, quoted, suggestion};
+use crate::engine::{Level, Live, Registry, Tally, View, What, decode};
+use crate::state::{DeploymentId, InstanceState};
+use crate::topology::python::is_truthy;
+use crate::topology::{InstanceId, Values};
+use crate::workflow::execute::{Order, Sweep};
+use crate::workflow::uninstall::Teardown;
+use crate::workflow::{Call, Filter, Model, Tolerance, Verb, operation};
+
+const BUILTIN: &str = crate::standard!("plugins.workflows.");
+/// Cloudify's later type files do not declare it, so a blueprint may use the name for its own.
+pub const UPDATE: &str = "update";
+
+#[derive(Default)]
+pub struct RunWorkflow {
+    pub name: String,
+    pub parameters: Arguments,
+    pub allow_custom: bool,
+    pub inputs: Arguments,
+    /// Holds the files that `parameters` and `inputs` were read from.
+    pub report: Report,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Builtin {
+    Install,
+    Uninstall,
+    Reinstall,
+    Start,
+    Stop,
+    Restart,
+    Pull,
+    ExecuteOperation,
+    CheckStatus,
+    CheckDrift,
+    #[serde(rename = "auto_heal_reinstall_node_subgraph")]
+    Heal,
+    #[serde(rename = "scale_entity")]
+    Scale,
+    Rollback,
+    Update,
+}
+
+impl Builtin {
+    fn of(workflow: &Workflow) -> Option<Builtin> {
+        Builtin::deserialize(Value::from(workflow.implementation.task().strip_prefix(BUILTIN)?)).ok()
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Parameters {
+    #[serde(flatten)]
+    filter: Filter,
+    ignore_failure: bool,
+    recursive: bool,
+    full_rollback: bool,
+    run_by_dependency_order: bool,
+    operation: String,
+    #[serde(alias = "operation_parms", alias = "start_parms")]
+    operation_kwargs: Values,
+    stop_parms: Values,
+    allow_kwargs_override: Option<bool>,
+}
+
+pub(super) fn parameters<T: DeserializeOwned>(run: &Run) -> Result<T> {
+    let given = run
+        .session
+        .parameters
+        .iter()
+        .filter(|(_, value)| !value.is_null())
+        .map(|(name, value)| (name.clone(), value.clone()));
+    decode(&format!("the parameters of `{}`", run.session.workflow), &given.collect())
+        .map_err(|failure| Error::refused(failure.to_string()))
+}
+
+pub(super) fn tolerance(ignore_failure: bool) -> Tolerance {
+    if ignore_failure { Tolerance::Ignore } else { Tolerance::Strict }
+}
+
+impl Runner {
+    /// Tells whether the workflow found drift.
+    pub async fn run_workflow(&self, id: &DeploymentId, request: RunWorkflow) -> Result<bool> {
+        let lock = self.lock(id, &format!("run-workflow {}", request.name)).await?;
+        let live = self.require(id)?;
+        let revision = live.newest().1;
+        let declared = &revision.topology.blueprint.workflows;
+        let workflow = declared.get(&request.name);
+        let builtin = match workflow {
+            Some(workflow) => Builtin::of(workflow),
+            None => (request.name == UPDATE).then_some(Builtin::Update),
+        };
+        if builtin == Some(Builtin::Update) {
+            if let Some(name) = request.parameters.values.keys().next() {
+                return Err(Error::refused(format!(
+                    "`{UPDATE}` has no parameter `{name}`; `ctl install` has the options for an update"
+                )));
+            }
+            let exclude = live.deployment(|deployment| deployment.excluded.clone());
+            drop(lock);
+            return self
+                .install(Install {
+                    inputs: request.inputs,
+                    report: request.report,
+                    exclude,
+                    ..Install::again(id.clone())
+                })
+                .await
+                .map(|_| false);
+        }
+        let Some(workflow) = workflow else {
+            let help = suggestion(&request.name, declared.keys().map(String::as_str))
+                .unwrap_or_else(|| "`ctl run-workflow` lists them".into());
+            return Err(Error::refused(format!("there is no workflow `{}`; {help}", request.name)));
+        };
+        self.override_inputs(&live, request.inputs.clone(), request.report.clone())?;
+        let run = self.prepare(live.clone(), &request.name, bind_parameters(&live, workflow, &request)?);
+
+        let task = workflow.implementation.task();
+        let backend = self.environment.backends.find(task).filter(|_| builtin.is_none());
+        if let Some(why) = unavailable(workflow, &live.model(), &self.environment.backends) {
+            return Err(Error::refused(format!("`{}` is not available: {why}", request.name)));
+        }
+        let (tally, outcome) = match (builtin, backend) {
+            (Some(builtin), _) => {
+                let tally = self.run_builtin(&run, builtin).await?;
+                let outcome = run.outcome(&tally);
+                (tally, outcome)
+            }
+            (None, Some(backend)) => {
+                run.begin(None, false).await?;
+                (
+                    Tally::default(),
+                    backend.run_workflow(&workflow.implementation, &run.session).await.map_err(Error::from),
+                )
+            }
+            (None, None) => {
+                return Err(Error::refused(format!(
+                    "ctl does not support the workflow `{}`, which is mapped to `{task}`",
+                    request.name
+                )));
+            }
+        };
+        let has_drifted = builtin == Some(Builtin::CheckDrift) && report_drift(&run, &tally);
+        run.finish(&tally, outcome, Ending::Keep).await.map(|()| has_drifted)
+    }
+
+    async fn run_builtin(&self, run: &Run, builtin: Builtin) -> Result<Tally> {
+        let session = &run.session;
+        let given: Parameters = parameters(run)?;
+        let model = session.live.model();
+        let selected = select(run, &model, &given.filter);
+        let sweep = |order| Sweep {
+            model: &model,
+            selected: &selected,
+            order: if given.run_by_dependency_order { order } else { Order::Any },
+        };
+        let inputs = &given.operation_kwargs;
+        let graph = match builtin {
+            Builtin::Heal => return heal::heal(run, &selected).await,
+            Builtin::Scale => return scale::scale(run).await,
+            Builtin::Install | Builtin::Update => return install_stored(run, &model, &given.filter, &selected).await,
+            Builtin::Uninstall => return self.uninstall_some(run, &given, &selected).await,
+            Builtin::Reinstall => {
+                run.begin(None, false).await?;
+                return heal::reinstall(session, selected, tolerance(given.ignore_failure)).await;
+            }
+            Builtin::Rollback => return roll_back(run, selected, given.full_rollback).await,
+            Builtin::Start => sweep(Order::TargetsFirst).start(inputs),
+            Builtin::Stop => sweep(Order::SourcesFirst).stop(inputs),
+            Builtin::Restart => sweep(Order::SourcesFirst).stop(&given.stop_parms),
+            Builtin::Pull => sweep(Order::TargetsFirst).operations(Verb::RUN, &[operation::PULL], inputs),
+            Builtin::CheckStatus => sweep(Order::TargetsFirst).check_status(Tolerance::Once),
+            Builtin::CheckDrift => sweep(Order::TargetsFirst).check_drift(Tolerance::Once),
+            Builtin::ExecuteOperation => {
+                let graph = sweep(Order::TargetsFirst).operations(Verb::RUN, &[&given.operation], inputs);
+                if given.allow_kwargs_override != Some(true) {
+                    graph.calls().try_for_each(refuse_override)?;
+                }
+                if graph.calls().next().is_none() {
+                    session.say(Level::Warning, format!("no selected node maps `{}`", given.operation));
+                }
+                graph
+            }
+        };
+        Preflight::of_calls(session, graph.calls())?;
+        run.begin(None, false).await?;
+        if builtin == Builtin::CheckDrift {
+            selected.iter().try_for_each(|id| session.live.update(id, |record| record.drift = Value::Null))?;
+        }
+        let mut tally = session.run_graph(graph, None).await;
+        if builtin == Builtin::Restart && tally.is_ok() {
+            let graph = Sweep { model: &session.live.model(), ..sweep(Order::TargetsFirst) }.start(inputs);
+            tally.add(session.run_graph(graph, None).await);
+        }
+        Ok(tally)
+    }
+
+    /// Unlike the command, the workflow keeps the deployment, so that it can be installed again.
+    async fn uninstall_some(&self, run: &Run, given: &Parameters, selected: &HashSet<InstanceId>) -> Result<Tally> {
+        let live = &run.session.live;
+        if given.recursive {
+            let users = self.users_of(live)?;
+            let children = self
+                .environment
+                .store
+                .summaries()?
+                .into_iter()
+                .filter(|other| other.parent().as_ref() == Some(&live.id) && users.contains(&other.id));
+            for child in children {
+                let request = Uninstall {
+                    id: child.id,
+                    inputs: Arguments::default(),
+                    report: Report::default(),
+                    ignore_failure: given.ignore_failure,
+                };
+                self.uninstall(request).await?;
+            }
+        }
+        if given.filter.is_empty() {
+            self.refuse_if_used(live)?;
+        }
+        run.begin(None, false).await?;
+        converge::tear_down(&run.session, selected, &HashSet::new(), tolerance(given.ignore_failure)).await
+    }
+}
+
+fn bind_parameters(live: &Arc<Live>, workflow: &Workflow, request: &RunWorkflow) -> Result<Values> {
+    let mut report = request.report.clone();
+    let role = Role::Parameter { allow_custom: request.allow_custom };
+    let bound = blueprint::bind(
+        &workflow.parameters,
+        &live.newest().1.topology.blueprint.data_types,
+        &request.parameters,
+        role,
+        &mut report,
+    );
+    if report.has_errors() {
+        return Err(Error::Blueprint(report.into()));
+    }
+    let evaluate = |(name, node): (String, _)| match View::of(live).value(&node) {
+        Ok(value) => Ok((name, value)),
+        Err(fault) => Err(Error::refused(format!("parameter `{name}`: {fault}"))),
+    };
+    bound.into_iter().map(evaluate).collect()
+}
+
+/// Why the workflow cannot run now, if it cannot.
+pub fn unavailable(workflow: &Workflow, model: &Model, backends: &Registry) -> Option<String> {
+    // These do what is left to do, whatever the state.
+    if matches!(Builtin::of(workflow), Some(Builtin::Install | Builtin::Uninstall | Builtin::Start)) {
+        return None;
+    }
+    let task = workflow.implementation.task();
+    let ignores_types = backends.find(task).is_some_and(|backend| backend.ignores_required_types(task));
+    let rules = &workflow.availability;
+    let states = || model.records.values().map(|record| record.state);
+    let holds = |activity: &Activity| match activity {
+        Activity::All => states().all(|state| state == InstanceState::Started),
+        Activity::None => states().all(|state| state != InstanceState::Started),
+        Activity::Partial => {
+            states().any(|state| state != InstanceState::Started) && states().any(InstanceState::exists)
+        }
+    };
+    let has_type =
+        |name: &String| model.records.values().any(|record| model.definition(record).template().types.includes(name));
+    if rules.available == Some(false) {
+        Some("the blueprint switches it off".into())
+    } else if !rules.node_instances_active.is_empty() && !rules.node_instances_active.iter().any(holds) {
+        let started = states().filter(|state| *state == InstanceState::Started).count();
+        Some(format!(
+            "its `node_instances_active` rule does not hold with {started} of {} instances started",
+            model.records.len()
+        ))
+    } else if !ignores_types && !rules.node_types_required.is_empty() && !rules.node_types_required.iter().any(has_type)
+    {
+        Some(format!("it needs a node of one of the types {}", quoted(&rules.node_types_required)))
+    } else {
+        None
+    }
+}
+
+/// What the filter passes, less what the last install left out.
+fn select(run: &Run, model: &Model, filter: &Filter) -> HashSet<InstanceId> {
+    for name in filter.node_ids.iter().chain(&filter.node_instance_ids) {
+        let _ = model.named(name).inspect_err(|why| run.session.say(Level::Warning, why));
+    }
+    let excluded = run.session.live.deployment(|deployment| deployment.excluded.clone());
+    let excluded = model.dag().with_dependents(
+        model.records.iter().filter(|(_, record)| excluded.contains(&record.instance.node)).map(|(id, _)| id),
+    );
+    &filter.select(model) - &excluded
+}
+
+fn refuse_override(call: &Call) -> Result<()> {
+    match call.overridden_input() {
+        Some(name) => Err(Error::refused(format!(
+            "`{}` already has the input `{name}`; pass `-p allow_kwargs_override=true` to replace it",
+            call.definition.instance.node
+        ))),
+        None => Ok(()),
+    }
+}
+
+fn report_drift(run: &Run, tally: &Tally) -> bool {
+    let records = tally.done.keys().filter_map(|id| run.session.live.record(id));
+    let drifted: Vec<_> = records.filter(|record| is_truthy(&record.drift)).collect();
+    for record in &drifted {
+        let message = format!("has drifted: {}", crate::blueprint::dotted(&record.drift));
+        run.session.emit(Some(run.session.who(&record.instance, None)), What::Log { level: Level::Warning, message });
+    }
+    !drifted.is_empty()
+}
+
+/// Finishes the selected instances, and what they depend on, by the definitions that they have.
+async fn install_stored(run: &Run, model: &Model, filter: &Filter, selected: &HashSet<InstanceId>) -> Result<Tally> {
+    if selected.is_empty() {
+        return run.begin(None, false).await.map(|()| Tally::default());
+    }
+    let only =
+        selected.iter().filter(|_| !filter.is_empty()).map(|id| model.records[id].instance.node.clone()).collect();
+    let selection = Selection {
+        only,
+        exclude: run.session.live.deployment(|deployment| deployment.excluded.clone()),
+        replace: vec![],
+    };
+    let plan = Plan::make(&run.session, &selection, false).await?;
+    if let Some(planned) =
+        plan.changes().find(|planned| !planned.destroys.is_empty() && !run.session.settings().has_consent)
+    {
+        return Err(Error::refused(format!(
+            "this would destroy {}; pass `--yes` to allow that",
+            planned.destroys.join(", ")
+        )));
+    }
+    Preflight::of_install(&run.session, plan.changes().map(|planned| &planned.definition))?;
+    run.begin(None, false).await?;
+    converge::converge(&run.session, plan, &selection).await
+}
+
+async fn roll_back(run: &Run, mut selected: HashSet<InstanceId>, is_full: bool) -> Result<Tally> {
+    let session = &run.session;
+    run.begin(None, false).await?;
+    let model = session.live.model();
+    selected.retain(|id| {
+        matches!(
+            model.records[id].state,
+            InstanceState::Creating | InstanceState::Configuring | InstanceState::Starting
+        )
+    });
+    let teardown = Teardown {
+        model: &model,
+        selected: &selected,
+        leaving: &HashSet::new(),
+        tolerance: Tolerance::Ignore,
+        newest: &session.live.newest().1,
+    };
+    let mut tally = session.run_graph(teardown.rollback_graph(), None).await;
+    if is_full && tally.is_ok() {
+        tally.add(
+            converge::tear_down(session, &model.records.keys().cloned().collect(), &HashSet::new(), Tolerance::Ignore)
+                .await?,
+        );
+    }
+    Ok(tally)
+}

@@ -1,0 +1,216 @@
+//! Deployments and their revisions.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use indexmap::{IndexMap, IndexSet};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::database::{Address, Change, Kind, Query};
+use super::store::read_clear;
+use super::{Digest, Error, Files, Identity, Result, Store};
+use crate::blueprint::names::PARENT_LABEL;
+use crate::blueprint::{Arguments, NodeId};
+use crate::topology::{Topology, Values};
+use crate::yaml::Node;
+
+crate::id_type!(DeploymentId);
+crate::id_type! {
+    /// The digest of a revision's contents.
+    RevisionId
+}
+
+impl DeploymentId {
+    /// What a node holds when it owns or shares this deployment.
+    pub fn identity(&self) -> Identity {
+        format!("deployment:{self}").into()
+    }
+
+    /// The default for a main file or an archive, given by its full path.
+    pub fn for_blueprint(path: &Path) -> DeploymentId {
+        let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let (folder, file) = (path.parent().map(name).unwrap_or_default(), name(path));
+        let archive = [".zip", ".tar", ".tar.gz", ".tgz"].iter().find_map(|end| file.strip_suffix(end));
+        match (archive, file.rsplit_once('.').map_or(file.as_str(), |(stem, _)| stem)) {
+            (Some(stem), _) => stem.into(),
+            (None, stem) if folder.is_empty() => stem.into(),
+            (None, "blueprint") => folder.into(),
+            (None, stem) => format!("{folder}-{stem}").into(),
+        }
+    }
+}
+
+pub type Labels = BTreeMap<String, Vec<String>>;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum DeploymentState {
+    #[default]
+    Installing,
+    Installed,
+    /// Some instances were left out, stopped or rolled back.
+    Partial,
+    Failed,
+    Interrupted,
+    Uninstalling,
+    /// Uninstalled with `--ignore-failure`, and something could not be deleted.
+    LeftOver,
+}
+
+impl std::fmt::Display for DeploymentState {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// The part of a deployment that is stored in clear.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Summary {
+    pub id: DeploymentId,
+    pub state: DeploymentState,
+    /// The main file, or the archive that holds it.
+    pub blueprint: PathBuf,
+    /// The working directory of the last install.
+    pub installed_in: PathBuf,
+    pub labels: Labels,
+    /// The deployments that this one reads from, which cannot be uninstalled before it.
+    pub uses: IndexSet<DeploymentId>,
+    /// The names of the secrets that it reads.
+    pub secrets: IndexSet<String>,
+    pub updated: Timestamp,
+}
+
+impl Summary {
+    /// What a Manager would call the blueprint's id: its folder's name, plus the file's unless that is the usual one.
+    pub fn blueprint_name(&self) -> String {
+        DeploymentId::for_blueprint(&self.blueprint).to_string()
+    }
+
+    pub fn parent(&self) -> Option<DeploymentId> {
+        Some(self.labels.get(PARENT_LABEL)?.first()?.as_str().into())
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Deployment {
+    pub summary: Summary,
+    /// The revision of the last install. Instances that it did not reach still have older ones.
+    pub revision: RevisionId,
+    /// What the user gave, which holds until it is given again.
+    pub inputs: Arguments,
+    /// Inputs that were given to a workflow since the last install. They beat those of every revision.
+    pub overrides: IndexMap<String, Node>,
+    pub given_labels: Labels,
+    /// Nodes that the last install was told to leave out.
+    pub excluded: Vec<NodeId>,
+    pub scaled: BTreeMap<NodeId, Scaled>,
+    /// The contents that each remote file had at its first use.
+    pub pins: BTreeMap<String, Digest>,
+    /// What back ends keep for the whole deployment, such as host keys.
+    pub notes: Values,
+    /// A private temporary folder, for what scripts download and a killed run leaves.
+    pub scratch: Option<PathBuf>,
+}
+
+impl Deployment {
+    pub fn new(id: DeploymentId) -> Deployment {
+        let summary = Summary {
+            id,
+            state: DeploymentState::default(),
+            blueprint: PathBuf::new(),
+            installed_in: PathBuf::new(),
+            labels: Labels::new(),
+            uses: IndexSet::new(),
+            secrets: IndexSet::new(),
+            updated: Timestamp::now(),
+        };
+        Deployment {
+            summary,
+            revision: "".into(),
+            inputs: Arguments::default(),
+            overrides: IndexMap::new(),
+            given_labels: Labels::new(),
+            excluded: Vec::new(),
+            scaled: BTreeMap::new(),
+            pins: BTreeMap::new(),
+            notes: Values::new(),
+            scratch: None,
+        }
+    }
+}
+
+/// A count that `scale` set. It holds for as long as the blueprint declares the same one.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Scaled {
+    pub declared: usize,
+    pub current: usize,
+}
+
+/// One version of a blueprint with its inputs and files: enough to undo what it made.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Revision {
+    pub topology: Topology,
+    pub files: Files,
+    /// The main file's name among `files`.
+    pub main_file: String,
+    /// Where the files were read, to find those that were not copied. `None` for an archive.
+    pub folder: Option<PathBuf>,
+}
+
+impl Revision {
+    pub fn id(&self) -> RevisionId {
+        Digest::of(&serde_json::to_vec(self).unwrap_or_default()).as_str().into()
+    }
+}
+
+fn address(id: &DeploymentId) -> Address {
+    Address::new(Kind::Deployment, id, "")
+}
+
+impl Store {
+    /// Needs no key.
+    pub fn summaries(&self) -> Result<Vec<Summary>> {
+        self.rows(Query::all(Kind::Deployment).clear_only())?.iter().map(read_clear).collect()
+    }
+
+    pub fn deployment(&self, id: &DeploymentId) -> Result<Option<Deployment>> {
+        self.get(&address(id))
+    }
+
+    pub fn save_deployment(&self, deployment: &Deployment) -> Result<()> {
+        self.write(vec![self.put(address(&deployment.summary.id), &deployment.summary, deployment)?]);
+        Ok(())
+    }
+
+    /// Drops all that is stored of a deployment but its history. Needs no key.
+    pub fn forget_deployment(&self, id: &DeploymentId) {
+        let kinds = [Kind::Deployment, Kind::Revision, Kind::Instance, Kind::File, Kind::Claim];
+        self.write(kinds.map(|kind| Change::DeleteFrom(Address::new(kind, id, ""))).into());
+    }
+
+    pub fn revision(&self, id: &DeploymentId, revision: &RevisionId) -> Result<Revision> {
+        let address = Address::new(Kind::Revision, id, revision);
+        self.get(&address)?.ok_or_else(|| Error::Damaged(format!("{address} is missing")))
+    }
+
+    pub fn save_revision(&self, id: &DeploymentId, name: &RevisionId, revision: &Revision) -> Result<()> {
+        self.write(vec![self.put(Address::new(Kind::Revision, id, name), &(), revision)?]);
+        Ok(())
+    }
+
+    /// Drops the revisions and files that nothing refers to any more.
+    pub fn prune(&self, id: &DeploymentId, revisions: &HashSet<&str>, files: &HashSet<&str>) -> Result<()> {
+        let mut unused = Vec::new();
+        for (kind, used) in [(Kind::Revision, revisions), (Kind::File, files)] {
+            let rows = self.rows(Query::all(kind).within(id).clear_only())?;
+            unused.extend(
+                rows.into_iter()
+                    .filter(|row| !used.contains(row.address.key.as_str()))
+                    .map(|row| Change::Delete(row.address)),
+            );
+        }
+        self.write(unused);
+        Ok(())
+    }
+}

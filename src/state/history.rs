@@ -1,0 +1,78 @@
+//! Past runs and their logs. They outlive their deployment, and are capped.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::database::{Address, Change, Keys, Kind, Query};
+use super::store::{put_clear, read_clear};
+use super::{DeploymentId, Result, Store};
+use crate::blueprint::NodeId;
+use crate::topology::InstanceId;
+
+const RUNS_KEPT: usize = 20;
+
+crate::id_type! {
+    /// Sorts by the time that the run began.
+    RunId
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RunRecord {
+    pub id: RunId,
+    pub deployment: DeploymentId,
+    pub workflow: String,
+    pub started: Timestamp,
+    /// `None` while it runs, and for ever if it was killed.
+    pub outcome: Option<String>,
+}
+
+impl RunRecord {
+    pub fn begin(deployment: &DeploymentId, workflow: &str) -> RunRecord {
+        let started = Timestamp::now();
+        let id = started.strftime("%Y%m%d-%H%M%S-%6f").to_string().into();
+        RunRecord { id, deployment: deployment.clone(), workflow: workflow.into(), started, outcome: None }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LogLine {
+    pub time: Timestamp,
+    pub node: Option<NodeId>,
+    pub instance: Option<InstanceId>,
+    pub operation: Option<String>,
+    pub level: String,
+    pub message: String,
+}
+
+impl Store {
+    /// Oldest first, of one deployment or of all.
+    pub fn runs(&self, id: Option<&DeploymentId>) -> Result<Vec<RunRecord>> {
+        let query = Query { scope: id.map(ToString::to_string), ..Query::all(Kind::Run) };
+        self.rows(query)?.iter().map(read_clear).collect()
+    }
+
+    pub fn save_run(&self, run: &RunRecord) -> Result<()> {
+        self.write(vec![put_clear(Address::new(Kind::Run, &run.deployment, &run.id), run)?]);
+        Ok(())
+    }
+
+    pub fn prune_runs(&self, id: &DeploymentId) -> Result<()> {
+        let old = self.runs(Some(id))?.into_iter().rev().skip(RUNS_KEPT);
+        let changes =
+            old.flat_map(|run| [Kind::Run, Kind::Log].map(|kind| Change::DeleteFrom(Address::new(kind, id, &run.id))));
+        self.write(changes.collect());
+        Ok(())
+    }
+
+    pub fn append_log(&self, run: &RunRecord, chunk: usize, lines: &[LogLine]) -> Result<()> {
+        let address = Address::new(Kind::Log, &run.deployment, format!("{}/{chunk:08}", run.id));
+        self.write(vec![self.put(address, &(), &lines)?]);
+        Ok(())
+    }
+
+    pub fn log(&self, run: &RunRecord) -> Result<Vec<LogLine>> {
+        let query =
+            Query { keys: Keys::StartingWith(run.id.to_string()), ..Query::all(Kind::Log).within(&run.deployment) };
+        Ok(self.list::<Vec<LogLine>>(query)?.concat())
+    }
+}

@@ -1,0 +1,192 @@
+//! What is known of each instance: its state, what it made, and what it was last installed with.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::database::{Address, Change, Kind, Query};
+use super::{DeploymentId, Digest, Result, RevisionId, Store};
+use crate::blueprint::Side;
+use crate::topology::{Instance, InstanceId, Values};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum InstanceState {
+    #[default]
+    Uninitialized,
+    Initializing,
+    Creating,
+    Created,
+    Configuring,
+    Configured,
+    Starting,
+    Started,
+    Stopping,
+    Stopped,
+    Deleting,
+    Deleted,
+}
+
+impl InstanceState {
+    /// Whether something of the instance may be out in the world.
+    pub fn exists(self) -> bool {
+        !matches!(self, InstanceState::Uninitialized | InstanceState::Deleted)
+    }
+}
+
+impl std::fmt::Display for InstanceState {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct InstanceRecord {
+    pub instance: Arc<Instance>,
+    /// The revision whose definition and files this instance runs.
+    pub revision: RevisionId,
+    pub state: InstanceState,
+    #[serde(default, skip_serializing_if = "Values::is_empty")]
+    pub runtime_properties: Values,
+    #[serde(default)]
+    pub applied: Applied,
+    /// Steps that began and have not ended, with their script's process group once it has one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub running: Vec<(StepKey, Option<ProcessGroup>)>,
+    /// What it made or meant to make. Each is recorded before the call that makes it.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub resources: IndexMap<Identity, Resource>,
+    /// What back ends keep for themselves, out of the blueprint's sight.
+    #[serde(default, skip_serializing_if = "Values::is_empty")]
+    pub notes: Values,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    /// The full name of the operation that gave `error`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failed_operation: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub health: Option<Health>,
+    /// What `check_drift` last returned.
+    #[serde(default, skip_serializing_if = "Value::is_null")]
+    pub drift: Value,
+    /// Something that it depends on was replaced since it was last installed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub may_move: bool,
+}
+
+impl InstanceRecord {
+    pub fn new(instance: Arc<Instance>, revision: RevisionId) -> Self {
+        InstanceRecord {
+            instance,
+            revision,
+            state: InstanceState::Uninitialized,
+            runtime_properties: Values::new(),
+            applied: Applied::default(),
+            running: Vec::new(),
+            resources: IndexMap::new(),
+            notes: Values::new(),
+            error: None,
+            failed_operation: None,
+            health: None,
+            drift: Value::Null,
+            may_move: false,
+        }
+    }
+}
+
+/// The baseline that the next install is compared with. It holds digests in place of secrets.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Applied {
+    #[serde(default, skip_serializing_if = "Values::is_empty")]
+    pub properties: Values,
+    /// The install steps that have finished.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty", with = "indexmap::map::serde_seq")]
+    pub steps: IndexMap<StepKey, StepBaseline>,
+    /// Relationships, by type and target, that were undone while the instance itself stayed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unlinked: Vec<(String, InstanceId)>,
+    /// An update began and did not end, so neither the old nor the new values are known to hold.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_dirty: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct StepKey {
+    /// The operation's full name.
+    pub operation: String,
+    /// For a relationship's operation: its side, type and target.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub link: Option<(Side, String, InstanceId)>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct StepBaseline {
+    pub implementation: String,
+    #[serde(default, skip_serializing_if = "Values::is_empty")]
+    pub inputs: Values,
+    /// The files, folders (ending in `/`) and URLs that it read.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub files: BTreeMap<String, Digest>,
+}
+
+/// A process id alone may have been reused, so it is signalled only if its start time matches too.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ProcessGroup {
+    pub id: i32,
+    pub started: String,
+}
+
+crate::id_type! {
+    /// Names one thing in the world across all deployments, such as `kubernetes:SERVER/apps/Deployment/shop/web`.
+    Identity
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Resource {
+    /// For people: `Deployment shop/web`.
+    pub description: String,
+    /// What the back end needs to find it again.
+    pub handle: Value,
+    /// Removing it loses data, so an install asks first.
+    pub holds_data: bool,
+    /// What it lives inside, and goes with.
+    pub within: Vec<Identity>,
+    /// Other identities by which its contents name it, such as a cluster's API server.
+    pub also_known_as: Vec<Identity>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Health {
+    pub is_ok: bool,
+    pub checked: jiff::Timestamp,
+}
+
+impl Store {
+    pub fn instances(&self, id: &DeploymentId) -> Result<Vec<InstanceRecord>> {
+        self.list(Query::all(Kind::Instance).within(id))
+    }
+
+    /// Saves the records in one commit.
+    pub fn save_instances<'a>(
+        &self,
+        id: &DeploymentId,
+        records: impl IntoIterator<Item = &'a InstanceRecord>,
+    ) -> Result<()> {
+        let changes: Result<_> = records.into_iter().map(|record| self.put_instance(id, record)).collect();
+        self.write(changes?);
+        Ok(())
+    }
+
+    pub(super) fn put_instance(&self, id: &DeploymentId, record: &InstanceRecord) -> Result<Change> {
+        let clear = json!({"node": record.instance.node, "state": record.state});
+        self.put(Address::new(Kind::Instance, id, &record.instance.id), &clear, record)
+    }
+
+    pub fn delete_instance(&self, id: &DeploymentId, instance: &InstanceId) {
+        self.write(vec![Change::Delete(Address::new(Kind::Instance, id, instance))]);
+    }
+}

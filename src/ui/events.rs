@@ -1,0 +1,134 @@
+//! A line of text for each event.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use console::style;
+
+use super::Verbosity;
+use crate::engine::{Event, Level, What};
+use crate::state::Mask;
+use crate::workflow::operation;
+
+const WIDEST_NAME: usize = 32;
+
+pub(super) struct Lines {
+    pub verbosity: Verbosity,
+    /// What is under way is on the board, so only what has ended needs a line.
+    has_board: bool,
+    width: AtomicUsize,
+}
+
+pub(super) fn duration(seconds: f64) -> String {
+    match seconds {
+        ..10.0 => format!("{seconds:.1}s"),
+        ..120.0 => format!("{seconds:.0}s"),
+        _ => format!("{}m{:02}s", seconds as u64 / 60, seconds as u64 % 60),
+    }
+}
+
+/// A script's own escape codes could move the cursor, or split a secret so that the mask misses it.
+pub(super) fn plain(text: &str, mask: &Mask) -> String {
+    let text: String =
+        console::strip_ansi_codes(text).chars().filter(|c| !c.is_control() || matches!(c, '\n' | '\t')).collect();
+    mask.apply(&text).into_owned()
+}
+
+/// An instance of a child deployment is named after it.
+pub(super) fn name(event: &Event) -> String {
+    let own = event.who.as_ref().map_or("", |who| who.name());
+    if event.depth == 0 { own.into() } else { format!("{}/{own}", event.deployment) }
+}
+
+impl Lines {
+    pub fn new(verbosity: Verbosity, has_board: bool) -> Lines {
+        Lines { verbosity, has_board, width: AtomicUsize::new(0) }
+    }
+
+    fn is_shown(&self, what: &What) -> bool {
+        match what {
+            What::Failed { .. } | What::RunFinished { .. } | What::Log { level: Level::Warning | Level::Error, .. } => {
+                true
+            }
+            What::Queued { .. } | What::OperationStarted { attempt: 1.. } => false,
+            What::Log { level: Level::Debug, .. } | What::OperationFinished { .. } | What::Started { .. } => {
+                self.verbosity == Verbosity::Verbose
+            }
+            What::OperationStarted { .. } | What::Progress { .. } => {
+                !self.has_board && self.verbosity >= Verbosity::Normal
+            }
+            _ => self.verbosity >= Verbosity::Normal,
+        }
+    }
+
+    pub fn describe(&self, event: &Event, mask: &Mask) -> Option<String> {
+        if let What::RunStarted { width, .. } = &event.what {
+            self.width.fetch_max((*width).min(WIDEST_NAME), Ordering::Relaxed);
+        }
+        if !self.is_shown(&event.what) {
+            return None;
+        }
+        let paint = |text: &str| style(text.to_string()).for_stderr();
+        let indent = "  ".repeat(event.depth);
+        let step = event.who.as_ref().and_then(|who| who.operation.as_deref()).map_or("", operation::short);
+        let after_step = |text: String| if step.is_empty() { text } else { format!("{step}: {text}") };
+        let (mark, text) = match &event.what {
+            What::RunStarted { workflow, .. } => {
+                return Some(format!("{indent}{}", paint(&opening(workflow, event)).bold()));
+            }
+            What::RunFinished { workflow, outcome, seconds, counts } => {
+                let counts: Vec<_> = counts.iter().map(|(word, count)| format!("{count} {word}")).collect();
+                let counts = if counts.is_empty() { String::new() } else { format!(": {}", counts.join(", ")) };
+                let closing = paint(&closing(workflow, outcome, event)).bold();
+                let (closing, time) =
+                    if *outcome == "done" { (closing.green(), "in") } else { (closing.red(), "after") };
+                return Some(format!("{indent}{closing} {time} {}{counts}", duration(*seconds)));
+            }
+            What::Queued { .. } => return None,
+            What::Started { action } => (paint("·").dim(), action.to_string()),
+            What::OperationStarted { .. } => (paint("·").dim(), step.into()),
+            What::OperationFinished { seconds } => {
+                (paint("·").dim(), after_step(format!("done in {}", duration(*seconds))))
+            }
+            What::Progress { message } => (paint("·").dim(), after_step(plain(message, mask))),
+            What::Log { level: Level::Warning | Level::Error, message } => (paint("!").yellow(), plain(message, mask)),
+            What::Log { level: Level::Info, message } => (paint("│").dim(), plain(message, mask)),
+            What::Log { message, .. } => (paint("│").dim(), paint(&plain(message, mask)).dim().to_string()),
+            What::Retrying { message, seconds } => {
+                let first_line = plain(message.lines().next().unwrap_or_default(), mask);
+                (paint("↻").yellow(), after_step(format!("{first_line}; retrying in {}", duration(*seconds))))
+            }
+            What::Finished { action, seconds } => {
+                (paint("✓").green(), format!("{action:<9} {}", paint(&duration(*seconds)).dim()))
+            }
+            What::Failed { message } => (
+                paint("✗").red(),
+                format!("{} {}", paint(format!("{step} failed:").trim_start()).red(), plain(message, mask)),
+            ),
+            What::Skipped { message } => (paint("-").dim(), format!("skipped: {message}")),
+        };
+        let width = self.width.load(Ordering::Relaxed);
+        let head = if event.who.is_some() { format!("{:<width$}  ", name(event)) } else { String::new() };
+        let hanging = format!("\n{indent}    {}", " ".repeat(console::measure_text_width(&head)));
+        Some(format!("{indent}  {mark} {head}{}", text.replace('\n', &hanging)))
+    }
+}
+
+fn opening(workflow: &str, event: &Event) -> String {
+    match workflow {
+        "install" => format!("Installing {}", event.deployment),
+        "uninstall" => format!("Uninstalling {}", event.deployment),
+        _ => format!("Running {workflow} on {}", event.deployment),
+    }
+}
+
+fn closing(workflow: &str, outcome: &str, event: &Event) -> String {
+    let id = &event.deployment;
+    match (workflow, outcome) {
+        ("install", "done") => format!("Installed {id}"),
+        ("uninstall", "done") => format!("Uninstalled {id}"),
+        (_, "done") => format!("Ran {workflow} on {id}"),
+        ("install", _) => format!("Install of {id} {outcome}"),
+        ("uninstall", _) => format!("Uninstall of {id} {outcome}"),
+        _ => format!("Workflow {workflow} on {id} {outcome}"),
+    }
+}

@@ -1,0 +1,10 @@
+//! The one place that prints, and masks. Data goes to stdout, and everything else to stderr.
+
+mod diagnostics;
+mod events;
+mod live;
+pub mod plan;
+mod printer;
+pub mod table;
+
+pub use printer::{Printer, Verbosity};

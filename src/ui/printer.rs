@@ -1,0 +1,131 @@
+//! Writes masked text to the two streams. A closed stream is no reason to stop a run.
+
+use std::io::{IsTerminal, Write};
+use std::sync::Arc;
+
+use console::style;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::live::Board;
+use super::{diagnostics, events};
+use crate::blueprint::{Report, Severity};
+use crate::engine::{Event, Sink};
+use crate::run::{Error, User};
+use crate::state::Mask;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Verbosity {
+    /// Failures and the summary.
+    Quiet,
+    #[default]
+    Normal,
+    /// Debug logs too.
+    Verbose,
+}
+
+pub struct Printer {
+    mask: Mask,
+    pub is_json: bool,
+    /// Only data is ever unmasked.
+    pub shows_secrets: bool,
+    lines: events::Lines,
+    /// On a terminal, the running steps redraw in place.
+    board: Option<Arc<Board>>,
+}
+
+impl Printer {
+    pub fn new(mask: Mask, is_json: bool, shows_secrets: bool, verbosity: Verbosity) -> Printer {
+        let is_terminal =
+            console::Term::stderr().features().is_attended() && std::env::var("TERM").is_ok_and(|name| name != "dumb");
+        let board = (is_terminal && !is_json && verbosity != Verbosity::Quiet).then(Board::new);
+        Printer { mask, is_json, shows_secrets, lines: events::Lines::new(verbosity, board.is_some()), board }
+    }
+
+    /// A value as it may be shown.
+    pub fn shown(&self, value: &Value) -> Value {
+        if self.shows_secrets { value.clone() } else { self.mask.apply_to_value(value) }
+    }
+
+    /// Text on stdout, with a newline.
+    pub fn data(&self, text: &str) {
+        self.unmasked(&if self.shows_secrets { text.into() } else { self.mask.apply(text) });
+    }
+
+    pub fn unmasked(&self, text: &str) {
+        let _ = writeln!(std::io::stdout().lock(), "{text}");
+    }
+
+    pub fn json(&self, data: &impl Serialize) {
+        self.unmasked(&format!("{:#}", self.shown(&serde_json::to_value(data).unwrap_or_default())));
+    }
+
+    /// Text on stderr, with a newline.
+    pub fn note(&self, text: &str) {
+        let text = self.mask.apply(text);
+        match &self.board {
+            Some(board) => board.print(&text),
+            None => _ = std::io::stderr().write_all(format!("{text}\n").as_bytes()),
+        }
+    }
+
+    pub fn warning(&self, text: &str) {
+        self.note(&format!("{} {text}", style("warning:").for_stderr().yellow().bold()));
+    }
+
+    pub fn error(&self, error: &Error) {
+        let label = style("error:").for_stderr().red().bold();
+        match error {
+            Error::Blueprint(report) => {
+                self.note(&diagnostics::render(report, &self.mask));
+                let count = report.count(Severity::Error);
+                self.note(&format!(
+                    "{count} {} in the blueprint or its inputs; nothing was changed",
+                    if count == 1 { "error" } else { "errors" }
+                ));
+            }
+            Error::Refused(reasons) => reasons.iter().for_each(|reason| self.note(&format!("{label} {reason}"))),
+            // Each was shown as it happened, but with `--json` only on stdout.
+            Error::Steps(_) | Error::Interrupted if !self.is_json => {}
+            other => self.note(&format!("{label} {other}")),
+        }
+        self.board.iter().for_each(|board| board.close());
+    }
+}
+
+impl Sink for Printer {
+    fn emit(&self, event: &Event) {
+        if self.is_json {
+            let mut value = serde_json::to_value(event).unwrap_or_default();
+            if let Some(message) = value.get_mut("message") {
+                *message = self.mask.apply_to_value(message);
+            }
+            return self.unmasked(&value.to_string());
+        }
+        if let Some(line) = self.lines.describe(event, &self.mask) {
+            self.note(&line);
+        }
+        self.board.iter().for_each(|board| board.follow(event, &self.mask));
+    }
+}
+
+impl User for Printer {
+    fn warn(&self, report: &Report) {
+        if report.count(Severity::Warning) > 0 && self.lines.verbosity != Verbosity::Quiet {
+            self.note(&diagnostics::render(report, &self.mask));
+        }
+    }
+
+    fn confirm(&self, question: &str) -> Option<bool> {
+        if !std::io::stdin().is_terminal() || !std::io::stderr().is_terminal() {
+            return None;
+        }
+        let ask = || {
+            let _ = write!(std::io::stderr(), "{} [y/N] ", self.mask.apply(question));
+            let mut answer = String::new();
+            std::io::stdin().read_line(&mut answer).ok()?;
+            Some(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+        };
+        self.board.as_ref().map_or_else(ask, |board| board.suspend(ask))
+    }
+}

@@ -1,0 +1,129 @@
+//! The steps that an instance goes through, one after another.
+
+use std::sync::Arc;
+
+use super::Definition;
+use crate::blueprint::{Operation, Relationship, Side, find_operation};
+use crate::state::{InstanceState, Revision, StepKey};
+use crate::topology::{InstanceId, Link, Values};
+
+#[derive(Clone)]
+pub enum Step {
+    State(InstanceState),
+    /// These run at once: the two sides of a relationship, for all of its targets.
+    Calls(Vec<Call>),
+    /// Takes on a definition, and forgets that the steps in `repeat` were done.
+    Adopt {
+        definition: Definition,
+        repeat: Vec<StepKey>,
+        is_update: bool,
+    },
+    /// Forgets that these operations of the node ran, since their effect is being undone.
+    Undo(&'static [&'static str]),
+    /// A relationship, by type and target, was undone while the instance stays.
+    Unlinked(String, InstanceId),
+    /// The instance has the links of this definition, and those to these targets are established.
+    Linked(Definition, Vec<InstanceId>),
+    /// The instance is started, and what it was installed with is the new baseline.
+    Settle,
+    /// The instance is gone from the world, and takes this state.
+    Cleared(InstanceState),
+    /// Drops the instance's record, unless something is left over.
+    Forget,
+}
+
+/// What a failure of a call means.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Tolerance {
+    #[default]
+    Strict,
+    /// A check: it fails without the retries that the operation allows.
+    Once,
+    /// As `Once`, but the steps after it go on.
+    Ignore,
+}
+
+/// One operation of an instance, or of a relationship whose source it is.
+#[derive(Clone)]
+pub struct Call {
+    pub definition: Definition,
+    pub key: StepKey,
+    /// The name that the workflow used, which `ctx` reports.
+    pub name: String,
+    pub operation: Operation,
+    pub link: Option<(Link, Side)>,
+    /// Whose files the operation reads.
+    pub files: Arc<Revision>,
+    /// Laid over the operation's own inputs.
+    pub extra_inputs: Values,
+    pub tolerance: Tolerance,
+}
+
+impl Call {
+    fn new(definition: &Definition, name: &str, (full_name, operation): (&String, &Operation)) -> Call {
+        Call {
+            definition: definition.clone(),
+            key: StepKey { operation: full_name.clone(), link: None },
+            name: name.into(),
+            operation: operation.clone(),
+            link: None,
+            files: definition.revision.clone(),
+            extra_inputs: Values::new(),
+            tolerance: Tolerance::Strict,
+        }
+    }
+
+    /// `None` when the node does not map the operation.
+    pub fn of_node(definition: &Definition, name: &str) -> Option<Call> {
+        Some(Call::new(definition, name, find_operation(&definition.template().operations, name)?))
+    }
+
+    pub fn of_link(definition: &Definition, link: &Link, side: Side, name: &str) -> Option<Call> {
+        let relationship = definition.template().relationships.get(link.relationship)?;
+        let mut call = Call::new(definition, name, find_operation(relationship.operations(side), name)?);
+        call.key.link = Some((side, relationship.types.name().into(), link.target.clone()));
+        call.link = Some((link.clone(), side));
+        Some(call)
+    }
+
+    /// The calls of each relationship that maps `name`, in the template's order.
+    pub fn of_links(
+        definition: &Definition,
+        name: &str,
+        keep: impl Fn(&Link, &Relationship) -> bool,
+    ) -> Vec<Vec<Call>> {
+        let links: Vec<_> =
+            definition.links().filter(|(link, relationship)| keep(link, relationship)).map(|(link, _)| link).collect();
+        let both_sides =
+            |link: &&Link| [Side::Source, Side::Target].map(|side| Call::of_link(definition, link, side, name));
+        let groups = links.chunk_by(|a, b| a.relationship == b.relationship);
+        groups
+            .map(|links| links.iter().flat_map(both_sides).flatten().collect::<Vec<_>>())
+            .filter(|calls| !calls.is_empty())
+            .collect()
+    }
+
+    /// An extra input that takes the place of one of the operation's own.
+    pub fn overridden_input(&self) -> Option<&String> {
+        self.extra_inputs.keys().find(|name| self.operation.inputs.get(name).is_some())
+    }
+
+    pub fn tolerating(self, tolerance: Tolerance) -> Call {
+        Call { tolerance, ..self }
+    }
+}
+
+impl From<Call> for Step {
+    fn from(call: Call) -> Step {
+        Step::Calls(vec![call])
+    }
+}
+
+impl Step {
+    pub fn calls(&self) -> &[Call] {
+        match self {
+            Step::Calls(calls) => calls,
+            _ => &[],
+        }
+    }
+}

@@ -1,0 +1,4 @@
+//! Tests of the real binary. One test program, since each costs a link.
+
+mod hello;
+mod support;

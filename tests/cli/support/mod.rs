@@ -1,0 +1,26 @@
+//! What the tests share.
+
+mod http;
+mod sandbox;
+
+use std::time::{Duration, Instant};
+
+pub use http::{Server, get};
+pub use sandbox::{Ran, Running, Sandbox};
+
+/// Waits for something that another process is bound to do.
+#[track_caller]
+pub fn eventually(what: &str, mut is_so: impl FnMut() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(120);
+    while !is_so() {
+        assert!(Instant::now() < deadline, "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+/// A zombie is not alive: in a container nothing may reap it.
+pub fn is_alive(process: impl ToString) -> bool {
+    let listing =
+        std::process::Command::new("ps").args(["-o", "stat=", "-p", process.to_string().trim()]).output().unwrap();
+    listing.stdout.trim_ascii().first().is_some_and(|state| *state != b'Z')
+}
