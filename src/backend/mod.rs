@@ -1,7 +1,14 @@
 //! The back ends, a folder each. They know neither the store nor the terminal.
 
+mod aws;
+mod deployment;
+mod gcp;
+mod helm;
+mod kubernetes;
 mod script;
 pub mod shared;
+mod ssh;
+mod utilities;
 
 use std::sync::Arc;
 
@@ -12,6 +19,13 @@ pub fn registry() -> Registry {
     #[rustfmt::skip]
     let backends: Vec<Arc<dyn Backend>> = vec![
         Arc::new(script::Script),
+        Arc::new(ssh::Ssh),
+        Arc::new(kubernetes::Kubernetes),
+        Arc::new(helm::Helm),
+        Arc::new(gcp::Gcp),
+        Arc::new(aws::Aws),
+        Arc::new(utilities::Utilities),
+        Arc::new(deployment::Deployment),
     ];
     Registry(backends)
 }

@@ -1,4 +1,12 @@
 //! Tests of the real binary. One test program, since each costs a link.
 
+mod aws;
+mod deployment;
+mod gcp;
 mod hello;
+mod helm;
+mod kubernetes;
+mod ssh;
+mod state;
 mod support;
+mod utilities;

@@ -1,6 +1,9 @@
 //! What more than one back end needs.
 
+pub mod amazon;
+pub mod cluster;
 pub mod ctx;
+pub mod google;
 pub mod process;
 pub mod script;
 pub mod template;

@@ -1,5 +1,6 @@
 //! What the tests share.
 
+pub mod cluster;
 mod http;
 mod sandbox;
 
@@ -7,6 +8,12 @@ use std::time::{Duration, Instant};
 
 pub use http::{Server, get};
 pub use sandbox::{Ran, Running, Sandbox};
+
+/// A variable that `tests/lab/lab env` sets. A test fails without its server.
+#[track_caller]
+pub fn lab(name: &str) -> String {
+    std::env::var(name).unwrap_or_else(|_| panic!("{name} is not set: `tests/run` starts the lab"))
+}
 
 /// Waits for something that another process is bound to do.
 #[track_caller]

@@ -1,0 +1,1 @@
+//! AWS credentials, request signing and EKS tokens.

@@ -1,0 +1,1 @@
+//! How to reach a Kubernetes cluster, for every back end that does.

@@ -1,0 +1,1 @@
+//! The aws back end.

@@ -1,0 +1,1 @@
+//! The utilities back end.
