@@ -13,6 +13,7 @@ mod outputs;
 mod plan;
 mod run_workflow;
 mod secrets;
+mod state;
 mod status;
 mod uninstall;
 mod validate;
@@ -82,6 +83,9 @@ enum Command {
     /// Name the blueprints that others refer to by id
     #[command(subcommand, after_help = "Example:\n  ctl blueprints add network ../network")]
     Blueprints(blueprints::Command),
+    /// Back up deployments, move them between stores or from Cloudify, or change the key
+    #[command(subcommand, after_help = "Example:\n  ctl state export backup.ctl")]
+    State(state::Command),
 }
 
 /// How a command ended, when it did not fail.
@@ -109,6 +113,7 @@ impl Command {
             Command::Deployments(arguments) => deployments::run(app, &arguments),
             Command::Secrets(command) => secrets::run(app, command).await,
             Command::Blueprints(command) => blueprints::run(app, command).await,
+            Command::State(command) => state::run(app, command).await,
         }
         .map(|()| Ending::Done)
     }

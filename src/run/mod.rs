@@ -1,5 +1,6 @@
 //! Drives a command: takes the lock, checks what can be known, then runs task graphs in sequence.
 
+pub mod adopt;
 mod archive;
 mod children;
 mod compare;

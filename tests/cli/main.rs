@@ -6,6 +6,7 @@ mod gcp;
 mod hello;
 mod helm;
 mod kubernetes;
+mod script;
 mod ssh;
 mod state;
 mod support;

@@ -6,4 +6,5 @@ pub mod ctx;
 pub mod google;
 pub mod process;
 pub mod script;
+pub mod ssh;
 pub mod template;
