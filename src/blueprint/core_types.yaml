@@ -84,10 +84,12 @@ data_types:
 
 node_types:
   $.nodes.Root:
+    description: What every node type derives from. Map its lifecycle operations to scripts.
     properties:
       use_external_resource: *off
       resource_id: *text
   $.nodes.Compute:
+    description: A machine. Scripts of the nodes that it contains run on it over SSH, by `agent_config`.
     derived_from: $.nodes.Root
     properties:
       ip: { default: '' }
@@ -127,6 +129,7 @@ node_types:
           policy_engine: { start_timeout: 30 }
       cloudify_packages: {}
   $.nodes.FileSystem:
+    description: A file system on a volume. Its own scripts live on a Manager, so map yours.
     <<: *plain
     properties:
       partition_type: { type: integer, default: 83 }
@@ -138,6 +141,7 @@ node_types:
           implementation: script.script_runner.tasks.run
           inputs: { script_path: { default: 'file:///opt/manager/resources/cloudify/fs/mkfs.sh' } }
   $.nodes.Component:
+    description: A child deployment, installed, updated and removed with this one.
     <<: *plain
     properties:
       resource_config: { type: $.datatypes.Component }
@@ -172,6 +176,7 @@ node_types:
         check_status: cfy_extensions.cloudify_types.component.check_status
   $.nodes.ServiceComponent: { derived_from: $.nodes.Component }
   $.nodes.SharedResource:
+    description: An existing deployment that this one uses.
     <<: *plain
     properties:
       resource_config: { type: $.datatypes.SharedResource }
@@ -185,6 +190,7 @@ node_types:
       $.interfaces.validation:
         check_status: cfy_extensions.cloudify_types.shared_resource.check_status
   $.nodes.Blueprint:
+    description: Names a blueprint, for Components to refer to by id.
     <<: *plain
     properties:
       resource_config: { type: $.datatypes.Blueprint }
@@ -196,6 +202,7 @@ node_types:
         create: cfy_extensions.cloudify_types.blueprint.upload
         delete: cfy_extensions.cloudify_types.blueprint.delete
   $.nodes.PasswordSecret:
+    description: Generates a password, and stores it as a secret.
     <<: *plain
     properties:
       length: { type: integer, default: 8 }
@@ -214,15 +221,20 @@ node_types:
 
 relationships:
   $.relationships.depends_on:
+    description: The source is installed after the target, and uninstalled before it.
     properties:
       connection_type: { default: all_to_all }
   $.relationships.connected_to: &dependency { derived_from: $.relationships.depends_on }
-  $.relationships.contained_in: *dependency
+  $.relationships.contained_in:
+    <<: *dependency
+    description: The source lives inside the target, and is scaled and replaced with it.
   $.relationships.depends_on_lifecycle_operation:
+    description: The source starts as soon as one of the target's operations has ended.
     <<: *dependency
     properties:
       operation: { type: string }
   $.relationships.depends_on_shared_resource:
+    description: Runs a workflow on the shared deployment when linking and unlinking.
     <<: *dependency
     target_interfaces: &shared
       $.interfaces.relationship_lifecycle:
@@ -234,6 +246,7 @@ relationships:
             timeout: { type: integer, default: 10 }
         unlink: *shared_workflow
   $.relationships.connected_to_shared_resource:
+    description: Runs a workflow on the shared deployment when linking and unlinking.
     derived_from: $.relationships.connected_to
     target_interfaces: *shared
   $.relationships.file_system_depends_on_volume:

@@ -144,6 +144,11 @@ impl Report {
         self.files.get(id.0 as usize)
     }
 
+    /// Those that are not built in.
+    pub fn file_names(&self) -> impl Iterator<Item = &str> {
+        self.files.iter().filter(|file| !file.is_builtin).map(|file| file.name.as_str())
+    }
+
     pub(super) fn file_mut(&mut self, id: FileId) -> Option<&mut SourceFile> {
         self.files.get_mut(id.0 as usize)
     }

@@ -13,7 +13,7 @@ use crate::yaml::{self, Node, Span};
 
 const MAX_IMPORTS: usize = 1000;
 const MAX_TOTAL_BYTES: usize = 32 << 20;
-const CORE_TYPES_PATH: &str = "cloudify/types/types.yaml";
+pub const CORE_TYPES_PATH: &str = "cloudify/types/types.yaml";
 
 pub(super) struct File {
     pub root: Node,
@@ -115,6 +115,11 @@ impl Loader<'_> {
             (Some(outer), Some(inner)) => Some(format!("{outer}{NAMESPACE_DELIMITER}{inner}")),
             (outer, inner) => outer.or(inner.map(String::from)),
         };
+        let properties = entry.entries().values().next();
+        if let Some(properties) = properties {
+            self.loaded.version.require(5, "an import with properties", span, self.report);
+            plugins::check_properties(properties, self.report);
+        }
         let plugin = name.strip_prefix("plugin:").map(|rest| rest.split('?').next().unwrap_or(rest).trim());
         let location = if let Some(plugin) = plugin {
             let Some(location) = self.source.definitions(plugin) else {
@@ -137,8 +142,7 @@ impl Loader<'_> {
                 if let Some(sections) = root.entries_mut().filter(|_| plugin.is_some()) {
                     sections.retain(|key, _| !matches!(key.as_str(), "labels" | "blueprint_labels" | "resource_tags"));
                 }
-                if let Some(properties) = entry.entries().values().next() {
-                    self.loaded.version.require(5, "an import with properties", span, self.report);
+                if let Some(properties) = properties {
                     plugins::set_properties(&mut root, properties, self.report);
                 }
                 self.add(root, location, namespace)

@@ -2,6 +2,7 @@
 
 mod builtin;
 mod calls;
+mod catalog;
 mod constraint;
 mod cycle;
 mod diagnostic;
@@ -29,20 +30,35 @@ use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 
+pub use catalog::{Catalog, Described};
 pub use constraint::Constraint;
 pub use diagnostic::{Diagnostic, Report, Severity, SourceFile, nearest, quoted, suggestion};
 pub use function::{Function, dotted};
+pub use imports::CORE_TYPES_PATH;
 pub use inputs::{Arguments, Given, Role, bind};
 pub use model::*;
 pub use names::NodeId;
 pub use schema::{DataTypes, Declaration, Primitive, Resolver, Schema};
 pub use source::{CORE_TYPES, Definitions, Location, Source, normalized};
+pub use version::VERSIONS;
 
 use crate::yaml::{FileId, Node};
 
 /// Reads the blueprint whose main file is `main`. A result with errors in `report` is incomplete,
 /// and good only for finding more of them.
 pub fn parse(main: &Path, source: &dyn Source, report: &mut Report) -> Option<Blueprint> {
+    with_parser(main, source, report, |parser| parser.blueprint())
+}
+
+/// What the last import of `main` declares.
+pub fn catalog(main: &Path, source: &dyn Source, report: &mut Report) -> Option<Catalog> {
+    with_parser(main, source, report, |parser| {
+        let last_import = FileId(parser.root.at("imports").items().len() as u32);
+        parser.catalog(last_import)
+    })
+}
+
+fn with_parser<T>(main: &Path, source: &dyn Source, report: &mut Report, read: impl FnOnce(Parser) -> T) -> Option<T> {
     let loaded = imports::load(main, source, report)?;
     let root = merge::pool(&loaded, report);
     shape::check(&root, &grammar::BLUEPRINT, loaded.version, report);
@@ -57,7 +73,7 @@ pub fn parse(main: &Path, source: &dyn Source, report: &mut Report) -> Option<Bl
         implementations: HashMap::new(),
         report,
     };
-    Some(parser.blueprint())
+    Some(read(parser))
 }
 
 /// What the passes over the pooled tree share. Each pass is an `impl` block in its own file.
@@ -76,11 +92,18 @@ struct Parser<'a> {
 }
 
 impl Parser<'_> {
-    fn blueprint(mut self) -> Blueprint {
+    /// The node types and the relationship types.
+    fn read_all_types(&mut self) -> (types::Types, types::Types) {
         self.read_data_types();
-        let node_types = self.read_types("node_types", "node type", &["interfaces"]);
-        let relationship_types =
-            self.read_types("relationships", "relationship type", &["source_interfaces", "target_interfaces"]);
+        (
+            self.read_types("node_types", "node type", &["interfaces"]),
+            self.read_types("relationships", "relationship type", &["source_interfaces", "target_interfaces"]),
+        )
+    }
+
+    fn blueprint(mut self) -> Blueprint {
+        let (node_types, relationship_types) = self.read_all_types();
+        self.check_relationship_types();
         let nodes = self.read_templates(&node_types, &relationship_types);
         self.check_schedules();
         let blueprint = Blueprint {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::names::NAMESPACE_DELIMITER;
 use super::types::{Interfaces, Mapped};
-use super::{Diagnostic, Executor, Implementation, Operation, Operations, Parser, source};
+use super::{Diagnostic, Executor, Function, Implementation, Operation, Operations, Parser, source};
 use crate::yaml::{Key, Map, Node};
 
 /// The operations under an `interfaces` key, by full name.
@@ -94,7 +94,27 @@ impl Parser<'_> {
             }
         }
         inputs.extend(given.entries().clone());
+        // A call carries the declared type, which `get_input` then insists on.
+        for (name, declared) in mapped.iter().flat_map(|mapped| &mapped.inputs) {
+            let call = inputs.get_mut(name.as_str()).filter(|value| Function::called_by(value).is_some());
+            if let Some((call, type_name)) = call.and_then(Node::entries_mut).zip(declared.type_name.as_deref()) {
+                call.insert("type".into(), Node::text(type_name, declared.span));
+            }
+        }
         Node::map(inputs, given.span)
+    }
+
+    /// As in Cloudify, a relationship type's implementations must exist whether or not it is used.
+    pub(super) fn check_relationship_types(&mut self) {
+        let types = self.root.at("relationships").entries().iter();
+        for (name, body) in types.filter(|_| self.missing_plugins.hint().is_none()).collect::<Vec<_>>() {
+            for (_, operation) in written(body.at("source_interfaces")).chain(written(body.at("target_interfaces"))) {
+                let implementation = operation.get("implementation").unwrap_or(operation);
+                if implementation.as_str().is_some_and(|text| !text.is_empty()) && !self.report.is_builtin(name.span) {
+                    self.implementation(implementation, name.as_str());
+                }
+            }
+        }
     }
 
     pub(super) fn check_script_inputs(&mut self, implementation: &Implementation, inputs: &Node) {

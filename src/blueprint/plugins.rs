@@ -5,8 +5,8 @@ use indexmap::{IndexMap, IndexSet};
 use super::{Diagnostic, Function, Primitive, Report, quoted};
 use crate::yaml::{Map, Node, Span};
 
-/// Applies the properties of `- plugin:NAME: {…}` to the plugins that the imported file declares.
-pub(super) fn set_properties(file: &mut Node, given: &Node, report: &mut Report) {
+/// Checks the form of the properties in `- plugin:NAME: {…}`.
+pub(super) fn check_properties(given: &Node, report: &mut Report) {
     if given.as_map().is_none() && !given.is_null() {
         let error =
             Diagnostic::error(format!("the properties of an import must be a mapping, but are {}", given.describe()));
@@ -20,6 +20,10 @@ pub(super) fn set_properties(file: &mut Node, given: &Node, report: &mut Report)
                 .at(value.span, "expected a scalar, a list or a function"),
         );
     }
+}
+
+/// Applies them to the plugins that the imported file declares.
+pub(super) fn set_properties(file: &mut Node, given: &Node, report: &mut Report) {
     let plugins = field_mut(file, "plugins").into_iter().flat_map(|plugins| plugins.values_mut());
     for declared in plugins.filter_map(|plugin| field_mut(plugin, "properties")) {
         for (name, value) in given.entries() {

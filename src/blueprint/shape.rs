@@ -153,6 +153,10 @@ impl Checker<'_> {
         let mut misspelt = Vec::new();
         for (key, value) in node.entries() {
             let Some(field) = fields.iter().find(|field| field.name == key.as_str()) else {
+                // Built-in types explain themselves, for `ctl types`.
+                if key.as_str() == "description" && self.report.is_builtin(key.span) {
+                    continue;
+                }
                 let names = || fields.iter().map(|field| field.name);
                 misspelt.extend(super::nearest(key.as_str(), names()));
                 let error =

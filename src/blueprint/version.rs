@@ -3,7 +3,7 @@
 use super::{Diagnostic, Report};
 use crate::yaml::{Node, Span};
 
-const NAMES: [&str; 6] = [
+pub const VERSIONS: [&str; 6] = [
     "cloudify_dsl_1_0",
     "cloudify_dsl_1_1",
     "cloudify_dsl_1_2",
@@ -18,11 +18,11 @@ pub(super) const KEY: &str = "tosca_definitions_version";
 pub(super) struct Version(pub u8);
 
 impl Version {
-    pub const LATEST: Version = Version(NAMES.len() as u8 - 1);
+    pub const LATEST: Version = Version(VERSIONS.len() as u8 - 1);
 
     pub fn read(node: &Node, report: &mut Report) -> Option<Version> {
         let name = node.as_str().map_or_else(|| node.to_value().to_string(), String::from);
-        let found = NAMES.iter().position(|known| *known == name);
+        let found = VERSIONS.iter().position(|known| *known == name);
         if found.is_none() {
             let error = Diagnostic::error(format!("`{name}` is not a version of the blueprint language"));
             let help = format!("the versions are `{}` to `{}`", Version(0), Version::LATEST);
@@ -43,6 +43,6 @@ impl Version {
 
 impl std::fmt::Display for Version {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(NAMES[usize::from(self.0)])
+        f.write_str(VERSIONS[usize::from(self.0)])
     }
 }

@@ -13,6 +13,9 @@ use crate::state::{DeploymentId, Store};
 pub struct Arguments {
     #[command(flatten)]
     pub target: Target,
+    /// Stay, and install again each time that a file which the blueprint uses is saved
+    #[arg(short, long, help_heading = None)]
+    watch: bool,
 }
 
 /// What `install` and `plan` are asked to reach.
@@ -84,18 +87,15 @@ impl Target {
 }
 
 pub async fn run(app: &App, arguments: Arguments) -> Result<()> {
+    if arguments.watch {
+        return super::watch::run(app, &arguments.target).await;
+    }
     let request = arguments.target.request(app)?;
     if let Some(origin) = request.origin.as_ref().filter(|_| app.location().is_ok_and(|location| !location.exists())) {
         // A first attempt with a broken blueprint should not leave a store and a key behind.
         app.loader()?.load(origin, Some(request.inputs.clone()), request.report.clone(), None).await?;
     }
-    install(app, &arguments.target.runner(app, app.store()?)?, request).await
-}
-
-pub async fn install(app: &App, runner: &Runner, request: Install) -> Result<()> {
-    let live = runner.install(request).await?;
-    if !app.printer.is_json {
-        outputs::summarize(app, &live);
-    }
+    let live = arguments.target.runner(app, app.store()?)?.install(request).await?;
+    outputs::summarize(app, &live);
     Ok(())
 }

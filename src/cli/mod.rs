@@ -4,6 +4,9 @@ mod app;
 mod arguments;
 mod blueprints;
 mod deployments;
+mod graph;
+mod help;
+mod init;
 mod inspect;
 mod install;
 mod instances;
@@ -12,11 +15,14 @@ mod options;
 mod outputs;
 mod plan;
 mod run_workflow;
+mod schema;
 mod secrets;
 mod state;
 mod status;
+mod types;
 mod uninstall;
 mod validate;
+mod watch;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -59,6 +65,9 @@ enum Command {
     /// Print a blueprint's resolved topology as JSON
     #[command(after_help = "Example:\n  ctl inspect blueprint.yaml -i inputs.yaml")]
     Inspect(inspect::Arguments),
+    /// Draw a blueprint's nodes and what each comes after
+    #[command(after_help = "Example:\n  ctl graph blueprint.yaml --format svg > graph.svg")]
+    Graph(graph::Arguments),
     /// Show each instance's state, health and last error
     #[command(after_help = "Example:\n  ctl status -d shop")]
     Status(status::Arguments),
@@ -86,6 +95,21 @@ enum Command {
     /// Back up deployments, move them between stores or from Cloudify, or change the key
     #[command(subcommand, after_help = "Example:\n  ctl state export backup.ctl")]
     State(state::Command),
+    /// Write an example blueprint into this folder
+    #[command(after_help = "Example:\n  ctl init kubernetes")]
+    Init(init::Arguments),
+    /// List the built-in types, or explain one
+    #[command(after_help = "Example:\n  ctl types helm.Release")]
+    Types(types::Arguments),
+    /// Print a JSON Schema for blueprints, for an editor's completion
+    #[command(after_help = "Example:\n  ctl schema > blueprint.schema.json")]
+    Schema,
+    /// Print a shell's completion script
+    #[command(after_help = "Example:\n  ctl completions bash > ~/.local/share/bash-completion/completions/ctl")]
+    Completions(help::Completions),
+    /// Write the man pages
+    #[command(after_help = "Example:\n  ctl man ~/.local/share/man/man1")]
+    Man(help::Man),
 }
 
 /// How a command ended, when it did not fail.
@@ -105,6 +129,12 @@ impl Command {
             Command::Uninstall(arguments) => uninstall::run(app, arguments).await,
             Command::Validate(arguments) => validate::run(app, arguments).await,
             Command::Inspect(arguments) => inspect::run(app, arguments).await,
+            Command::Graph(arguments) => graph::run(app, arguments).await,
+            Command::Init(arguments) => init::run(app, &arguments),
+            Command::Types(arguments) => types::run(app, &arguments),
+            Command::Schema => schema::run(app),
+            Command::Completions(arguments) => help::completions(app, &arguments),
+            Command::Man(arguments) => help::man(app, &arguments),
             Command::Status(arguments) => status::run(app, &arguments),
             Command::Outputs(arguments) => outputs::run(app, &arguments, outputs::Section::Outputs),
             Command::Capabilities(arguments) => outputs::run(app, &arguments, outputs::Section::Capabilities),

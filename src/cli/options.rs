@@ -129,12 +129,15 @@ fn seconds(text: &str) -> Result<Duration, String> {
 
 /// The URL may have `=` in its query, so the last one that a URL or a path follows divides the two.
 fn mapping(text: &str) -> Result<(String, String), String> {
-    let divisions = text.match_indices('=').map(|(at, _)| (&text[..at], &text[at + 1..]));
+    let mut divisions = text.match_indices('=').map(|(at, _)| (&text[..at], &text[at + 1..]));
     let is_url = |(_, other): &(&str, &str)| {
         ["http://", "https://", "oci://", "file://"].iter().any(|scheme| other.starts_with(scheme))
     };
-    let found =
-        divisions.clone().find(is_url).or(divisions.last()).filter(|(url, other)| !url.is_empty() && !other.is_empty());
+    let found = divisions
+        .clone()
+        .find(is_url)
+        .or(divisions.next_back())
+        .filter(|(url, other)| !url.is_empty() && !other.is_empty());
     found.map(|(url, other)| (url.into(), other.into())).ok_or_else(|| "expected URL=OTHER".into())
 }
 

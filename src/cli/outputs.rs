@@ -64,6 +64,9 @@ fn lines(values: &Value) -> Vec<String> {
 /// The outputs under an install's summary, where long ones would be in the way.
 pub fn summarize(app: &App, live: &Live) {
     const LONGEST: usize = 200;
+    if app.printer.is_json {
+        return;
+    }
     let values = View::of(live).values(&live.newest().1.topology.blueprint.outputs);
     for line in lines(&app.mask.apply_to_value(&values.into())) {
         app.printer.note(&format!("  {}", console::truncate_str(&line.replace('\n', "\\n"), LONGEST, "…")));

@@ -139,6 +139,11 @@ pub trait Backend: Send + Sync {
         false
     }
 
+    /// How the tokens that it makes begin. They are not compared, whichever node reads them.
+    fn token_prefix(&self) -> Option<&'static str> {
+        None
+    }
+
     /// Applies unless the operation or `--timeout` gives another.
     fn default_timeout(&self) -> Option<Duration> {
         Some(Duration::from_secs(30 * 60))

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Backend, Session, View};
+use super::{Backend, Registry, Session, View};
 use crate::blueprint::{Function, Implementation, Operation};
 use crate::state::{Digest, StepBaseline};
 use crate::topology::{Evaluator, Fault, InstanceId, Scope, Values};
@@ -104,6 +104,7 @@ pub async fn current_files(session: &Session, call: &Call, before: Option<&StepB
 struct Reader<'a> {
     view: View<'a>,
     definition: &'a Definition,
+    registry: &'a Registry,
     backends: Vec<&'a Arc<dyn Backend>>,
     scope: Scope,
 }
@@ -123,7 +124,7 @@ impl<'a> Reader<'a> {
         backends.dedup_by(|a, b| Arc::ptr_eq(a, b));
         let mut view = View::of(&session.live);
         (view.pending, view.compared) = (pending, Some(definition));
-        Reader { view, definition, backends, scope }
+        Reader { view, definition, registry: &session.environment.backends, backends, scope }
     }
 
     fn is_credential(&self, path: &[&str]) -> bool {
@@ -154,6 +155,11 @@ impl<'a> Reader<'a> {
         match self.view.evaluate(&self.definition.revision, |evaluator| evaluator.value(node, &self.scope)) {
             Ok(mut value) => {
                 self.strip_credentials(&mut value, path);
+                self.registry
+                    .0
+                    .iter()
+                    .filter_map(|backend| backend.token_prefix())
+                    .for_each(|prefix| strip_tokens(&mut value, prefix));
                 if self.view.read_secret.get() { hide_leaves(&value) } else { value }
             }
             Err(Fault::Later(node)) => format!("{MARK}later {node}").into(),
@@ -168,6 +174,20 @@ impl<'a> Reader<'a> {
             self.strip_credentials(value, &path);
             !self.is_credential(&path)
         });
+    }
+}
+
+/// A token may be anywhere in a text, as in a kubeconfig.
+fn strip_tokens(value: &mut Value, prefix: &str) {
+    let is_of_token = |c: char| c.is_ascii_alphanumeric() || "_.-".contains(c);
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(|item| strip_tokens(item, prefix)),
+        Value::Object(entries) => entries.values_mut().for_each(|item| strip_tokens(item, prefix)),
+        Value::String(text) if let Some((head, rest)) = text.split_once(prefix) => {
+            let tails = rest.split(prefix).map(|tail| tail.trim_start_matches(is_of_token));
+            *text = [head].into_iter().chain(tails).collect::<Vec<_>>().join(prefix);
+        }
+        _ => {}
     }
 }
 

@@ -1,5 +1,6 @@
 //! The files that operations read: the stored copy of the blueprint's folder, and pinned downloads.
 
+use std::collections::HashMap;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::sync::Arc;
@@ -67,8 +68,24 @@ impl Live {
         }
     }
 
-    /// A file that was not copied, being ignored or outside the folder, is read from disk and kept from then on.
+    pub fn files_asked_for(&self) -> HashMap<String, Option<Digest>> {
+        lock(&self.asked).clone()
+    }
+
     fn find(&self, revision: &Revision, path: &str) -> Outcome<Digest> {
+        let found = self.look_up(revision, path);
+        self.note_asked(revision, path, found.as_ref().ok());
+        found
+    }
+
+    fn note_asked(&self, revision: &Revision, path: &str, digest: Option<&Digest>) {
+        if std::ptr::eq(revision, &*self.newest().1) {
+            lock(&self.asked).insert(key_of(path), digest.cloned());
+        }
+    }
+
+    /// A file that was not copied, being ignored or outside the folder, is read from disk and kept from then on.
+    fn look_up(&self, revision: &Revision, path: &str) -> Outcome<Digest> {
         let key = key_of(path);
         if let Some(file) = revision.files.get(&key) {
             return Ok(file.digest.clone());
@@ -95,6 +112,7 @@ impl Live {
     }
 
     fn find_under(&self, revision: &Revision, folder: &str) -> Outcome<Vec<(String, Digest, bool)>> {
+        self.note_asked(revision, folder, None);
         let key = key_of(folder);
         let prefix = if key.is_empty() { key } else { format!("{key}/") };
         let copied = revision.files.range(prefix.clone()..).map_while(|(path, file)| {

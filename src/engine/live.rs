@@ -21,6 +21,8 @@ pub struct Live {
     /// Read once, so that one run sees one value.
     secrets: Mutex<HashMap<String, String>>,
     pub(super) contents: Mutex<HashMap<Digest, Arc<[u8]>>>,
+    /// The blueprint's files and folders that operations have asked for, with what each file held.
+    pub(super) asked: Mutex<HashMap<String, Option<Digest>>>,
 }
 
 struct State {
@@ -75,6 +77,7 @@ impl Live {
             state: state.into(),
             secrets: Default::default(),
             contents: Default::default(),
+            asked: Default::default(),
         }
     }
 

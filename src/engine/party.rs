@@ -10,7 +10,7 @@ use super::{Backend, Outcome, Session, View, decode};
 use crate::blueprint::{Function, Hierarchy, NodeId, Template};
 use crate::state::{Identity, InstanceRecord, InstanceState, Resource};
 use crate::topology::{Evaluator, Fault, Instance, InstanceId, Scope, Values};
-use crate::workflow::Definition;
+use crate::workflow::{Definition, operation};
 use crate::yaml::Node;
 
 /// How functions are evaluated.
@@ -40,7 +40,10 @@ pub struct Related {
 
 impl Party {
     pub(super) fn new(session: &Session, definition: Definition) -> Party {
-        Party { definition, session: session.clone(), lens: Lens::default() }
+        let create = definition.template().operations.get(operation::CREATE);
+        let backend =
+            create.and_then(|create| session.environment.backends.find(create.implementation.task())).cloned();
+        Party { definition, session: session.clone(), lens: Lens { backend, ..Lens::default() } }
     }
 
     pub fn id(&self) -> &InstanceId {

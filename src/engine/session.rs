@@ -249,6 +249,19 @@ impl Session {
         })
     }
 
+    /// The instances of another deployment, to read from. None if there is no such deployment.
+    pub fn parties_of(&self, id: &DeploymentId) -> Outcome<Vec<Party>> {
+        let Some(live) = Live::load(&self.environment.store, self.mask(), id)? else { return Ok(vec![]) };
+        let around = Surroundings {
+            environment: self.environment.clone(),
+            sink: self.sink.clone(),
+            deployments: self.deployments.clone(),
+            depth: self.depth,
+            run_id: self.run_id.clone(),
+        };
+        Ok(Session::new(live.into(), &self.workflow, Values::new(), around).parties())
+    }
+
     /// The instance with this id, or else the instances of the node with this name. Never empty.
     pub fn named(&self, name: &str) -> Outcome<Vec<Party>> {
         let ids = self.live.with_model(|model| model.named(name)).map_err(Failure::Fatal)?;

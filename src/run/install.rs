@@ -54,6 +54,9 @@ impl Install {
     }
 }
 
+/// Hears of the deployment once it has its new revision, and of the files that this was parsed from.
+type Staged<'a> = &'a (dyn Fn(&Arc<Live>, &[PathBuf]) + Sync);
+
 struct Prepared {
     run: Run,
     plan: Plan,
@@ -64,7 +67,7 @@ struct Prepared {
 impl Runner {
     pub async fn plan(&self, request: Install) -> Result<Plan> {
         self.check_lineage(&request.id)?;
-        let plan = self.prepare_install(request, true).await?.plan;
+        let plan = self.prepare_install(request, true, &|_, _| {}).await?.plan;
         // What does not exist yet is created whatever its back end can see of it now.
         let problems = plan.entries.values().filter(|planned| planned.action() != Action::Create);
         let problems: Vec<_> = problems
@@ -79,8 +82,12 @@ impl Runner {
     }
 
     pub async fn install(&self, request: Install) -> Result<Arc<Live>> {
+        self.install_watched(request, &|_, _| {}).await
+    }
+
+    pub(super) async fn install_watched(&self, request: Install, staged: Staged<'_>) -> Result<Arc<Live>> {
         let _lock = self.lock(&request.id, "install").await?;
-        let Prepared { run, plan, selection, is_new_revision } = self.prepare_install(request, false).await?;
+        let Prepared { run, plan, selection, is_new_revision } = self.prepare_install(request, false, staged).await?;
         self.get_consent(&run, &plan).await?;
         run.begin(Some(DeploymentState::Installing), is_new_revision).await?;
         let tally = converge::converge(&run.session, plan, &selection).await?;
@@ -89,7 +96,7 @@ impl Runner {
         run.finish(&tally, outcome, Ending::Keep).await.map(|()| live)
     }
 
-    async fn prepare_install(&self, request: Install, is_shown: bool) -> Result<Prepared> {
+    async fn prepare_install(&self, request: Install, is_shown: bool, staged: Staged<'_>) -> Result<Prepared> {
         let environment = &self.environment;
         let existing = self.find(&request.id)?;
         let origin = match (request.origin.clone(), &existing) {
@@ -140,6 +147,7 @@ impl Runner {
         let revision_id = revision.id();
         let is_new_revision = revision_id != before.revision;
         live.stage(revision_id, revision.clone(), instances);
+        staged(&live, &loaded.read);
         live.update_deployment(|deployment| {
             (deployment.inputs, deployment.excluded, deployment.scaled) =
                 (inputs, request.exclude.clone(), scaled.into_iter().collect());

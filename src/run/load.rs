@@ -10,7 +10,10 @@ use url::Url;
 
 use super::archive::{self, Content, Contents};
 use super::{Error, Result};
-use crate::blueprint::{self, Arguments, Definitions, Location, Report, Source, normalized, quoted};
+use crate::blueprint::{
+    self, Arguments, CORE_TYPES, CORE_TYPES_PATH, Catalog, Definitions, Location, Report, Source, VERSIONS, normalized,
+    quoted,
+};
 use crate::engine::{Live, Mapped, Remote};
 use crate::topology::{self, Topology};
 use crate::yaml::MAX_FILE_BYTES;
@@ -140,13 +143,7 @@ impl Loader {
         mut report: Report,
         pins: Option<Arc<Live>>,
     ) -> Result<Loaded> {
-        let source = Files {
-            loader: self.clone(),
-            origin: origin.clone(),
-            pins,
-            read: RefCell::default(),
-            runtime: tokio::runtime::Handle::current(),
-        };
+        let source = self.files(origin.clone(), pins);
         let work = tokio::task::spawn_blocking(move || {
             let parsed = blueprint::parse(&source.origin.main, &source, &mut report);
             match parsed.map(|blueprint| topology::bind(blueprint, inputs.as_ref(), &mut report)) {
@@ -155,6 +152,30 @@ impl Loader {
             }
         });
         work.await.map_err(|error| Error::Failed(error.to_string()))?
+    }
+
+    /// What a plugin's definitions declare, or under their own name the core types.
+    pub fn catalog(&self, plugin: &str) -> Result<Catalog> {
+        let import = (plugin != CORE_TYPES.name).then(|| format!("plugin:{plugin}"));
+        let imports: Vec<_> = [CORE_TYPES_PATH.into()].into_iter().chain(import).collect();
+        let text = serde_json::json!({"tosca_definitions_version": VERSIONS.last(), "imports": imports}).to_string();
+        let main = MAIN_FILES[0];
+        let contents =
+            Contents::from([(main.into(), Content { bytes: text.into_bytes().into(), is_executable: false })]);
+        let origin = Origin { main: main.into(), path: main.into(), contents: Some(contents.into()), folder: None };
+        let mut report = Report::default();
+        let catalog = blueprint::catalog(main.as_ref(), &self.files(origin, None), &mut report);
+        catalog.filter(|_| !report.has_errors()).ok_or_else(|| Error::Blueprint(report.into()))
+    }
+
+    fn files(&self, origin: Origin, pins: Option<Arc<Live>>) -> Files {
+        Files {
+            loader: self.clone(),
+            origin,
+            pins,
+            read: RefCell::default(),
+            runtime: tokio::runtime::Handle::current(),
+        }
     }
 }
 

@@ -15,6 +15,7 @@ mod preflight;
 mod scale;
 mod snapshot;
 mod uninstall;
+mod watch;
 mod workflows;
 
 use std::sync::Arc;
@@ -24,6 +25,7 @@ pub use install::{Install, expand};
 pub use load::{Loaded, Loader, Origin};
 pub use plan::{Plan, Planned};
 pub use uninstall::Uninstall;
+pub use watch::Watched;
 pub use workflows::{RunWorkflow, UPDATE, unavailable};
 
 use crate::blueprint::Report;

@@ -60,12 +60,16 @@ pub enum Scope {
     Link { source: Subject, target: Subject },
 }
 
+/// Hears of each `get_input`: the input's name, the path into it, and where it is read.
+pub type InputListener<'a> = &'a dyn Fn(&str, &[Value], &Scope);
+
 pub struct Evaluator<'a> {
     topology: &'a Topology,
     world: Option<&'a dyn World>,
     /// Beat the topology's own inputs.
     newer_inputs: Option<&'a IndexMap<String, Node>>,
     keeps: Option<fn(Function) -> bool>,
+    on_input: Option<InputListener<'a>>,
     /// Calls that are being evaluated, outermost first.
     calls: RefCell<Vec<Span>>,
     depth: Cell<usize>,
@@ -82,8 +86,8 @@ pub fn has_calls(value: &Value) -> bool {
 
 impl<'a> Evaluator<'a> {
     pub fn without_state(topology: &'a Topology) -> Self {
-        let (calls, depth, spent) = Default::default();
-        Evaluator { topology, world: None, newer_inputs: None, keeps: Some(Function::is_run_time), calls, depth, spent }
+        let (world, newer_inputs, on_input, calls, depth, spent) = Default::default();
+        Evaluator { topology, world, newer_inputs, keeps: Some(Function::is_run_time), on_input, calls, depth, spent }
     }
 
     pub fn new(topology: &'a Topology, world: &'a dyn World) -> Self {
@@ -92,6 +96,10 @@ impl<'a> Evaluator<'a> {
 
     pub fn with_inputs(self, inputs: &'a IndexMap<String, Node>) -> Self {
         Evaluator { newer_inputs: Some(inputs), ..self }
+    }
+
+    pub fn on_input(self, listener: InputListener<'a>) -> Self {
+        Evaluator { on_input: Some(listener), ..self }
     }
 
     /// Leaves these functions as calls, with their arguments evaluated.
@@ -210,6 +218,7 @@ impl<'a> Evaluator<'a> {
     fn input(&self, name: &str, path: &[Value], scope: &Scope) -> Result<Option<Value>, Fault> {
         let input = self.newer_inputs.and_then(|inputs| inputs.get(name)).or(self.topology.inputs.get(name));
         let input = input.ok_or_else(|| format!("there is no input `{name}`"))?;
+        self.on_input.inspect(|listener| listener(name, path, scope));
         self.follow(input, path, scope)?.map_err(|lack| format!("input `{name}` {lack}").into())
     }
 

@@ -18,6 +18,14 @@ pub fn step<'a>(value: &'a Value, key: &Value) -> Option<&'a Value> {
     }
 }
 
+pub fn step_mut<'a>(value: &'a mut Value, key: &Value) -> Option<&'a mut Value> {
+    match value {
+        Value::Object(entries) => entries.get_mut(&dotted(key)),
+        Value::Array(items) => position(key.as_i64()?, items.len()).map(|at| &mut items[at]),
+        _ => None,
+    }
+}
+
 /// Follows a path that must exist. The error says what the value lacks, to follow its name.
 pub fn require<'a>(value: &'a Value, path: &[Value]) -> Result<&'a Value, String> {
     path.iter().try_fold(value, |value, key| step(value, key).ok_or_else(|| lacks(value, key)))

@@ -87,7 +87,9 @@ impl Board {
                 return;
             }
             What::Queued { waits_for } => {
-                return drop(state.rows.insert(name(event), row(None, format!("waiting for {}", waits_for.join(", ")))));
+                return drop(
+                    state.rows.insert(name(event), row(None, format!("waiting for {}", waits_for.join(", ")))),
+                );
             }
             What::Started { action } => {
                 return drop(state.rows.insert(name(event), row(Some((*action, Instant::now())), String::new())));

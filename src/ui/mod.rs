@@ -2,6 +2,7 @@
 
 mod diagnostics;
 mod events;
+pub mod graph;
 mod live;
 pub mod plan;
 mod printer;

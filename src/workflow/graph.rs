@@ -26,7 +26,6 @@ verbs! {
     RESUME "resuming" "resumed"
     UPDATE "updating" "updated"
     REPLACE "replacing" "replaced"
-    REMOVE "removing" "removed"
     DELETE "deleting" "deleted"
     UNLINK "unlinking" "unlinked"
     LINK "linking" "linked"

@@ -35,14 +35,7 @@ impl Teardown<'_> {
                 steps.push(Step::Cleared(Deleted));
             }
             steps.extend(is_leaving.then_some(Step::Forget));
-            let verb = if !record.state.exists() {
-                Verb::KEEP
-            } else if is_leaving {
-                Verb::DELETE
-            } else {
-                Verb::REMOVE
-            };
-            Work::Steps(verb, steps)
+            Work::Steps(if record.state.exists() { Verb::DELETE } else { Verb::KEEP }, steps)
         })
     }
 

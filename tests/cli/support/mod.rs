@@ -2,11 +2,13 @@
 
 pub mod cluster;
 mod http;
+pub mod reference;
 mod sandbox;
 
 use std::time::{Duration, Instant};
 
 pub use http::{Server, get};
+pub use reference::{assert_all_handled, implementations};
 pub use sandbox::{Ran, Running, Sandbox};
 
 /// A variable that `tests/lab/lab env` sets. A test fails without its server.

@@ -1,0 +1,49 @@
+//! `ctl install --watch`
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::app::working_directory;
+use super::install::Target;
+use super::{App, arguments, outputs};
+use crate::engine::Live;
+use crate::run::{Error, Install, Result, Watched};
+
+struct Watch<'a> {
+    app: &'a App,
+    target: &'a Target,
+    main: PathBuf,
+}
+
+pub async fn run(app: &App, target: &Target) -> Result<()> {
+    let main = target.blueprint.require()?.path;
+    target.runner(app, app.store()?)?.watch(&Watch { app, target, main }).await
+}
+
+impl Watched for Watch<'_> {
+    fn request(&self) -> Result<Install> {
+        // Between the two steps of a save by rename, the stored copy must not stand in.
+        self.target.blueprint.require()?;
+        self.target.request(self.app)
+    }
+
+    fn named_paths(&self) -> Vec<PathBuf> {
+        let given = self.target.inputs.inputs.iter();
+        let inputs = given.flat_map(|text| arguments::files(text).into_iter().chain([text.into()]));
+        inputs.filter(|path| path.exists()).chain([self.main.clone()]).collect()
+    }
+
+    fn ended(&self, outcome: Result<Arc<Live>>) {
+        match outcome {
+            Ok(live) => outputs::summarize(self.app, &live),
+            Err(Error::Interrupted) => return,
+            Err(error) => self.app.printer.error(&error),
+        }
+        self.app.printer.note("Watching for changes. Press Ctrl-C to stop");
+    }
+
+    fn saved(&self, path: &Path) {
+        let name = path.strip_prefix(working_directory()).unwrap_or(path);
+        self.app.printer.note(&format!("\n{} has changed", name.display()));
+    }
+}
