@@ -16,9 +16,12 @@ macro_rules! files {
 pub const FILES: &[(&str, &str)] = files![
     "cloudify/__init__.py",
     "cloudify/_client.py",
+    "cloudify/_command.py",
     "cloudify/_context.py",
+    "cloudify/_ending.py",
     "cloudify/_run.py",
     "cloudify/_stored.py",
+    "cloudify/context.py",
     "cloudify/decorators.py",
     "cloudify/exceptions.py",
     "cloudify/manager.py",

@@ -4,7 +4,6 @@ import base64
 import json
 import os
 import socket
-import tempfile
 
 from .exceptions import NonRecoverableError
 
@@ -22,6 +21,14 @@ def _plain(value):
     raise TypeError("ctl can only take JSON values, not " + type(value).__name__)
 
 
+def text(value):
+    # type: (Any) -> str
+    """`str`, but safe on Python 2 whatever the characters."""
+    if isinstance(value, BaseException) and len(value.args) == 1:
+        value = value.args[0]
+    return value.decode("utf-8", "replace") if isinstance(value, bytes) else type(b"".decode())(value)
+
+
 def dumps(value):
     # type: (Any) -> str
     return json.dumps(value, default=_plain, allow_nan=False)
@@ -32,7 +39,8 @@ def post(request):
     """A bare socket: urllib takes longer to import than a call does, and obeys proxy variables."""
     url = os.environ.get("CTX_SOCKET_URL")
     if not url:
-        raise NonRecoverableError("CTX_SOCKET_URL is not set: ctx works inside an operation's script")
+        why = os.environ.get("CTX_UNAVAILABLE", "CTX_SOCKET_URL is not set: ctx works inside an operation's script")
+        raise NonRecoverableError(why)
     address, _, path = url[len("http://") :].partition("/")
     host, _, port = address.rpartition(":")
     body = dumps(request).encode("ascii")
@@ -58,18 +66,26 @@ def result(reply):
     # On a remote host the file comes here to be written.
     target = payload["target"]
     if not target:
+        import tempfile
+
         handle, target = tempfile.mkstemp(suffix="-" + payload["name"], dir=os.environ.get("CTX_DOWNLOADS"))
         os.close(handle)
     write(target, payload["content"])
-    return target
+    return text(os.path.abspath(_native(target)))
+
+
+def _native(path):
+    # type: (str) -> bytes
+    """A host's locale may be unable to spell the name."""
+    return path if isinstance(path, bytes) else path.encode("utf-8", "surrogateescape")
 
 
 def write(path, encoded):
     # type: (str, str) -> None
-    folder = os.path.dirname(path)
+    folder = os.path.dirname(_native(path))
     if folder and not os.path.isdir(folder):
         os.makedirs(folder)
-    with open(path, "wb") as target:
+    with open(_native(path), "wb") as target:
         target.write(base64.b64decode(encoded))
 
 

@@ -2,8 +2,6 @@
 
 import base64
 import os
-import shlex
-import tempfile
 
 from . import _client
 from ._stored import Attributes, ReadOnly, RuntimeProperties
@@ -137,7 +135,7 @@ class Relationship(object):
 class Operation(Facts):
     def retry(self, message=None, retry_after=None):
         # type: (Any, Optional[float]) -> None
-        _client.words("operation", "retry", message, retry_after)
+        _client.words("operation", "retry", message and _client.text(message), retry_after)
 
 
 class Plugin(object):
@@ -147,6 +145,14 @@ class Plugin(object):
     def workdir(self):
         # type: () -> Any
         return os.environ.get("CTX_DOWNLOADS") or _client.words("plugin", "workdir")
+
+
+def _download(method, path, target, variables, source=None, destination=None, params=None):
+    # type: (str, Any, Any, Any, Any, Any, Any) -> Any
+    """The last three are the fabric plugin's names for the three before them."""
+    target = target or destination
+    named = {"target_path": target and os.path.abspath(target), "template_variables": variables or params}
+    return _client.words(method, path or source, named)
 
 
 class Common(object):
@@ -176,9 +182,9 @@ class Common(object):
         # type: (str) -> bytes
         return base64.b64decode(_client.call("resource", path=resource_path))
 
-    def download_resource(self, resource_path, target_path=None):
-        # type: (str, Optional[str]) -> Any
-        return _client.words("download_resource", resource_path, target_path and os.path.abspath(target_path))
+    def download_resource(self, resource_path=None, target_path=None, **named):
+        # type: (Optional[str], Optional[str], **Any) -> Any
+        return _download("download_resource", resource_path, target_path, None, **named)
 
 
 class Context(Common):
@@ -186,7 +192,9 @@ class Context(Common):
 
     def __call__(self, command):
         # type: (str) -> Any
-        return _client.words(*shlex.split(command))
+        import shlex
+
+        return _client.call("command", arguments=shlex.split(command))
 
     def _end(self, which, name):
         # type: (str, str) -> End
@@ -221,23 +229,24 @@ class Context(Common):
 
     def abort_operation(self, message=None):
         # type: (Any) -> None
-        _client.words("abort_operation", message)
+        _client.words("abort_operation", message and _client.text(message))
 
     def retry_operation(self, message=None, retry_after=None):
         # type: (Any, Optional[float]) -> None
-        _client.words("retry_operation", message, retry_after)
+        _client.words("retry_operation", message and _client.text(message), retry_after)
 
     def get_resource_and_render(self, resource_path, template_variables=None):
         # type: (str, Optional[Dict[str, Any]]) -> bytes
         return base64.b64decode(_client.call("resource", path=resource_path, variables=template_variables or {}))
 
-    def download_resource_and_render(self, resource_path, target_path=None, template_variables=None):
-        # type: (str, Optional[str], Optional[Dict[str, Any]]) -> Any
-        named = {"target_path": target_path and os.path.abspath(target_path), "template_variables": template_variables}
-        return _client.words("download_resource_and_render", resource_path, named)
+    def download_resource_and_render(self, resource_path=None, target_path=None, template_variables=None, **named):
+        # type: (Optional[str], Optional[str], Optional[Dict[str, Any]], **Any) -> Any
+        return _download("download_resource_and_render", resource_path, target_path, template_variables, **named)
 
     def download_directory(self, directory, target_path=None):
         # type: (str, Optional[str]) -> str
+        import tempfile
+
         files = _client.call("folder", path=directory)
         if not files:
             raise NonRecoverableError("the blueprint has no folder `{}`".format(directory))

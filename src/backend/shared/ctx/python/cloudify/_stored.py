@@ -1,7 +1,7 @@
 """The dictionaries behind properties, runtime properties and inputs."""
 
-import atexit
 import json
+import os
 
 from . import _client
 from .exceptions import NonRecoverableError
@@ -11,7 +11,11 @@ if MYPY:
     from typing import Any, Callable, Dict, List, Tuple
 
 _loaded = []  # type: List[RuntimeProperties]
-_CHANGING = ("__setitem__", "__delitem__", "__ior__", "clear", "pop", "popitem", "setdefault", "update")
+_CHANGING = ("__delitem__", "__ior__", "clear", "pop", "popitem", "setdefault", "update")
+
+
+# To a script that the fabric plugin runs, `a.b` is the key `b` of the value of `a`.
+_HAS_DOTTED_KEYS = "CTX_DOTTED_KEYS" in os.environ
 
 
 class Plain(dict):  # type: ignore[type-arg]
@@ -20,6 +24,25 @@ class Plain(dict):  # type: ignore[type-arg]
     def __reduce_ex__(self, protocol):
         # type: (Any) -> Tuple[Any, ...]
         return dict, (dict(self),)
+
+    def __missing__(self, key):
+        # type: (Any) -> Any
+        if not _HAS_DOTTED_KEYS or "." not in key:
+            raise KeyError(key)
+        outer, _, last = key.rpartition(".")
+        mapping = self[outer]
+        return (mapping if isinstance(mapping, dict) else {})[last]
+
+    def get(self, key, default=None):
+        # type: (Any, Any) -> Any
+        try:
+            return self[key]
+        except KeyError:
+            return default
+
+    def get_all(self):
+        # type: () -> Dict[str, Any]
+        return dict(self)
 
 
 class Attributes(Plain):
@@ -46,6 +69,15 @@ class RuntimeProperties(Plain):
         self.reload()
         _loaded.append(self)
 
+    def __setitem__(self, key, value):
+        # type: (Any, Any) -> None
+        path = key.split(".") if _HAS_DOTTED_KEYS else [key]
+        mapping = self
+        for outer in path[:-1]:
+            mapping = dict.setdefault(mapping, outer, {})
+        dict.__setitem__(mapping, path[-1], value)
+        self.save()
+
     def _encoded(self):
         # type: () -> Dict[str, str]
         return {name: _client.dumps(value) for name, value in self.items()}
@@ -61,7 +93,7 @@ class RuntimeProperties(Plain):
         """Sends only the keys that changed, so that two operations on one instance do not undo each other."""
         now = self._encoded()
         changed = {name: json.loads(text) for name, text in now.items() if self._saved.get(name) != text}
-        deleted = [name for name in self._saved if name not in now]
+        deleted = [_client.text(name) for name in self._saved if name not in now]
         self._saved = now
         if changed or deleted:
             _client.call("store", instance=self._instance, set=changed, delete=deleted)
@@ -85,10 +117,10 @@ def _refuse(*_args, **_kwargs):
 
 for _name in _CHANGING:
     setattr(RuntimeProperties, _name, _saving(_name))
+for _name in _CHANGING + ("__setitem__",):
     setattr(ReadOnly, _name, _refuse)
 
 
-@atexit.register
 def save_all():
     # type: () -> None
     while _loaded:

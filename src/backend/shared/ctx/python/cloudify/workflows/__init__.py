@@ -24,11 +24,15 @@ class Relationship(object):
 
     def execute_source_operation(self, operation, kwargs=None, allow_kwargs_override=False, **_options):
         # type: (str, Any, bool, **Any) -> Task
-        return self.node_instance.execute_operation(operation, kwargs, allow_kwargs_override, _link=[self.target_id, "source"])
+        return self.node_instance.execute_operation(
+            operation, kwargs, allow_kwargs_override, _link=[self.target_id, "source"]
+        )
 
     def execute_target_operation(self, operation, kwargs=None, allow_kwargs_override=False, **_options):
         # type: (str, Any, bool, **Any) -> Task
-        return self.node_instance.execute_operation(operation, kwargs, allow_kwargs_override, _link=[self.target_id, "target"])
+        return self.node_instance.execute_operation(
+            operation, kwargs, allow_kwargs_override, _link=[self.target_id, "target"]
+        )
 
 
 class NodeRelationship(object):
@@ -55,7 +59,8 @@ class Node(object):
         self.type = described["node"]["type"]
         self.type_hierarchy = described["node"]["type_hierarchy"]
         self.operations = {name: {"operation": name} for name in described["operations"]}
-        self.relationships = list({link["target_node"]: NodeRelationship(link) for link in described["relationships"]}.values())
+        by_target = {link["target_node"]: link for link in described["relationships"]}
+        self.relationships = [NodeRelationship(link) for link in by_target.values()]
         self.instances = []  # type: List[Instance]
         self._host = described["host"]
 
@@ -127,7 +132,7 @@ class Instance(object):
 
     def send_event(self, event, **_options):
         # type: (Any, **Any) -> Task
-        return ctx.task(lambda: _client.words("send_event", self.id + ": " + event))
+        return ctx.task(lambda: _client.words("send_event", self.id + ": " + _client.text(event)))
 
 
 class Context(Common):
@@ -141,25 +146,27 @@ class Context(Common):
         # type: () -> None
         self.nodes = []  # type: List[Node]
         self.node_instances = []  # type: List[Instance]
+        self._nodes = {}  # type: Dict[str, Node]
         for described in _client.call("instances"):
             node = self.get_node(described["node"]["id"])
             if node is None:
-                node = Node(described)
+                node = self._nodes[described["node"]["id"]] = Node(described)
                 self.nodes.append(node)
             node.instances.append(Instance(node, described))
             self.node_instances.append(node.instances[-1])
+        self._instances = {instance.id: instance for instance in self.node_instances}
 
     def get_node(self, node_id):
         # type: (str) -> Optional[Node]
-        return next((node for node in self.nodes if node.id == node_id), None)
+        return self._nodes.get(node_id)
 
     def get_node_instance(self, node_instance_id):
         # type: (str) -> Optional[Instance]
-        return next((instance for instance in self.node_instances if instance.id == node_instance_id), None)
+        return self._instances.get(node_instance_id)
 
     def graph_mode(self):
         # type: () -> Graph
-        self._graph = Graph()
+        self._graph = self._graph or Graph()
         return self._graph
 
     def task(self, work):

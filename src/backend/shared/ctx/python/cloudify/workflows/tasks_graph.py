@@ -4,7 +4,10 @@ import threading
 
 MYPY = False
 if MYPY:
-    from typing import Any, Callable, List, Optional
+    from typing import Any, Callable, Dict, List, Optional, Set
+
+# Each task that is under way holds a socket here and another in ctl.
+_SOCKETS = threading.Semaphore(128)
 
 
 class Task(object):
@@ -20,8 +23,9 @@ class Task(object):
     def _run(self):
         # type: () -> None
         try:
-            self._result = self._work()
-        except Exception as error:
+            with _SOCKETS:
+                self._result = self._work()
+        except Exception as error:  # noqa: BLE001 - `get` raises it again.
             self._error = error
 
     def apply_async(self):
@@ -33,8 +37,9 @@ class Task(object):
 
     def get(self):
         # type: () -> Any
+        if not self.was_awaited:
+            self.apply_async()
         self.was_awaited = True
-        self.apply_async()
         if self._thread:
             self._thread.join()
         if self._error:
@@ -76,8 +81,7 @@ class Graph(Task):
 
     def add_task(self, task):
         # type: (Task) -> None
-        if task not in self.tasks:
-            self.tasks.append(task)
+        self.tasks.append(task)
 
     def add_dependency(self, later, earlier):
         # type: (Task, Task) -> None
@@ -94,40 +98,42 @@ class Graph(Task):
         return inner
 
     def _leaves(self, outer):
-        # type: (List[Task]) -> List[Any]
-        """Each task that is not a graph, with all such tasks that come before it."""
-        leaves = []
+        # type: (Set[Task]) -> Dict[Task, Set[Task]]
+        """Each task that is not a graph, with the tasks of that kind that it waits for."""
+        leaves = {}  # type: Dict[Task, Set[Task]]
         for task in self.tasks:
-            before = outer + [leaf for earlier in task.after for leaf in _inside(earlier)]
-            leaves.extend(task._leaves(before) if isinstance(task, Graph) else [(task, before)])
+            before = outer.union(*[_inside(earlier) for earlier in task.after])
+            leaves.update(task._leaves(before) if isinstance(task, Graph) else {task: before})
         return leaves
 
     def execute(self):
         # type: () -> None
         """A failure stops what depends on it, and is raised once the rest has ended."""
-        waiting = self._leaves([])
-        done = []  # type: List[Task]
+        waiting = self._leaves(set())
+        done = set()  # type: Set[Task]
+        running = set()  # type: Set[Task]
         errors = []  # type: List[Exception]
-        running = []  # type: List[Task]
         changed = threading.Condition()
 
-        def watch(task):
+        def run(task):
             # type: (Task) -> None
-            try:
-                task.get()
-                done.append(task)
-            except Exception as error:
-                errors.append(error)
+            if not task.was_awaited:
+                task._run()
             with changed:
+                task.was_awaited = True
                 running.remove(task)
+                if task._error:
+                    errors.append(task._error)
+                else:
+                    done.add(task)
                 changed.notify()
 
         with changed:
             while True:
-                for entry in [entry for entry in waiting if all(task in done for task in entry[1])]:
-                    waiting.remove(entry)
-                    running.append(entry[0])
-                    threading.Thread(target=watch, args=entry[:1]).start()
+                for task in [task for task, before in waiting.items() if before <= done]:
+                    del waiting[task]
+                    running.add(task)
+                    threading.Thread(target=run, args=[task]).start()
                 if not running:
                     break
                 changed.wait()
