@@ -1,9 +1,12 @@
 //! Jinja templates, rendered as Python's Jinja2 renders them with its default settings.
 
-use minijinja::Environment;
+use std::collections::BTreeSet;
+
+use minijinja::{Environment, UndefinedBehavior};
 use serde_json::{Value, json};
 
-use crate::engine::{Context, Failure, Outcome, Party};
+use crate::blueprint::quoted;
+use crate::engine::{Context, Failure, Level, Outcome, Party};
 use crate::topology::Values;
 
 pub fn environment() -> Environment<'static> {
@@ -35,10 +38,27 @@ pub fn render(context: &Context, name: &str, text: &str, variables: &Values) -> 
     if text.contains("ctx") {
         variables.insert("ctx".into(), ctx(context)?);
     }
-    render_with(&environment(), name, text, &variables)
+    let mut strict = environment();
+    strict.set_undefined_behavior(UndefinedBehavior::SemiStrict);
+    render_with(&strict, name, text, &variables).or_else(|_| {
+        let rendered = render_with(&environment(), name, text, &variables)?;
+        context.say_once(Level::Warning, undefined(&strict, name, text, &variables));
+        Ok(rendered)
+    })
 }
 
-fn ctx(context: &Context) -> Outcome {
+/// The warning for a template that renders only if what is undefined counts as empty.
+fn undefined(environment: &Environment<'_>, name: &str, text: &str, variables: &Values) -> String {
+    let used = environment.template_from_named_str(name, text).map(|template| template.undeclared_variables(false));
+    let is_unknown =
+        |used: &String| !variables.contains_key(used) && environment.globals().all(|(name, _)| name != used);
+    let unknown: BTreeSet<_> = used.into_iter().flatten().filter(is_unknown).collect();
+    let names = if unknown.is_empty() { String::new() } else { format!("; it was not given {}", quoted(unknown)) };
+    format!("`{name}` uses an undefined value, which renders as nothing{names}")
+}
+
+/// What a template knows as `ctx`.
+pub fn ctx(context: &Context) -> Outcome {
     let mut ctx = super::ctx::facts::of_operation(context);
     match context.target() {
         None => ctx.extend(end(context.this())?),
