@@ -60,6 +60,9 @@ pub struct Template {
     pub host: Option<NodeId>,
     #[serde(default, skip_serializing_if = "Node::is_null")]
     pub scaling: Node,
+    /// The dotted paths, two deep at most, of the properties that the blueprint itself sets to `false`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub switched_off: Vec<String>,
     #[serde(skip)]
     pub span: Span,
 }
@@ -146,6 +149,9 @@ pub struct Operation {
     pub timeout: Option<f64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub timeout_recoverable: Option<bool>,
+    /// The inputs whose type the node's type declares, with that type. Only `inspect` needs them.
+    #[serde(skip)]
+    pub input_types: Vec<(String, String)>,
     #[serde(skip)]
     pub span: Span,
 }

@@ -75,6 +75,7 @@ impl Parser<'_> {
             retry_interval: setting("retry_interval").as_f64(),
             timeout: setting("timeout").as_f64(),
             timeout_recoverable: setting("timeout_recoverable").as_bool(),
+            input_types: mapped.map(Mapped::input_types).unwrap_or_default(),
             span: written.span,
         })
     }

@@ -147,6 +147,9 @@ impl Resolver<'_> {
             path.pop();
             fields.insert(written.map_or_else(|| Key::from(name.as_str()), |(key, _)| key.clone()), value);
         }
+        // An unknown property has been reported, and stays so that the calls in it are checked too.
+        let unknown = given.entries().iter().filter(|(key, _)| !schema.contains_key(key.as_str()));
+        fields.extend(unknown.map(|(key, value)| (key.clone(), value.clone())));
         Node::map(fields, given.span)
     }
 

@@ -30,6 +30,7 @@ impl Parser<'_> {
                 relationships,
                 host: None,
                 scaling: self.scaling(name, body),
+                switched_off: Vec::new(),
                 span: name.span,
             };
             if let Some(of_type) = self.usable_type(name, body.at("type"), "node type", "node_types", node_types) {
@@ -42,6 +43,7 @@ impl Parser<'_> {
                 };
                 template.types = of_type.hierarchy.clone();
                 template.properties = resolver.fields(&of_type.properties, body.at("properties"));
+                template.switched_off = self.switched_off(&template.properties);
                 template.operations =
                     self.operations(name, of_type.interfaces.get("interfaces"), body.at("interfaces"));
             }
@@ -49,6 +51,18 @@ impl Parser<'_> {
         }
         self.assign_hosts(&mut nodes);
         nodes
+    }
+
+    fn switched_off(&self, properties: &Node) -> Vec<String> {
+        let is_off = |node: &Node| node.as_bool() == Some(false) && !self.report.is_builtin(node.span);
+        let mut paths = Vec::new();
+        for (name, value) in properties.entries() {
+            paths.extend(is_off(value).then(|| name.to_string()));
+            paths.extend(
+                value.entries().iter().filter(|(_, inner)| is_off(inner)).map(|(key, _)| format!("{name}.{key}")),
+            );
+        }
+        paths
     }
 
     fn usable_type(

@@ -20,6 +20,12 @@ pub(super) struct Mapped {
     pub settings: Node,
 }
 
+impl Mapped {
+    pub fn input_types(&self) -> Vec<(String, String)> {
+        self.inputs.iter().filter_map(|(name, declared)| Some((name.clone(), declared.type_name.clone()?))).collect()
+    }
+}
+
 pub(super) type Interfaces = IndexMap<String, Mapped>;
 
 #[derive(Clone, Default)]

@@ -7,6 +7,7 @@ use crate::run::{Error, Result, User};
 use crate::ui::graph::Graph;
 
 #[derive(Args)]
+#[group(skip)]
 pub struct Arguments {
     #[command(flatten)]
     source: validate::Arguments,

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::App;
 pub use super::validate::Arguments;
-use crate::blueprint::{NodeId, Operation, Operations, Template};
+use crate::blueprint::{Function, NodeId, Operation, Operations, Template};
 use crate::run::{Error, Result, User};
 use crate::topology::{Evaluator, Fault, Scope, Subject, Topology, Values, path};
 use crate::yaml::Node;
@@ -92,7 +92,15 @@ impl Inspection<'_> {
         let subject = |node: &NodeId| Subject { node: node.clone(), instance: None };
         let operations = |operations: &Operations, scope: &Scope| -> Result<Value, Fault> {
             let describe = |(name, operation): (&String, &Operation)| {
-                let inputs = self.fields(&operation.inputs, scope)?;
+                let mut inputs = self.fields(&operation.inputs, scope)?;
+                // Cloudify's plan marks a literal mapping with its declared type. Operations get it unmarked.
+                for (name, type_name) in &operation.input_types {
+                    if let Some(Value::Object(literal)) = inputs.get_mut(name)
+                        && Function::called_by(operation.inputs.at(name)).is_none()
+                    {
+                        literal.insert("type".into(), type_name.as_str().into());
+                    }
+                }
                 Ok((name.clone(), json!({"implementation": operation.written, "inputs": inputs})))
             };
             operations.iter().map(describe).collect()

@@ -76,7 +76,8 @@ impl Session {
                 _ => (retries, began) = (retries + 1, None),
             }
             context.tell(What::Retrying { message: failure.to_string(), seconds: pause.as_secs_f64() });
-            stop.run_until_cancelled(tokio::time::sleep(pause)).await.ok_or(Failure::Interrupted)?;
+            let pause = self.signals().outdated.run_until_cancelled(tokio::time::sleep(pause));
+            stop.run_until_cancelled(pause).await.flatten().ok_or(Failure::Interrupted)?;
         }
     }
 

@@ -98,6 +98,11 @@ impl Context {
         &self.0.call.key.operation
     }
 
+    /// Whether this is a preview or a check, which must change nothing.
+    pub fn is_preview(&self) -> bool {
+        !matches!(self.0.mode, Mode::Run { .. })
+    }
+
     /// Counts from 0.
     pub fn retry_number(&self) -> u32 {
         if let Mode::Run { attempt } = self.0.mode { attempt } else { 0 }

@@ -1,6 +1,7 @@
 //! The files that operations read: the stored copy of the blueprint's folder, and pinned downloads.
 
-use std::collections::HashMap;
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, HashMap};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::sync::Arc;
@@ -116,19 +117,37 @@ impl Live {
         let key = key_of(folder);
         let prefix = if key.is_empty() { key } else { format!("{key}/") };
         let copied = revision.files.range(prefix.clone()..).map_while(|(path, file)| {
-            Some((path.strip_prefix(&prefix)?.to_string(), file.digest.clone(), file.is_executable))
+            Some((path.strip_prefix(&prefix)?.to_string(), (file.digest.clone(), file.is_executable)))
         });
-        let mut found: Vec<_> = copied.collect();
-        if let Some(root) = revision.folder.as_ref().map(|base| base.join(folder)).filter(|_| found.is_empty()) {
-            let walk = ignore::WalkBuilder::new(&root).standard_filters(false).sort_by_file_name(Ord::cmp).build();
-            for entry in walk.flatten().filter(|entry| entry.depth() > 0 && entry.path().is_file()) {
-                let inner = entry.path().strip_prefix(&root).unwrap_or(entry.path()).to_string_lossy();
-                let is_executable = entry.metadata().is_ok_and(|file| file.permissions().mode() & 0o100 != 0);
-                found.push((inner.to_string(), self.find(revision, &format!("{prefix}{inner}"))?, is_executable));
+        let mut found: BTreeMap<_, _> = copied.collect();
+        // What was not copied, as a chart's ignored dependencies are not, comes from the disk or else from its pin.
+        let root = revision.folder.as_ref().map(|base| base.join(folder)).filter(|root| root.is_dir());
+        let uncopied: Vec<(String, bool)> = match &root {
+            Some(root) if std::ptr::eq(revision, &*self.newest().1) => files_on_disk(root),
+            _ => self.deployment(|deployment| {
+                let pinned = deployment.pins.keys().filter_map(|pin| pin.strip_prefix("file:")?.strip_prefix(&prefix));
+                pinned.map(|inner| (inner.into(), false)).collect()
+            }),
+        };
+        for (inner, is_executable) in uncopied {
+            if let Entry::Vacant(entry) = found.entry(inner) {
+                let digest = self.find(revision, &format!("{prefix}{}", entry.key()))?;
+                entry.insert((digest, is_executable));
             }
         }
-        Ok(found)
+        Ok(found.into_iter().map(|(path, (digest, is_executable))| (path, digest, is_executable)).collect())
     }
+}
+
+/// Each file under `root`, and whether it is executable.
+fn files_on_disk(root: &Path) -> Vec<(String, bool)> {
+    let mut walk = ignore::WalkBuilder::new(root);
+    walk.standard_filters(false).follow_links(true).filter_entry(|entry| entry.file_name() != ".git");
+    let describe = |entry: ignore::DirEntry| {
+        let file = entry.metadata().ok().filter(|file| file.is_file())?;
+        Some((entry.path().strip_prefix(root).ok()?.to_str()?.into(), file.permissions().mode() & 0o100 != 0))
+    };
+    walk.build().flatten().filter_map(describe).collect()
 }
 
 impl Session {

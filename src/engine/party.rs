@@ -46,6 +46,10 @@ impl Party {
         Party { definition, session: session.clone(), lens: Lens { backend, ..Lens::default() } }
     }
 
+    pub fn session(&self) -> &Session {
+        &self.session
+    }
+
     pub fn id(&self) -> &InstanceId {
         self.definition.id()
     }

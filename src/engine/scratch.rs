@@ -48,7 +48,9 @@ impl Session {
     }
 
     async fn scratch_folder(&self, name: &str) -> Outcome<PathBuf> {
-        let folder = self.scratch.get_or_try_init(|| self.make_scratch()).await?.path.join(name);
+        // One session first plans and then runs, and only the run's folder can be recorded.
+        let scratch = &self.scratch[usize::from(self.live.is_writable())];
+        let folder = scratch.get_or_try_init(|| self.make_scratch()).await?.path.join(name);
         fs::create_dir_all(&folder).map_err(unusable)?;
         Ok(folder)
     }

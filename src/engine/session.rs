@@ -71,7 +71,7 @@ pub struct Shared {
     consented: Mutex<HashSet<InstanceId>>,
     said: Mutex<HashSet<String>>,
     caches: Mutex<HashMap<TypeId, Arc<dyn Any + Send + Sync>>>,
-    pub(super) scratch: OnceCell<Scratch>,
+    pub(super) scratch: [OnceCell<Scratch>; 2],
 }
 
 impl Deref for Session {

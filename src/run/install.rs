@@ -243,7 +243,7 @@ fn shown_values(revision: &Revision) -> Vec<(String, Option<serde_json::Value>)>
 }
 
 /// Fills in what other deployments and commands read without the key.
-fn describe(deployment: &mut Deployment, topology: &Topology, is_new_revision: bool) {
+pub(super) fn describe(deployment: &mut Deployment, topology: &Topology, is_new_revision: bool) {
     let summary = &mut deployment.summary;
     // A label is stored in clear, so one that reads a secret is left out.
     let text = |node| {

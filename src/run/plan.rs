@@ -13,7 +13,7 @@ use crate::engine::{FieldDiff, Session};
 use crate::state::{DeploymentId, Identity, InstanceRecord};
 use crate::topology::{Dag, InstanceId};
 use crate::workflow::converge::{Action, Decision};
-use crate::workflow::{Definition, Model};
+use crate::workflow::{Call, Definition, Model, operation};
 
 const COMPARED_AT_ONCE: usize = 32;
 const HOLD_DATA: [&str; 4] = [
@@ -34,6 +34,8 @@ pub struct Planned {
     pub diffs: Vec<FieldDiff>,
     /// What holds data, and would be lost.
     pub destroys: Vec<String>,
+    /// The nodes that stay, and run their relationships to it again.
+    pub relinks: IndexSet<NodeId>,
     /// Why it could not be compared.
     pub error: Option<String>,
     pub(super) definition_diffs: Vec<FieldDiff>,
@@ -56,6 +58,7 @@ impl Planned {
             summary,
             diffs,
             destroys,
+            relinks: IndexSet::new(),
             error,
             definition_diffs,
             resources,
@@ -158,6 +161,7 @@ impl Plan {
         };
         plan.find_late_removals(&model, &gone);
         plan.find_losses(&model);
+        plan.find_relinks(&model);
         Ok(plan)
     }
 
@@ -183,6 +187,19 @@ impl Plan {
         let inside_replaced = model.with_contents(self.having(|planned| planned.action() == Action::Replace));
         let late = old.with_dependencies(gone.iter().filter(waits));
         self.late = late.into_iter().filter(|id| gone.contains(id) && !inside_replaced.contains(id)).collect();
+    }
+
+    fn find_relinks(&mut self, model: &Model) {
+        let replaced = self.having(|planned| planned.action() == Action::Replace);
+        let staying = self.wanted.iter().filter(|(id, _)| model.exists(id) && !replaced.contains(*id));
+        for (_, definition) in staying.filter(|_| !replaced.is_empty()) {
+            let to_replaced = |name| Call::of_links(definition, name, |link, _| replaced.contains(&link.target));
+            for call in [operation::UNLINK, operation::ESTABLISH].into_iter().flat_map(to_replaced).flatten() {
+                if let Some(planned) = call.link.and_then(|(link, _)| self.entries.get_mut(&link.target)) {
+                    planned.relinks.insert(definition.instance.node.clone());
+                }
+            }
+        }
     }
 
     fn find_losses(&mut self, model: &Model) {

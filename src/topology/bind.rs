@@ -107,7 +107,7 @@ impl Checker<'_> {
                 .for_each(|child| self.outermost_calls(owner, child, scope));
         }
         if let Some(value) = self.evaluate(node, scope) {
-            self.note_references(owner, &value, node.span);
+            self.note_references(owner, &value, node.span, scope, 0);
         }
     }
 
@@ -138,8 +138,19 @@ impl Checker<'_> {
         }
     }
 
-    fn note_references(&mut self, owner: &NodeId, value: &Value, span: Span) {
+    fn note_references(&mut self, owner: &NodeId, value: &Value, span: Span, scope: &Scope, depth: usize) {
+        const MOST_SHORTENINGS: usize = 8;
         if let Some((function, arguments)) = Function::called_by_value(value) {
+            // A path through a run-time call keeps this call too, which hides that one. A shorter path shows it.
+            if let Some([shorter @ .., _]) = arguments.as_array().map(Vec::as_slice)
+                && matches!((function, shorter.len()), (Function::GetInput, 1..) | (Function::GetProperty, 2..))
+                && depth < MOST_SHORTENINGS
+            {
+                let call = Node::from(&serde_json::json!({ function.name(): shorter }));
+                if let Ok(whole) = Evaluator::without_state(self.topology).value(&call, scope) {
+                    self.note_references(owner, &whole, span, scope, depth + 1);
+                }
+            }
             let first = arguments.as_str().or(arguments[0].as_str());
             let need = match function {
                 Function::GetSecret => first.map(|name| Need::Secret(name.into())),
@@ -160,7 +171,7 @@ impl Checker<'_> {
         }
         let children = value.as_object().into_iter().flat_map(|entries| entries.values());
         for child in children.chain(value.as_array().into_iter().flatten()) {
-            self.note_references(owner, child, span);
+            self.note_references(owner, child, span, scope, depth);
         }
     }
 

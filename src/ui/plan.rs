@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use similar::{ChangeTag, TextDiff};
 
 use super::Printer;
+use crate::blueprint::quoted;
 use crate::engine::FieldDiff;
 use crate::engine::baseline::Placeholder;
 use crate::run::{Plan, Planned};
@@ -96,8 +97,9 @@ fn remarks(planned: &Planned) -> Vec<String> {
         Action::Start => Some("starting it again".into()),
         _ => None,
     });
+    remarks.extend((!planned.relinks.is_empty()).then(|| format!("relinking {}", quoted(&planned.relinks))));
     if !planned.waits_for.is_empty() {
-        let nodes = crate::blueprint::quoted(&planned.waits_for);
+        let nodes = quoted(&planned.waits_for);
         remarks.push(if planned.is_certain {
             format!("with values known after {nodes}")
         } else {
@@ -107,12 +109,17 @@ fn remarks(planned: &Planned) -> Vec<String> {
     remarks
 }
 
+fn is_of_secret_object(path: &str) -> bool {
+    path.split('.').any(|step| step == "stringData")
+}
+
 /// The value as it may be shown.
 fn safe(printer: &Printer, path: &str, value: &Value) -> Value {
     match (Placeholder::of(value), value) {
         (Some(Placeholder::Secret), _) => Mask::HIDDEN.into(),
         (Some(Placeholder::Later(node)), _) => format!("(known after `{node}` is installed)").into(),
         (Some(Placeholder::Unevaluable(_)), _) => "(unknown)".into(),
+        (None, _) if is_of_secret_object(path) => Mask::HIDDEN.into(),
         (None, Value::Array(items)) => items.iter().map(|item| safe(printer, path, item)).collect(),
         (None, Value::Object(entries)) => {
             entries.iter().map(|(key, item)| (key.clone(), safe(printer, key, item))).collect()
@@ -170,5 +177,6 @@ fn as_json(printer: &Printer, planned: &Planned) -> Value {
         "summary": planned.summary,
         "diffs": planned.diffs.iter().map(diff).collect::<Vec<_>>(),
         "destroys": planned.destroys,
+        "relinks": planned.relinks,
     })
 }

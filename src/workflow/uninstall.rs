@@ -59,10 +59,10 @@ impl Teardown<'_> {
             let work = if self.selected.contains(id) {
                 work(record)
             } else {
-                // What stays lets go of what is removed. Its failure to do so must not keep that alive.
+                // What stays lets go of what is removed.
                 let is_removed =
                     |link: &Link, _: &Relationship| record.state.exists() && self.selected.contains(&link.target);
-                match unlink(self.model, record, Tolerance::Ignore, is_removed) {
+                match unlink(self.model, record, self.tolerance, is_removed) {
                     steps if steps.is_empty() => Work::None,
                     steps if steps.iter().all(|step| step.calls().is_empty()) => Work::Steps(Verb::KEEP, steps),
                     steps => Work::Steps(Verb::UNLINK, steps),
