@@ -1,11 +1,14 @@
 //! Tests of the real binary. One test program, since each costs a link.
 
 mod aws;
+mod commands;
 mod deployment;
+mod engine;
 mod gcp;
 mod hello;
 mod helm;
 mod kubernetes;
+mod language;
 mod script;
 mod ssh;
 mod state;

@@ -17,6 +17,13 @@ pub fn lab(name: &str) -> String {
     std::env::var(name).unwrap_or_else(|_| panic!("{name} is not set: `tests/run` starts the lab"))
 }
 
+/// The seeds of a random test: its own, unless `CTL_TEST_SEEDS` is `FIRST..END`.
+pub fn seeds(usual: std::ops::Range<u64>) -> std::ops::Range<u64> {
+    let Ok(given) = std::env::var("CTL_TEST_SEEDS") else { return usual };
+    let (first, end) = given.split_once("..").expect("CTL_TEST_SEEDS is FIRST..END");
+    first.parse().unwrap()..end.parse().unwrap()
+}
+
 /// Waits for something that another process is bound to do.
 #[track_caller]
 pub fn eventually(what: &str, mut is_so: impl FnMut() -> bool) {

@@ -1,0 +1,8 @@
+//! Reading blueprints.
+
+mod diagnostics;
+mod files;
+mod graph;
+mod imports;
+mod limits;
+mod random;
