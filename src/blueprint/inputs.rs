@@ -135,7 +135,15 @@ pub(super) fn check(
     };
     for checked in checked {
         Resolver { types, report, owner: &owner, complete_at: Some(span) }.value(item_type, checked, &Node::default());
-        declared.constraints.iter().for_each(|constraint| constraint.check(&owner, checked, report));
+        // A value of the wrong type would break its constraints too, which says nothing new.
+        if item_type
+            .or(declared.type_name.as_deref())
+            .and_then(Primitive::named)
+            .is_none_or(|wanted| wanted.admits(checked))
+            || Function::called_by(checked).is_some()
+        {
+            declared.constraints.iter().for_each(|constraint| constraint.check(&owner, checked, report));
+        }
     }
     value
 }

@@ -164,6 +164,11 @@ pub trait Backend: Send + Sync {
     }
 }
 
+/// The login to a host is a credential whichever back end makes the machine.
+pub(super) fn is_credential(backend: &dyn Backend, path: &[&str]) -> bool {
+    matches!(path, ["agent_config" | "cloudify_agent", "key" | "password"]) || backend.is_credential(path)
+}
+
 #[derive(Clone, Default)]
 pub struct Registry(pub Vec<Arc<dyn Backend>>);
 

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::backend::is_credential;
 use super::{Backend, Registry, Session, View};
 use crate::blueprint::{Function, Implementation, Operation};
 use crate::state::{Digest, StepBaseline};
@@ -128,7 +129,7 @@ impl<'a> Reader<'a> {
     }
 
     fn is_credential(&self, path: &[&str]) -> bool {
-        self.backends.iter().any(|backend| backend.is_credential(path))
+        self.backends.iter().any(|backend| is_credential(backend.as_ref(), path))
     }
 
     fn fields<'n>(&self, fields: &'n Node, path: &mut Vec<&'n str>) -> Values {

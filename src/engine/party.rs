@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::backend::is_credential;
 use super::{Backend, Outcome, Session, View, decode};
 use crate::blueprint::{Function, Hierarchy, NodeId, Template};
 use crate::state::{Identity, InstanceRecord, InstanceState, Resource};
@@ -228,7 +229,7 @@ impl Party {
 }
 
 fn has_credential<'a>(backend: &dyn Backend, path: &mut Vec<&'a str>, value: &'a Value) -> bool {
-    backend.is_credential(path)
+    is_credential(backend, path)
         || value.as_object().into_iter().flatten().any(|(key, value)| {
             path.push(key);
             let found = has_credential(backend, path, value);
@@ -238,16 +239,16 @@ fn has_credential<'a>(backend: &dyn Backend, path: &mut Vec<&'a str>, value: &'a
 }
 
 fn renew_credentials<'a>(backend: &dyn Backend, path: &mut Vec<&'a str>, old: &mut Value, new: &'a Value) {
-    if backend.is_credential(path) {
+    if is_credential(backend, path) {
         return old.clone_from(new);
     }
     let (Some(old), Some(new)) = (old.as_object_mut(), new.as_object()) else { return };
-    old.retain(|key, _| new.contains_key(key) || !backend.is_credential(&[path.as_slice(), &[key.as_str()]].concat()));
+    old.retain(|key, _| new.contains_key(key) || !is_credential(backend, &[path.as_slice(), &[key.as_str()]].concat()));
     for (key, value) in new {
         path.push(key);
         match old.get_mut(key) {
             Some(old) => renew_credentials(backend, path, old, value),
-            None if backend.is_credential(path) => _ = old.insert(key.clone(), value.clone()),
+            None if is_credential(backend, path) => _ = old.insert(key.clone(), value.clone()),
             None => {}
         }
         path.pop();

@@ -81,22 +81,32 @@ pub fn load_all(text: &str, file: FileId) -> Result<Vec<Document>, Error> {
 fn explain(error: &ScanError, text: &str, span: Span) -> Error {
     let line = text.lines().nth(error.marker().line().saturating_sub(1)).unwrap_or_default();
     let indent = &line[..line.len() - line.trim_start().len()];
+    // The parser often stumbles a line after the cause.
+    let before = text.lines().take(error.marker().line()).filter(|line| !line.trim().is_empty());
+    let near: Vec<_> = before.collect::<Vec<_>>().into_iter().rev().take(2).collect();
+    let any_near = |test: fn(&str) -> bool| near.iter().any(|line| test(line));
+    let invalid = || format!("invalid YAML: {}", error.info());
     let (message, help) = match error.kind() {
+        _ if any_near(|line| line.contains(":\u{a0}") || line.trim_start_matches([' ', '-']).starts_with('\u{a0}')) => {
+            (invalid(), Some("this line or the one before has a no-break space, as copied from a web page: retype it"))
+        }
+        _ if line.starts_with("```") => (invalid(), Some("this is a Markdown fence: remove it, and the closing one")),
+        _ if any_near(|line| line.trim_start().starts_with("//")) => {
+            (invalid(), Some("a comment starts with `#`, not `//`"))
+        }
         _ if indent.contains('\t') => {
             ("a tab is used for indentation".into(), Some("YAML indents with spaces only: replace the tab"))
         }
         ErrorKind::RecursionLimitExceeded => (too_deep(), None),
         ErrorKind::PlainScalarStartsWithDashFlowIndicator | ErrorKind::BlockEntryInFlowCollection => {
-            (format!("invalid YAML: {}", error.info()), Some("quote a lone dash: '-'"))
+            (invalid(), Some("quote a lone dash: '-'"))
         }
         ErrorKind::UnknownAnchor => (
             "this alias names no anchor".into(),
             Some("set the anchor (`&name`) earlier in the same file, or quote text that starts with `*`"),
         ),
-        ErrorKind::MappingValueNotAllowed => {
-            (format!("invalid YAML: {}", error.info()), Some("check the indentation, and quote text that holds `: `"))
-        }
-        _ => (format!("invalid YAML: {}", error.info()), None),
+        ErrorKind::MappingValueNotAllowed => (invalid(), Some("check the indentation, and quote text that holds `: `")),
+        _ => (invalid(), None),
     };
     Error { message, span, help }
 }

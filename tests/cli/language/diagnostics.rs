@@ -184,6 +184,7 @@ fn scaling_that_cannot_be() {
 #[test]
 fn broken_yaml() {
     refused("yaml_tab", "node_templates:\n  web:\n\t  type: cloudify.nodes.Root\ninputs: {}");
+    refused("yaml_no_break_space", "description:\u{a0}pasted\ninputs: {}");
     refused("yaml_syntax", "inputs:\n  a: { default: [1, 2 }");
     refused("yaml_alias", "inputs:\n  a: { default: *absent }");
 }
