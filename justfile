@@ -1,0 +1,27 @@
+# List the recipes
+default:
+    @just --list
+
+# Install the first example, which needs no cluster or account
+hello:
+    cargo run --locked -- install blueprints/hello
+
+# Start the lab, run the tests whose names contain FILTER, and stop the lab
+test *FILTER:
+    tests/run {{ FILTER }}
+
+# Check formatting and lints
+lint:
+    tests/lint
+
+# Run what CI runs
+ci:
+    .ci/run
+
+# Measure a release build beside its peers
+bench *NAMES:
+    tests/bench/run {{ NAMES }}
+
+# Kill a mixed deployment's runs a thousand times and more
+soak:
+    CTL_TEST_SEEDS=0..250 tests/run faults::
