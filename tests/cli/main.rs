@@ -9,6 +9,7 @@ mod hello;
 mod helm;
 mod kubernetes;
 mod language;
+mod manual;
 mod script;
 mod ssh;
 mod state;
