@@ -1,7 +1,7 @@
 //! Wires the store, the back ends and the printer together, and finds the deployment that is meant.
 
-use std::path::PathBuf;
-use std::sync::Arc;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::Semaphore;
@@ -10,7 +10,7 @@ use super::options::{Global, Run};
 use crate::blueprint::quoted;
 use crate::engine::{Environment, Registry, Remote, Settings, Signals};
 use crate::run::{Error, Loader, Result, Runner};
-use crate::state::{DeploymentId, KeySource, Mask, Store, StoreLocation, Summary};
+use crate::state::{self, DeploymentId, KeySource, Mask, Server, Store, StoreLocation, Summary};
 use crate::ui::{Printer, Verbosity};
 
 pub struct App {
@@ -19,6 +19,8 @@ pub struct App {
     pub mask: Mask,
     pub backends: Registry,
     remote: Arc<Remote>,
+    /// Opened once, when it exists.
+    store: OnceLock<Store>,
 }
 
 fn variable(name: &str) -> Option<PathBuf> {
@@ -34,16 +36,25 @@ fn own_folder(xdg_variable: &str, under_home: &str) -> Result<PathBuf> {
         .join("ctl"))
 }
 
+pub fn key_file() -> Result<PathBuf> {
+    Ok(own_folder("XDG_CONFIG_HOME", ".config")?.join("key"))
+}
+
 pub fn key_source() -> Result<KeySource> {
-    match std::env::var("CTL_KEY").ok().filter(|key| !key.trim().is_empty()) {
-        Some(key) => Ok(KeySource::Text(key)),
-        None => Ok(KeySource::File(own_folder("XDG_CONFIG_HOME", ".config")?.join("key"))),
+    match std::env::var("CTL_KEY") {
+        Ok(key) if !key.trim().is_empty() => Ok(KeySource::Text(key)),
+        Err(std::env::VarError::NotUnicode(_)) => Err(Error::refused("CTL_KEY is not UTF-8 text")),
+        _ => Ok(KeySource::File(key_file()?)),
     }
 }
 
 fn location(given: Option<&str>) -> Result<StoreLocation> {
     match given.filter(|given| !given.is_empty()) {
-        Some(given) if given.contains("://") => Err(Error::refused("`--state` takes a folder")),
+        Some(url) if url.starts_with("postgres://") || url.starts_with("postgresql://") => match Server::parse(url) {
+            Ok(server) => Ok(StoreLocation::Postgres(server.into())),
+            Err(why) => Err(Error::refused(format!("cannot read the URL of the state: {why}"))),
+        },
+        Some(given) if given.contains("://") => Err(Error::refused("`--state` takes a folder, or a `postgres://` URL")),
         Some(given) => Ok(StoreLocation::Folder(std::path::absolute(given).unwrap_or_else(|_| given.into()))),
         None => Ok(StoreLocation::Folder(own_folder("XDG_STATE_HOME", ".local/state")?)),
     }
@@ -52,10 +63,13 @@ fn location(given: Option<&str>) -> Result<StoreLocation> {
 impl App {
     pub fn new(global: Global) -> App {
         let mask = Mask::default();
-        let is_secret = |name: &str| name.starts_with("CTL_SECRET_") || name == "CTL_KEY";
+        let is_secret = |name: &str| name.starts_with("CTL_SECRET_") || ["CTL_KEY", "CTL_NEW_KEY"].contains(&name);
         for (_, value) in std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_secret)) {
             mask.learn(&value.to_string_lossy());
         }
+        // With its user, since a password such as `postgres` is an ordinary word.
+        let login = global.state.as_deref().and_then(|url| url.split_once("://")?.1.rsplit_once('@'));
+        login.iter().filter(|(login, _)| login.contains(':')).for_each(|(login, _)| mask.learn(login));
         let verbosity = if global.quiet {
             Verbosity::Quiet
         } else if global.verbose {
@@ -70,6 +84,7 @@ impl App {
             printer,
             mask,
             backends: crate::backend::registry(),
+            store: OnceLock::new(),
         }
     }
 
@@ -79,20 +94,34 @@ impl App {
 
     /// For a command that changes nothing. It makes no store where there is none.
     pub fn store_to_read(&self) -> Result<Store> {
-        Ok(Store::open_to_read(&self.location()?, key_source()?)?)
+        if let Some(store) = self.store.get() {
+            return Ok(store.clone());
+        }
+        let store = Store::open_to_read(&self.location()?, key_source()?)?;
+        Ok(if store.is_new()? { store } else { self.store.get_or_init(|| store).clone() })
     }
 
     pub fn store(&self) -> Result<Store> {
+        if let Some(store) = self.store.get() {
+            return Ok(store.clone());
+        }
         let location = self.location()?;
-        let is_new = !location.exists();
         let store = Store::open(&location, key_source()?)?;
-        if is_new {
+        if store.is_new()? {
             self.printer.note(&format!("Keeping state in {location}"));
-            if variable("CI").is_some() {
-                self.printer.warning("a CI runner's disk may not last, and ctl would lose track of what it made; point `--state` at storage that does");
+            if variable("CI").is_some() && matches!(location, StoreLocation::Folder(_)) {
+                self.printer.warning(
+                    "a CI runner's disk may not last, and ctl would lose track of what it made; \
+                     point `--state` at a `postgres://` URL, or at a folder that lasts",
+                );
             }
         }
-        Ok(store)
+        Ok(self.store.get_or_init(|| store).clone())
+    }
+
+    /// A run that the store's failure has stopped ends with that, not as if it were interrupted.
+    pub fn root_cause(&self, error: Error) -> Error {
+        self.store.get().and_then(|store| store.failure().get().cloned()).map_or(error, Error::State)
     }
 
     pub fn loader(&self) -> Result<Loader> {
@@ -142,6 +171,7 @@ impl App {
         runner.environment.settings = options.settings();
         runner.environment.slots = Semaphore::new(options.jobs.into()).into();
         self.listen_for_signals(runner.environment.signals.clone())?;
+        stop_with_the_store(&runner.environment);
         raise_open_file_limit();
         Ok(runner)
     }
@@ -175,6 +205,20 @@ impl App {
                 Err(Error::refused("a deployment's id has at most 255 bytes, and no control character"))
             }
             id => Ok(id.map(DeploymentId::from)),
+        }
+    }
+
+    /// What `install` and `plan` mean without `-d`. An import keeps Cloudify's id, and must not be installed twice.
+    pub fn default_id(&self, blueprint: &Path) -> Result<DeploymentId> {
+        let (usual, mut all) = (DeploymentId::for_blueprint(blueprint), self.store_to_read()?.summaries()?);
+        all.retain(|summary| summary.blueprint == blueprint && (summary.is_imported || summary.id == usual));
+        match all.as_slice() {
+            [only] => Ok(only.id.clone()),
+            [_, ..] if all.iter().all(|summary| summary.id != usual) => Err(Error::refused(format!(
+                "several deployments were imported with this blueprint; name one with `-d`: {}",
+                quoted(all.iter().map(|summary| &summary.id))
+            ))),
+            _ => Ok(usual),
         }
     }
 
@@ -217,8 +261,20 @@ pub fn working_directory() -> PathBuf {
     std::env::current_dir().unwrap_or_default()
 }
 
+/// Once nothing can be recorded, nothing new starts. Without its lock, a run must not even go on.
+fn stop_with_the_store(environment: &Environment) {
+    let (failure, signals) = (environment.store.failure(), environment.signals.clone());
+    tokio::spawn(async move {
+        let has_lost_lock = matches!(failure.wait().await, state::Error::Disconnected { .. });
+        signals.stop.cancel();
+        if has_lost_lock {
+            signals.abort.cancel();
+        }
+    });
+}
+
 /// Each running script holds pipes, and macOS allows only 256 open files at first.
-fn raise_open_file_limit() {
+pub fn raise_open_file_limit() {
     use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
     const ENOUGH: u64 = 8192;
     let limit = getrlimit(Resource::Nofile);

@@ -7,7 +7,7 @@ use super::{arguments, options, outputs};
 use crate::blueprint::names::PARENT_LABEL;
 use crate::blueprint::{NodeId, Report};
 use crate::run::{Install, Result, Runner};
-use crate::state::{DeploymentId, Store};
+use crate::state::Store;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -63,7 +63,7 @@ impl Target {
         let (origin, named) = (self.blueprint.find()?, app.named_deployment()?);
         let id = match (&named, &origin) {
             (Some(id), _) => id.clone(),
-            (None, Some(origin)) => DeploymentId::for_blueprint(&origin.path),
+            (None, Some(origin)) => app.default_id(&origin.path)?,
             (None, None) => return Err(options::Blueprint::missing()),
         };
         let mut report = Report::default();

@@ -159,7 +159,7 @@ pub fn main() -> ExitCode {
     // Evaluation recurses as deep as the limits allow, which needs more than the default stack unoptimised.
     let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(16 << 20).build();
     let outcome = runtime.map_err(|error| Error::Failed(format!("cannot start: {error}"))).and_then(|runtime| {
-        let outcome = runtime.block_on(cli.command.run(&app));
+        let outcome = runtime.block_on(cli.command.run(&app)).map_err(|error| app.root_cause(error));
         // A prompt that was interrupted is still waiting for its line.
         runtime.shutdown_background();
         outcome

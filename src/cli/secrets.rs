@@ -1,14 +1,17 @@
 //! `ctl secrets`
 
+use std::collections::BTreeMap;
 use std::io::IsTerminal;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Subcommand;
 use serde_json::json;
 
+use super::state::counted;
 use super::{App, arguments};
 use crate::blueprint::{quoted, suggestion};
 use crate::engine::Live;
+use crate::run::adopt::{ExportedSecret, Passphrase};
 use crate::run::{Error, Result};
 use crate::state::Store;
 
@@ -34,6 +37,17 @@ pub enum Command {
     /// Delete a secret
     #[command(after_help = "Example:\n  ctl secrets delete db_password")]
     Delete { name: String },
+    /// Store the secrets in a file from `cfy secrets export`. If it is encrypted, stdin gives the passphrase
+    #[command(after_help = "Example:\n  ctl secrets import secrets.json")]
+    Import {
+        file: PathBuf,
+        /// Only the secrets of this tenant
+        #[arg(long, value_name = "NAME")]
+        tenant: Option<String>,
+        /// Replace secrets that have another value already
+        #[arg(long, alias = "override-collisions")]
+        overwrite: bool,
+    },
 }
 
 pub async fn run(app: &App, command: Command) -> Result<()> {
@@ -42,8 +56,9 @@ pub async fn run(app: &App, command: Command) -> Result<()> {
             let value = match (value, file) {
                 (Some(value), _) => value,
                 (None, Some(file)) => arguments::read_file(&file)?,
-                (None, None) => read_stdin(&name)?,
+                (None, None) => read_value(&name)?,
             };
+            check_name(&name)?;
             let store = app.store()?;
             set(app, &store, &name, &value)?;
             store.flush().await?;
@@ -68,39 +83,89 @@ pub async fn run(app: &App, command: Command) -> Result<()> {
             store.flush().await?;
             app.printer.note(&format!("Deleted the secret {name}"));
         }
+        Command::Import { file, tenant, overwrite } => import(app, exported(app, &file, tenant)?, overwrite).await?,
+    }
+    Ok(())
+}
+
+/// Names and values, all checked before any is stored.
+fn exported(app: &App, file: &Path, tenant: Option<String>) -> Result<BTreeMap<String, String>> {
+    let mut secrets = ExportedSecret::read_all(file)?;
+    secrets.retain(|secret| tenant.is_none() || secret.tenant_name == tenant);
+    if let Some(tenant) = tenant.filter(|_| secrets.is_empty()) {
+        return Err(Error::refused(format!("`{}` has no secret of the tenant `{tenant}`", file.display())));
+    }
+    let is_encrypted = secrets.iter().any(|secret| secret.encrypted);
+    let passphrase = is_encrypted.then(|| read_hidden("Passphrase")).transpose()?;
+    if passphrase.as_deref() == Some("") {
+        return Err(Error::refused(format!("`{}` is encrypted; give its passphrase on stdin", file.display())));
+    }
+    let (passphrase, mut values) = (passphrase.as_deref().map(Passphrase::new), BTreeMap::new());
+    for secret in &secrets {
+        let name = &secret.key;
+        check_name(name)?;
+        let Some(value) = secret.value(passphrase.as_ref())? else {
+            app.printer.warning(&format!("skipping `{name}`: the file has no value for it"));
+            continue;
+        };
+        if values.insert(name.clone(), value.clone()).is_some_and(|other| other != value) {
+            return Err(Error::refused(format!("several tenants have a secret `{name}`; choose one with `--tenant`")));
+        }
+    }
+    Ok(values)
+}
+
+async fn import(app: &App, values: BTreeMap<String, String>, overwrite: bool) -> Result<()> {
+    let store = app.store()?;
+    let mut count = 0;
+    for (name, value) in values {
+        if !overwrite && store.secret(&name)?.is_some_and(|before| before != value) {
+            app.printer.warning(&format!("keeping the other value that `{name}` has here; `--overwrite` replaces it"));
+            continue;
+        }
+        set(app, &store, &name, &value)?;
+        count += 1;
+    }
+    store.flush().await?;
+    app.printer.note(&format!("Imported {}", counted(count, "secret")));
+    Ok(())
+}
+
+fn check_name(name: &str) -> Result<()> {
+    if name.is_empty() || name.chars().any(char::is_control) {
+        return Err(Error::refused("a secret's name cannot be empty, or hold a control character"));
     }
     Ok(())
 }
 
 fn set(app: &App, store: &Store, name: &str, value: &str) -> Result<()> {
-    if name.is_empty() || name.chars().any(char::is_control) {
-        return Err(Error::refused("a secret's name cannot be empty, or hold a control character"));
-    }
     if store.secret(name)?.is_some_and(|before| before != value) {
         warn_of_users(app, store, name, "overwriting")?;
     }
     Ok(store.save_secret(name, value)?)
 }
 
-fn read_stdin(name: &str) -> Result<String> {
+fn read_value(name: &str) -> Result<String> {
+    let missing =
+        || Error::refused(format!("stdin gave no value; for an empty secret, run `ctl secrets set {name} ''`"));
+    Some(read_hidden(&format!("Value of {name}"))?).filter(|text| !text.is_empty()).ok_or_else(missing)
+}
+
+/// From stdin, and at a terminal without an echo.
+pub fn read_hidden(prompt: &str) -> Result<String> {
     let read = if std::io::stdin().is_terminal() {
         let terminal = console::Term::stderr();
-        terminal.write_str(&format!("Value of {name}: ")).and_then(|()| terminal.read_secure_line())
+        terminal.write_str(&format!("{prompt}: ")).and_then(|()| terminal.read_secure_line())
     } else {
         std::io::read_to_string(std::io::stdin())
     };
-    let text = read.map_err(|error| Error::refused(format!("cannot read the value from stdin: {error}")))?;
-    if text.is_empty() {
-        return Err(Error::refused(format!(
-            "stdin gave no value; for an empty secret, run `ctl secrets set {name} ''`"
-        )));
-    }
+    let text = read.map_err(|error| Error::refused(format!("cannot read stdin: {error}")))?;
     // A key or a certificate needs its final newline; a password that was echoed does not.
     let line = text.strip_suffix('\n').map(|line| line.strip_suffix('\r').unwrap_or(line));
     Ok(line.filter(|line| !line.contains('\n')).unwrap_or(&text).into())
 }
 
-fn warn_of_users(app: &App, store: &Store, name: &str, verb: &str) -> Result<()> {
+pub fn warn_of_users(app: &App, store: &Store, name: &str, verb: &str) -> Result<()> {
     let users = store.secret_users(name)?;
     if !users.is_empty() {
         app.printer.warning(&format!("{verb} the secret `{name}`, which is used by {}", quoted(users)));

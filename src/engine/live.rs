@@ -7,6 +7,7 @@ use super::lock;
 use crate::blueprint::NodeId;
 use crate::state::{
     Deployment, DeploymentId, Digest, Identity, InstanceRecord, Mask, Resource, Result, Revision, RevisionId, Store,
+    Stored,
 };
 use crate::topology::{Instance, InstanceId};
 use crate::workflow::{Definition, Model};
@@ -39,14 +40,9 @@ struct State {
 
 impl Live {
     pub fn load(store: &Store, mask: &Mask, id: &DeploymentId) -> Result<Option<Live>> {
-        let Some(deployment) = store.deployment(id)? else { return Ok(None) };
-        let mut records = store.instances(id)?;
+        let Some(Stored { deployment, mut records, revisions }) = store.load(id)? else { return Ok(None) };
         let mut model = Model::default();
-        for name in records.iter().map(|record| &record.revision).chain([&deployment.revision]) {
-            if !model.revisions.contains_key(name) {
-                model.revisions.insert(name.clone(), store.revision(id, name)?.into());
-            }
-        }
+        model.revisions.extend(revisions.into_iter().map(|(name, revision)| (name, revision.into())));
         let nodes = &model.revisions[&deployment.revision].topology.blueprint.nodes;
         records.sort_by_key(|record| (nodes.get_index_of(&record.instance.node), record.instance.index));
         let live = Live::with(store, mask, deployment, model);
@@ -125,12 +121,9 @@ impl Live {
         if let Some(revision) = state.model.revisions.get(&state.deployment.revision).filter(|_| is_new_revision) {
             self.store.save_revision(&self.id, &state.deployment.revision, revision)?;
         }
-        self.store.save_deployment(&state.deployment)?;
         let unsaved = std::mem::take(&mut state.unsaved);
-        self.store.save_instances(
-            &self.id,
-            unsaved.iter().filter_map(|id| state.model.records.get(id)).map(|record| &**record),
-        )?;
+        let unsaved = unsaved.iter().filter_map(|id| state.model.records.get(id)).map(|record| &**record);
+        self.store.save_deployment_with(&state.deployment, unsaved)?;
         state.is_writable = true;
         Ok(())
     }

@@ -232,6 +232,11 @@ pub(super) fn losses(model: &Model, record: &InstanceRecord, taken: &HashSet<Ide
     {
         losses.push(format!("a {}", kind.rsplit('.').next().unwrap_or(kind)));
     }
+    // Nothing is on record of what an instance made under Cloudify, so it may hold data.
+    let is_unknown = record.notes.contains_key(InstanceRecord::IMPORTED) && record.resources.is_empty();
+    if is_unknown && has_effects && losses.is_empty() {
+        losses.push("what Cloudify made for it".into());
+    }
     if record.state.exists() { losses } else { vec![] }
 }
 

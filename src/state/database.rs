@@ -1,14 +1,32 @@
 //! What a database must do to hold the state.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
-use super::{DeploymentId, Result};
+use super::{DeploymentId, Error, Result};
 
 /// Raised whenever an older ctl would misread what a newer one writes.
 pub(super) const FORMAT: u32 = 1;
 
+/// The statements at index N take format N to N + 1. Each engine has its own words for `$NAME` and `$BYTES`.
+const MIGRATIONS: [&str; FORMAT as usize] = ["CREATE TABLE ctl_records (
+    kind $NAME NOT NULL, scope $NAME NOT NULL, key $NAME NOT NULL, clear TEXT NOT NULL, sealed $BYTES NOT NULL,
+    PRIMARY KEY (kind, scope, key));
+    CREATE INDEX ctl_records_by_key ON ctl_records (kind, key);"];
+
+/// What brings format `from` up to date. `name_type` is text that sorts by its bytes.
+pub(super) fn migrations(from: u32, name_type: &str, bytes_type: &str) -> String {
+    let due: String = MIGRATIONS.into_iter().skip(from as usize).collect();
+    due.replace("$NAME", name_type).replace("$BYTES", bytes_type)
+}
+
+pub(super) fn check_format(place: impl ToString, found: u32) -> Result<()> {
+    if found > FORMAT { Err(Error::TooNew { place: place.to_string(), found, supported: FORMAT }) } else { Ok(()) }
+}
+
 /// What a row holds. The names are stored.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Kind {
     Meta,
@@ -24,6 +42,13 @@ pub(super) enum Kind {
 }
 
 impl Kind {
+    pub const ALL: [Kind; 10] = {
+        use Kind::*;
+        [Meta, Deployment, Revision, Instance, File, Run, Log, Secret, Claim, Blueprint]
+    };
+    /// What is stored of a deployment, apart from its history.
+    pub const OF_DEPLOYMENT: [Kind; 5] = [Kind::Deployment, Kind::Revision, Kind::Instance, Kind::File, Kind::Claim];
+
     pub fn name(self) -> &'static str {
         match self {
             Kind::Meta => "meta",
@@ -41,7 +66,7 @@ impl Kind {
 }
 
 /// `scope` is the deployment that a row belongs to, or empty.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) struct Address {
     pub kind: Kind,
     pub scope: String,
@@ -75,10 +100,37 @@ pub(super) enum Change {
     DeleteFrom(Address),
 }
 
-/// Rows of one kind, in the order of scope and key.
+/// The net effect of a series of changes: `cleared` applies first, and then `rows`.
+#[derive(Default)]
+pub(super) struct Batch {
+    pub cleared: Vec<Address>,
+    /// `None` deletes.
+    pub rows: BTreeMap<Address, Option<Row>>,
+}
+
+impl Batch {
+    pub fn add(&mut self, change: Change) {
+        match change {
+            Change::Put(row) => _ = self.rows.insert(row.address.clone(), Some(row)),
+            Change::Delete(address) => _ = self.rows.insert(address, None),
+            Change::DeleteFrom(start) => {
+                self.rows.retain(|at, _| {
+                    at.kind != start.kind || at.scope != start.scope || !at.key.starts_with(&start.key)
+                });
+                self.cleared.push(start);
+            }
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.cleared.is_empty() && self.rows.is_empty()
+    }
+}
+
+/// Rows as they were at one instant. Those of each kind come in the order of scope and key.
 #[derive(Clone)]
 pub(super) struct Query {
-    pub kind: Kind,
+    pub kinds: Vec<Kind>,
     pub scope: Option<String>,
     pub keys: Keys,
     pub with_sealed: bool,
@@ -90,7 +142,11 @@ impl Query {
     }
 
     pub fn all(kind: Kind) -> Query {
-        Query { kind, scope: None, keys: Keys::StartingWith(String::new()), with_sealed: true }
+        Query::of(&[kind])
+    }
+
+    pub fn of(kinds: &[Kind]) -> Query {
+        Query { kinds: kinds.into(), scope: None, keys: Keys::StartingWith(String::new()), with_sealed: true }
     }
 
     pub fn within(self, scope: impl ToString) -> Query {
@@ -113,9 +169,13 @@ impl Keys {
     pub fn bounds(&self) -> (String, String) {
         match self {
             Keys::Exactly(key) => (key.clone(), key.clone()),
-            Keys::StartingWith(start) => (start.clone(), format!("{start}{}", char::MAX)),
+            Keys::StartingWith(start) => (start.clone(), last_key_from(start)),
         }
     }
+}
+
+pub(super) fn last_key_from(start: &str) -> String {
+    format!("{start}{}", char::MAX)
 }
 
 /// Who holds a deployment's lock.
@@ -133,6 +193,11 @@ impl Holder {
         let since = jiff::Zoned::now().strftime("%Y-%m-%d %H:%M:%S %Z").to_string();
         Holder { command: command.into(), process: std::process::id(), host, since }
     }
+
+    /// A run takes the lock before it can leave its name.
+    pub(super) fn is_unnamed(&self) -> bool {
+        self.process == 0
+    }
 }
 
 impl std::fmt::Display for Holder {
@@ -144,20 +209,19 @@ impl std::fmt::Display for Holder {
     }
 }
 
-/// Released when dropped, or when the process dies.
-pub struct Lock {
-    pub(super) _held: Box<dyn Send + Sync>,
-}
-
 /// Used from one thread, which is what orders reads after the writes before them.
-pub(super) trait Database: Send {
+pub(super) trait Database {
     fn read(&mut self, query: &Query) -> Result<Vec<Row>>;
-    /// All of the changes are durable when this returns, or none is.
-    fn commit(&mut self, changes: &[Change]) -> Result<()>;
-    /// Adds a row unless its address is taken, and gives the one that is there afterwards.
-    fn insert_once(&mut self, row: Row) -> Result<Row>;
-    /// Fails at once with `Error::Locked` if another run holds it.
-    fn lock(&mut self, id: &DeploymentId, holder: &Holder) -> Result<Lock>;
-    /// Finds out without getting in the way of a run that is starting.
+    /// All of the batch is durable when this returns, or none is.
+    fn commit(&mut self, batch: &Batch) -> Result<()>;
+    /// Adds a row unless its address is taken.
+    fn insert_once(&mut self, row: &Row) -> Result<()>;
+    /// Fails at once with `Error::Locked` if another run holds it, even one of this process. It dies with the process.
+    fn lock(&mut self, id: &DeploymentId, holder: &Holder) -> Result<()>;
+    fn unlock(&mut self, id: &DeploymentId) -> Result<()>;
     fn holder(&mut self, id: &DeploymentId) -> Result<Option<Holder>>;
+    /// False if another process has the state open. Otherwise none can open it until this one has closed it.
+    fn exclude_others(&mut self) -> Result<bool>;
+    /// Whether opening it made it.
+    fn is_new(&self) -> bool;
 }

@@ -1,6 +1,6 @@
 //! Deployments and their revisions.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use indexmap::{IndexMap, IndexSet};
@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::database::{Address, Change, Kind, Query};
 use super::store::read_clear;
-use super::{Digest, Error, Files, Identity, Result, Store};
+use super::{Digest, Error, Files, Identity, InstanceRecord, Result, Store};
 use crate::blueprint::names::PARENT_LABEL;
 use crate::blueprint::{Arguments, NodeId};
 use crate::topology::{Topology, Values};
@@ -79,6 +79,9 @@ pub struct Summary {
     /// The names of the secrets that it reads.
     pub secrets: IndexSet<String>,
     pub updated: Timestamp,
+    /// Cloudify installed it, and chose its id.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_imported: bool,
 }
 
 impl Summary {
@@ -124,6 +127,7 @@ impl Deployment {
             uses: IndexSet::new(),
             secrets: IndexSet::new(),
             updated: Timestamp::now(),
+            is_imported: false,
         };
         Deployment {
             summary,
@@ -164,6 +168,14 @@ impl Revision {
     }
 }
 
+/// A deployment as it was at one instant, whatever a run is doing to it.
+pub struct Stored {
+    pub deployment: Deployment,
+    pub records: Vec<InstanceRecord>,
+    /// Those that the deployment and its records name.
+    pub revisions: HashMap<RevisionId, Revision>,
+}
+
 fn address(id: &DeploymentId) -> Address {
     Address::new(Kind::Deployment, id, "")
 }
@@ -174,24 +186,41 @@ impl Store {
         self.rows(Query::all(Kind::Deployment).clear_only())?.iter().map(read_clear).collect()
     }
 
-    pub fn deployment(&self, id: &DeploymentId) -> Result<Option<Deployment>> {
-        self.get(&address(id))
+    pub fn load(&self, id: &DeploymentId) -> Result<Option<Stored>> {
+        let rows = self.rows(Query::of(&[Kind::Deployment, Kind::Revision, Kind::Instance]).within(id))?;
+        let of = |kind| rows.iter().filter(move |row| row.address.kind == kind);
+        let Some(row) = of(Kind::Deployment).next() else { return Ok(None) };
+        let deployment: Deployment = self.unseal(row)?;
+        let records: Vec<InstanceRecord> = of(Kind::Instance).map(|row| self.unseal(row)).collect::<Result<_>>()?;
+        let names: HashSet<_> = records.iter().map(|record| &record.revision).chain([&deployment.revision]).collect();
+        let revision = |name: &RevisionId| {
+            let row = of(Kind::Revision).find(|row| row.address.key == name.as_str());
+            let row = row.ok_or_else(|| Error::Damaged(format!("revision/{id}/{name} is missing")))?;
+            Ok((name.clone(), self.unseal(row)?))
+        };
+        let revisions = names.into_iter().map(revision).collect::<Result<_>>()?;
+        Ok(Some(Stored { deployment, records, revisions }))
     }
 
     pub fn save_deployment(&self, deployment: &Deployment) -> Result<()> {
-        self.write(vec![self.put(address(&deployment.summary.id), &deployment.summary, deployment)?]);
+        self.save_deployment_with(deployment, [])
+    }
+
+    /// In one commit.
+    pub fn save_deployment_with<'a>(
+        &self,
+        deployment: &Deployment,
+        records: impl IntoIterator<Item = &'a InstanceRecord>,
+    ) -> Result<()> {
+        let id = &deployment.summary.id;
+        let instances = records.into_iter().map(|record| self.put_instance(id, record));
+        self.write(instances.chain([self.put(address(id), &deployment.summary, deployment)]).collect::<Result<_>>()?);
         Ok(())
     }
 
     /// Drops all that is stored of a deployment but its history. Needs no key.
     pub fn forget_deployment(&self, id: &DeploymentId) {
-        let kinds = [Kind::Deployment, Kind::Revision, Kind::Instance, Kind::File, Kind::Claim];
-        self.write(kinds.map(|kind| Change::DeleteFrom(Address::new(kind, id, ""))).into());
-    }
-
-    pub fn revision(&self, id: &DeploymentId, revision: &RevisionId) -> Result<Revision> {
-        let address = Address::new(Kind::Revision, id, revision);
-        self.get(&address)?.ok_or_else(|| Error::Damaged(format!("{address} is missing")))
+        self.write(Kind::OF_DEPLOYMENT.map(|kind| Change::DeleteFrom(Address::new(kind, id, ""))).into());
     }
 
     pub fn save_revision(&self, id: &DeploymentId, name: &RevisionId, revision: &Revision) -> Result<()> {
@@ -201,16 +230,9 @@ impl Store {
 
     /// Drops the revisions and files that nothing refers to any more.
     pub fn prune(&self, id: &DeploymentId, revisions: &HashSet<&str>, files: &HashSet<&str>) -> Result<()> {
-        let mut unused = Vec::new();
-        for (kind, used) in [(Kind::Revision, revisions), (Kind::File, files)] {
-            let rows = self.rows(Query::all(kind).within(id).clear_only())?;
-            unused.extend(
-                rows.into_iter()
-                    .filter(|row| !used.contains(row.address.key.as_str()))
-                    .map(|row| Change::Delete(row.address)),
-            );
-        }
-        self.write(unused);
+        let rows = self.rows(Query::of(&[Kind::Revision, Kind::File]).within(id).clear_only())?;
+        let is_unused = |at: &Address| !if at.kind == Kind::File { files } else { revisions }.contains(at.key.as_str());
+        self.write(rows.into_iter().map(|row| row.address).filter(is_unused).map(Change::Delete).collect());
         Ok(())
     }
 }

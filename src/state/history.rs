@@ -1,5 +1,8 @@
 //! Past runs and their logs. They outlive their deployment, and are capped.
 
+use std::collections::HashSet;
+
+use indexmap::IndexSet;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -10,6 +13,8 @@ use crate::blueprint::NodeId;
 use crate::topology::InstanceId;
 
 const RUNS_KEPT: usize = 20;
+/// How many of the deployments that are gone keep their history.
+const UNINSTALLED_KEPT: usize = 50;
 
 crate::id_type! {
     /// Sorts by the time that the run began.
@@ -57,11 +62,24 @@ impl Store {
     }
 
     pub fn prune_runs(&self, id: &DeploymentId) -> Result<()> {
-        let old = self.runs(Some(id))?.into_iter().rev().skip(RUNS_KEPT);
-        let changes =
-            old.flat_map(|run| [Kind::Run, Kind::Log].map(|kind| Change::DeleteFrom(Address::new(kind, id, &run.id))));
-        self.write(changes.collect());
+        let mut old: Vec<_> = self.runs(Some(id))?.into_iter().rev().skip(RUNS_KEPT).collect();
+        if self.rows(Query::all(Kind::Deployment).within(id).clear_only())?.is_empty() {
+            old.extend(self.runs_of_long_gone()?);
+        }
+        let from = |run: RunRecord| [Kind::Run, Kind::Log].map(|kind| Address::new(kind, &run.deployment, &run.id));
+        self.write(old.into_iter().flat_map(from).map(Change::DeleteFrom).collect());
         Ok(())
+    }
+
+    fn runs_of_long_gone(&self) -> Result<Vec<RunRecord>> {
+        let mut runs = self.runs(None)?;
+        let installed: HashSet<_> = self.summaries()?.into_iter().map(|summary| summary.id).collect();
+        runs.retain(|run| !installed.contains(&run.deployment));
+        runs.sort_by_key(|run| std::cmp::Reverse(run.started));
+        let mut latest: IndexSet<_> = runs.iter().map(|run| run.deployment.clone()).collect();
+        latest.truncate(UNINSTALLED_KEPT);
+        runs.retain(|run| !latest.contains(&run.deployment));
+        Ok(runs)
     }
 
     pub fn append_log(&self, run: &RunRecord, chunk: usize, lines: &[LogLine]) -> Result<()> {

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::database::{Address, Change, Kind, Query};
+use super::database::{Address, Change, Kind};
 use super::{DeploymentId, Digest, Result, RevisionId, Store};
 use crate::blueprint::Side;
 use crate::topology::{Instance, InstanceId, Values};
@@ -78,6 +78,9 @@ pub struct InstanceRecord {
 }
 
 impl InstanceRecord {
+    /// The note on an instance that Cloudify installed. What it made then is known only by its runtime properties.
+    pub const IMPORTED: &str = "imported";
+
     pub fn new(instance: Arc<Instance>, revision: RevisionId) -> Self {
         InstanceRecord {
             instance,
@@ -166,10 +169,6 @@ pub struct Health {
 }
 
 impl Store {
-    pub fn instances(&self, id: &DeploymentId) -> Result<Vec<InstanceRecord>> {
-        self.list(Query::all(Kind::Instance).within(id))
-    }
-
     /// Saves the records in one commit.
     pub fn save_instances<'a>(
         &self,

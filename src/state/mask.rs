@@ -4,9 +4,9 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use aho_corasick::AhoCorasick;
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use base64::Engine;
-use base64::engine::general_purpose::STANDARD_NO_PAD;
+use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD, URL_SAFE_NO_PAD};
 use serde_json::Value;
 
 /// Shorter values would hide ordinary words and numbers.
@@ -29,9 +29,16 @@ pub fn is_sensitive_name(name: &str) -> bool {
         "clientkey",
     ];
     const CONTENTS: [&str; 5] = ["data", "content", "export", "value", "material"];
+    // As the ends of longer words, these would be `bypass` and the shell's `PWD`.
+    let is_abbreviated = ["_pass", "-pass", "_pwd"].iter().any(|end| name.to_ascii_lowercase().ends_with(end));
     let name: String = name.chars().filter(char::is_ascii_alphanumeric).map(|c| c.to_ascii_lowercase()).collect();
     let stem = CONTENTS.iter().find_map(|end| name.strip_suffix(end)).unwrap_or(&name);
-    WORDS.iter().any(|word| stem.ends_with(word))
+    is_abbreviated || WORDS.iter().any(|word| stem.ends_with(word))
+}
+
+/// `get_secret` holds a secret's name.
+fn holds_credential(key: &str) -> bool {
+    key != "get_secret" && is_sensitive_name(key)
 }
 
 #[derive(Clone, Default)]
@@ -40,11 +47,38 @@ pub struct Mask(Arc<Mutex<Known>>);
 #[derive(Default)]
 struct Known {
     learnt: HashSet<String>,
-    patterns: HashSet<String>,
     /// Names that are never hidden, even if a secret has the same text.
     public: HashSet<String>,
-    /// Built at first need after `patterns` changed.
-    matcher: Option<Arc<AhoCorasick>>,
+    /// The patterns that no matcher has yet.
+    fresh: Vec<String>,
+    /// Each has over twice the patterns of the next, so that a run which keeps learning rebuilds little.
+    matchers: Vec<(Vec<String>, Arc<AhoCorasick>)>,
+}
+
+impl Known {
+    /// `None` if the patterns are too many to search for.
+    fn matchers(&mut self) -> Option<Vec<Arc<AhoCorasick>>> {
+        if !self.fresh.is_empty() {
+            while let Some((smaller, _)) = self.matchers.pop_if(|(last, _)| last.len() <= 2 * self.fresh.len()) {
+                self.fresh.extend(smaller);
+            }
+            let matcher =
+                AhoCorasick::builder().kind(Some(AhoCorasickKind::NoncontiguousNFA)).build(&self.fresh).ok()?;
+            self.matchers.push((std::mem::take(&mut self.fresh), matcher.into()));
+        }
+        Some(self.matchers.iter().map(|(_, matcher)| matcher.clone()).collect())
+    }
+
+    /// Whether a part of `text` lies within a public name, or within an instance's id, which adds a suffix to one.
+    fn is_public(&self, text: &str, (start, end): (usize, usize)) -> bool {
+        const LONGEST_ID: usize = 256;
+        let is_inside = |byte: &&u8| byte.is_ascii_alphanumeric() || b"_-".contains(byte);
+        let before = text.as_bytes()[..start].iter().rev().take(LONGEST_ID).take_while(is_inside).count();
+        let after = text.as_bytes()[end..].iter().take(LONGEST_ID).take_while(is_inside).count();
+        let word = &text[start - before..end + after];
+        let node = word.rsplit_once('_').map(|(node, _)| node).filter(|node| node.len() >= before + end - start);
+        [word, &text[start..end]].into_iter().chain(node).any(|name| self.public.contains(name))
+    }
 }
 
 impl Mask {
@@ -68,19 +102,21 @@ impl Mask {
             secret.lines().map(str::trim).filter(|line| line.len() >= SHORTEST_PART && !line.starts_with("-----"));
         let mut forms: Vec<String> = lines.chain([secret]).map(String::from).collect();
         forms.push(Value::from(secret).to_string().trim_matches('"').into());
-        forms.push(url::form_urlencoded::byte_serialize(secret.as_bytes()).collect());
-        forms.push(STANDARD_NO_PAD.encode(secret));
+        let in_url: String = url::form_urlencoded::byte_serialize(secret.as_bytes()).collect();
+        forms.extend([in_url.replace('+', "%20"), in_url, secret.replace('\'', r"'\''")]);
+        forms.extend([STANDARD_NO_PAD.encode(secret), URL_SAFE_NO_PAD.encode(secret)]);
         // Inside longer base64 text it can start at three alignments, and its edges mix with its neighbours.
         for skip in 0..3 {
             let aligned = secret.as_bytes().get(skip..).unwrap_or_default();
             let encoded = STANDARD_NO_PAD.encode(&aligned[..aligned.len() / 3 * 3]);
-            let lines = encoded.as_bytes().chunks(32).filter(|part| part.len() >= 8);
-            forms.extend(lines.map(|part| String::from_utf8_lossy(part).into_owned()));
+            // In parts, since tools break base64 into lines.
+            let parts = encoded.as_bytes().chunks(16).filter(|part| part.len() == 16);
+            let last = encoded.as_bytes().rchunks(16).take(1).filter(|part| part.len() >= 8);
+            forms.extend(parts.chain(last).map(|part| String::from_utf8_lossy(part).into_owned()));
         }
-        let mut known = self.known();
-        known.patterns.extend(forms);
-        known.matcher = None;
-        drop(known);
+        forms.sort_unstable();
+        forms.dedup();
+        self.known().fresh.extend(forms);
         if let Ok(parsed @ (Value::Object(_) | Value::Array(_))) = serde_json::from_str(secret) {
             self.learn_named(&parsed);
         }
@@ -108,29 +144,42 @@ impl Mask {
     }
 
     pub fn learn_fields(&self, fields: &serde_json::Map<String, Value>) {
+        if fields.get("kind").is_some_and(|kind| kind == "Secret") {
+            self.learn_kubernetes_secret(fields);
+        }
         for (name, value) in fields {
             match value {
-                // `get_secret` holds a secret's name.
-                Value::String(_) | Value::Number(_) if name != "get_secret" && is_sensitive_name(name) => {
-                    self.learn_all(value)
-                }
+                Value::String(_) | Value::Number(_) if holds_credential(name) => self.learn_all(value),
                 _ => self.learn_named(value),
             }
         }
     }
 
+    /// Its values are secret whatever their names.
+    fn learn_kubernetes_secret(&self, object: &serde_json::Map<String, Value>) {
+        let values =
+            |part| object.get(part).and_then(Value::as_object).into_iter().flat_map(|entries| entries.values());
+        // A mapping here is a function that has yet to be evaluated.
+        ["data", "stringData", "string_data"]
+            .into_iter()
+            .flat_map(values)
+            .filter_map(Value::as_str)
+            .for_each(|text| self.learn(text));
+        let decoded = values("data").filter_map(|value| String::from_utf8(STANDARD.decode(value.as_str()?).ok()?).ok());
+        decoded.for_each(|text| self.learn(&text));
+    }
+
     pub fn apply<'t>(&self, text: &'t str) -> Cow<'t, str> {
-        let mut known = self.known();
-        if known.patterns.is_empty() {
-            return text.into();
-        }
-        if known.matcher.is_none() {
-            known.matcher = AhoCorasick::new(known.patterns.difference(&known.public)).ok().map(Arc::new);
-        }
-        let Some(matcher) = known.matcher.clone() else { return Self::HIDDEN.into() };
-        drop(known);
+        self.hide(text, SHORTEST)
+    }
+
+    fn hide<'t>(&self, text: &'t str, shortest: usize) -> Cow<'t, str> {
+        let Some(matchers) = self.known().matchers() else { return Self::HIDDEN.into() };
         // Matches overlap and touch, and each run of them becomes one mark.
-        let mut found: Vec<_> = matcher.find_overlapping_iter(text).map(|found| (found.start(), found.end())).collect();
+        let found = matchers.iter().flat_map(|matcher| matcher.find_overlapping_iter(text));
+        let mut found: Vec<_> =
+            found.filter(|part| part.len() >= shortest).map(|part| (part.start(), part.end())).collect();
+        found.retain(|part| !self.known().is_public(text, *part));
         if found.is_empty() {
             return text.into();
         }
@@ -156,16 +205,20 @@ impl Mask {
             Value::String(text) => self.apply(text).into(),
             Value::Number(number) if self.known().learnt.contains(&number.to_string()) => Self::HIDDEN.into(),
             Value::Array(items) => items.iter().map(|item| self.masked(item)).collect(),
-            Value::Object(entries) => entries.iter().map(|(key, item)| (key.clone(), self.masked(item))).collect(),
+            Value::Object(entries) => entries.iter().map(|(key, item)| self.masked_field(key, item)).collect(),
             other => other.clone(),
         }
+    }
+
+    /// A password is hidden even if a node has the same name. A short secret does not garble the keys that tools read.
+    fn masked_field(&self, key: &str, value: &Value) -> (String, Value) {
+        let is_credential = value.as_str().is_some_and(|text| text.len() >= SHORTEST && holds_credential(key));
+        (self.hide(key, SHORTEST_PART).into(), if is_credential { Self::HIDDEN.into() } else { self.masked(value) })
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use base64::engine::general_purpose::STANDARD;
-
     use super::*;
 
     #[test]

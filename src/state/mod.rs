@@ -3,40 +3,54 @@
 //! Everything is a row in one table of a `Database`. `Store` types and seals the rows, and commits
 //! them in groups. `docs/state.md` has the format.
 
+mod backup;
 mod database;
 mod deployment;
 mod files;
 mod history;
 mod instance;
+mod key;
 mod mask;
+mod postgres;
 mod seal;
 mod shared;
 mod sqlite;
 mod store;
 mod writer;
 
-pub use database::{Holder, Lock};
-pub use deployment::{Deployment, DeploymentId, DeploymentState, Labels, Revision, RevisionId, Scaled, Summary};
+pub use backup::{Backup, Contents};
+pub use database::Holder;
+pub use deployment::{
+    Deployment, DeploymentId, DeploymentState, Labels, Revision, RevisionId, Scaled, Stored, Summary,
+};
 pub use files::{Digest, FileEntry, Files};
 pub use history::{LogLine, RunId, RunRecord};
 pub use instance::{
     Applied, Health, Identity, InstanceRecord, InstanceState, ProcessGroup, Resource, StepBaseline, StepKey,
 };
+pub use key::KeySource;
 pub use mask::{Mask, is_sensitive_name};
-pub use seal::KeySource;
+pub use postgres::Server;
 pub use shared::{Claim, SecretRecord};
-pub use store::{Store, StoreLocation};
+pub use store::{Lock, Store, StoreLocation};
+pub use writer::Failure;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
     #[error("cannot use the state in {place}: {cause}")]
     Database { place: String, cause: String },
+    #[error(
+        "lost the connection to the state in {place} ({cause}), and any lock with it; once the server answers, run the command again"
+    )]
+    Disconnected { place: String, cause: String },
+    #[error("another ctl has the state open; try again once it has ended")]
+    Busy,
     #[error("the state in {place} has format {found}, but this ctl reads up to {supported}: upgrade ctl")]
     TooNew { place: String, found: u32, supported: u32 },
     #[error("{0}")]
     Key(String),
     #[error(
-        "a stored record is damaged ({0}); restore the state from a backup, or drop the deployment with `ctl uninstall --forget`"
+        "a stored record is damaged ({0}); restore the state from a backup, or drop what is damaged with `ctl uninstall --forget` or `ctl secrets delete`"
     )]
     Damaged(String),
     #[error("deployment `{id}` is in use by {holder}")]

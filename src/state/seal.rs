@@ -1,74 +1,63 @@
-//! Encrypts what the store holds, under a key that is kept apart from it.
+//! Encrypts what the store holds.
 
-use std::io::Write;
-use std::os::unix::fs::DirBuilderExt;
-use std::path::{Path, PathBuf};
+use std::num::NonZeroU32;
 
+use aws_lc_rs::pbkdf2;
 use chacha20poly1305::aead::{Aead, KeyInit, Payload};
 use chacha20poly1305::{XChaCha20Poly1305, XNonce};
-use sha2::{Digest, Sha256};
+use serde::{Deserialize, Serialize};
 
-use super::database::Address;
-use super::{Error, Result};
+use super::database::{Address, Kind, Row};
+use super::store::{read_clear, to_json};
+use super::{Digest, Error, Result};
 
 const NONCE_BYTES: usize = 24;
+/// Slows guessing, for a key that a person may have chosen. Every command pays for these.
+const ROUNDS_FOR_A_PHRASE: NonZeroU32 = NonZeroU32::new(20_000).unwrap();
 
-#[derive(Clone)]
-pub enum KeySource {
-    /// The value of `CTL_KEY`.
-    Text(String),
-    /// Made on first use. Its contents work as `CTL_KEY` too.
-    File(PathBuf),
+/// The row that says how the key is derived, and by which a wrong key is told from a damaged record.
+pub(super) fn probe_address() -> Address {
+    Address::new(Kind::Meta, "", "key")
 }
 
-impl std::fmt::Display for KeySource {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            KeySource::Text(_) => f.write_str("CTL_KEY"),
-            KeySource::File(path) => path.display().fmt(f),
-        }
-    }
-}
-
-impl KeySource {
-    /// `may_create` is for a store that has sealed nothing yet.
-    pub(super) fn read(&self, may_create: bool) -> Result<String> {
-        let path = match self {
-            KeySource::Text(text) => return Ok(text.trim().into()),
-            KeySource::File(path) => path,
-        };
-        let failed = |error: std::io::Error| {
-            Error::Key(format!(
-                "cannot read the key of the state from {self}: {error}; restore that file, or set CTL_KEY to its contents"
-            ))
-        };
-        if may_create && !path.exists() {
-            create(path).map_err(|error| {
-                Error::Key(format!("cannot make the key file {self}: {error}; set CTL_KEY to do without one"))
-            })?;
-        }
-        Ok(std::fs::read_to_string(path).map_err(failed)?.trim().into())
-    }
-}
-
-/// The file appears whole or not at all, and the first of two racing runs wins.
-fn create(path: &Path) -> std::io::Result<()> {
-    let folder = path.parent().unwrap_or(path);
-    std::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    writeln!(file, "{}", super::Digest::random())?;
-    file.as_file().sync_all()?;
-    match file.persist_noclobber(path) {
-        Err(failure) if failure.error.kind() != std::io::ErrorKind::AlreadyExists => Err(failure.error),
-        _ => std::fs::File::open(folder)?.sync_all(),
-    }
+#[derive(Serialize, Deserialize)]
+struct Derivation {
+    salt: Digest,
+    rounds: NonZeroU32,
 }
 
 pub(super) struct Cipher(XChaCha20Poly1305);
 
 impl Cipher {
-    pub fn new(key: &str, salt: &str) -> Cipher {
-        Cipher(XChaCha20Poly1305::new(&Sha256::new().chain_update(salt).chain_update([0]).chain_update(key).finalize()))
+    fn derive(key: &str, Derivation { salt, rounds }: &Derivation) -> Cipher {
+        let mut derived = [0; 32];
+        pbkdf2::derive(pbkdf2::PBKDF2_HMAC_SHA256, *rounds, salt.as_str().as_bytes(), key.as_bytes(), &mut derived);
+        Cipher(XChaCha20Poly1305::new(&derived.into()))
+    }
+
+    /// With a new salt, and the probe that records it.
+    pub fn fresh(key: &str) -> Result<(Cipher, Row)> {
+        let is_random = key.len() >= 64 && key.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let rounds = if is_random { NonZeroU32::MIN } else { ROUNDS_FOR_A_PHRASE };
+        let (derivation, address) = (Derivation { salt: Digest::random(), rounds }, probe_address());
+        let cipher = Cipher::derive(key, &derivation);
+        let probe = Row { clear: to_json(&address, &derivation)?, sealed: cipher.seal(&address, b"")?, address };
+        Ok((cipher, probe))
+    }
+
+    /// From the first of `keys` that opens the probe.
+    pub fn matching(probe: &Row, keys: &[String]) -> Result<Option<Cipher>> {
+        let derivation = read_clear(probe)?;
+        let mut ciphers = keys.iter().map(|key| Cipher::derive(key, &derivation));
+        Ok(ciphers.find(|cipher| cipher.open(&probe.address, &probe.sealed).is_ok()))
+    }
+
+    /// The same row, sealed by `other`.
+    pub fn hand_over(&self, mut row: Row, other: &Cipher) -> Result<Row> {
+        if !row.sealed.is_empty() {
+            row.sealed = other.seal(&row.address, &self.open(&row.address, &row.sealed)?)?;
+        }
+        Ok(row)
     }
 
     /// The address is authenticated too, so a sealed value opens only where it was put.

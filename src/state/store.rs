@@ -2,26 +2,40 @@
 
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::database::{Address, Change, Database, Kind, Query, Row};
-use super::seal::Cipher;
+use super::database::{Address, Change, Database, Query, Row};
+use super::postgres::Postgres;
+use super::seal::{Cipher, probe_address};
 use super::sqlite::Sqlite;
 use super::writer::Writer;
-use super::{DeploymentId, Digest, Error, Holder, KeySource, Lock, Result};
+use super::{DeploymentId, Error, Failure, Holder, KeySource, Result, Server};
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub enum StoreLocation {
     Folder(PathBuf),
+    Postgres(Arc<Server>),
 }
 
 impl StoreLocation {
+    /// A server is taken to have a store, since only opening it can tell.
     pub fn exists(&self) -> bool {
         match self {
             StoreLocation::Folder(folder) => Sqlite::exists(folder),
+            StoreLocation::Postgres(_) => true,
         }
+    }
+
+    fn open(&self, may_create: bool, failure: &Failure) -> Result<Option<Box<dyn Database>>> {
+        Ok(match self {
+            StoreLocation::Folder(folder) => Sqlite::open(folder, may_create)?.map(|found| Box::new(found) as _),
+            StoreLocation::Postgres(server) => {
+                Postgres::open(server, may_create, failure)?.map(|found| Box::new(found) as _)
+            }
+        })
     }
 }
 
@@ -29,6 +43,7 @@ impl std::fmt::Display for StoreLocation {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             StoreLocation::Folder(folder) => folder.display().fmt(f),
+            StoreLocation::Postgres(server) => server.fmt(f),
         }
     }
 }
@@ -44,27 +59,58 @@ struct Shared {
     cipher: OnceLock<Result<Cipher>>,
 }
 
+/// The right to change one deployment. It ends with the process, or when dropped, after the writes made under it.
+pub struct Lock {
+    store: Store,
+    id: DeploymentId,
+}
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        let id = self.id.clone();
+        // This fails only if the connection has gone, and the lock with it.
+        let _ = self.store.0.writer.call(move |database| database.unlock(&id));
+    }
+}
+
 impl Store {
     /// Makes the store if there is none.
     pub fn open(location: &StoreLocation, key: KeySource) -> Result<Store> {
-        let location = location.clone();
-        Store::start(key, move || match location {
-            StoreLocation::Folder(folder) => Ok(Box::new(Sqlite::open(&folder)?)),
-        })
+        Store::start(location.clone(), key, true)
     }
 
     /// Where there is no store yet, gives an empty one that is kept nowhere.
     pub fn open_to_read(location: &StoreLocation, key: KeySource) -> Result<Store> {
-        match location.clone() {
-            StoreLocation::Folder(folder) if !location.exists() => {
-                Store::start(KeySource::Text(String::new()), move || Ok(Box::new(Sqlite::empty(&folder)?)))
-            }
-            _ => Store::open(location, key),
-        }
+        Store::start(location.clone(), key, false)
     }
 
-    fn start(key: KeySource, open: impl FnOnce() -> Result<Box<dyn Database>> + Send + 'static) -> Result<Store> {
-        Ok(Store(Arc::new(Shared { writer: Writer::start(open)?, key, cipher: OnceLock::new() })))
+    fn start(location: StoreLocation, key: KeySource, may_create: bool) -> Result<Store> {
+        let key = match (&location, key) {
+            (StoreLocation::Postgres(_), KeySource::File(_)) => KeySource::Missing,
+            (_, key) => key,
+        };
+        if may_create && matches!(key, KeySource::Missing) {
+            key.candidates()?;
+        }
+        let writer = Writer::start(move |failure| match location.open(may_create, failure)? {
+            Some(database) => Ok(database),
+            None => Ok(Box::new(Sqlite::in_memory()?)),
+        })?;
+        Ok(Store(Arc::new(Shared { writer, key, cipher: OnceLock::new() })))
+    }
+
+    /// Whether there was none before it was opened.
+    pub fn is_new(&self) -> Result<bool> {
+        self.0.writer.peek(|database| Ok(database.is_new()))
+    }
+
+    pub fn key_source(&self) -> &KeySource {
+        &self.0.key
+    }
+
+    /// Set once nothing more can be recorded.
+    pub fn failure(&self) -> Failure {
+        self.0.writer.failure.clone()
     }
 
     pub async fn flush(&self) -> Result<()> {
@@ -72,8 +118,11 @@ impl Store {
     }
 
     pub fn lock(&self, id: &DeploymentId, command: &str) -> Result<Lock> {
-        let (id, holder) = (id.clone(), Holder::this_process(command));
-        self.0.writer.call(move |database| database.lock(&id, &holder))
+        let (locked, holder) = (id.clone(), Holder::this_process(command));
+        let is_unnamed =
+            |outcome: &Result<()>| matches!(outcome, Err(Error::Locked { holder, .. }) if holder.is_unnamed());
+        self.0.writer.call(move |database| briefly_repeat(|| database.lock(&locked, &holder), is_unnamed))?;
+        Ok(Lock { store: self.clone(), id: id.clone() })
     }
 
     /// The run that is working on a deployment, if one is.
@@ -82,30 +131,34 @@ impl Store {
         self.0.writer.call(move |database| database.holder(&id))
     }
 
-    fn cipher(&self) -> Result<&Cipher> {
+    /// Keeps every other process out until this one ends.
+    pub(super) fn exclude_others(&self) -> Result<()> {
+        let is_shared = |outcome: &Result<bool>| matches!(outcome, Ok(false));
+        let is_alone = self.0.writer.call(move |database| briefly_repeat(|| database.exclude_others(), is_shared))?;
+        if is_alone { Ok(()) } else { Err(Error::Busy) }
+    }
+
+    pub(super) fn cipher(&self) -> Result<&Cipher> {
         self.0.cipher.get_or_init(|| self.unlock()).as_ref().map_err(Clone::clone)
     }
 
-    /// The first use seals a probe, by which later ones tell a wrong key from a damaged record.
     fn unlock(&self) -> Result<Cipher> {
-        let address = Address::new(Kind::Meta, "", "key");
-        let probe = self.rows(Query::one(&address))?.pop();
-        let key = self.0.key.read(probe.is_none())?;
-        let probe = match probe {
+        let read_probe = || self.rows(Query::one(&probe_address())).map(|mut rows| rows.pop());
+        let probe = match read_probe()? {
             Some(probe) => probe,
             None => {
-                let salt = Digest::random().to_string();
-                let row = Row { sealed: Cipher::new(&key, &salt).seal(&address, b"")?, address, clear: salt };
-                self.0.writer.call(move |database| database.insert_once(row))?
+                let (cipher, ours) = Cipher::fresh(&self.0.key.read_or_create()?)?;
+                let salt = ours.clear.clone();
+                self.0.writer.call(move |database| database.insert_once(&ours))?;
+                match read_probe()?.filter(|first| first.clear != salt) {
+                    Some(first) => first,
+                    None => return Ok(cipher),
+                }
             }
         };
-        let cipher = Cipher::new(&key, &probe.clear);
-        match cipher.open(&probe.address, &probe.sealed) {
-            Ok(_) => Ok(cipher),
-            Err(_) => {
-                Err(Error::Key(format!("the key in {} is not the one that the state was sealed with", self.0.key)))
-            }
-        }
+        Cipher::matching(&probe, &self.0.key.candidates()?)?.ok_or_else(|| {
+            Error::Key(format!("the key in {} is not the one that the state was sealed with", self.0.key))
+        })
     }
 
     pub(super) fn write(&self, changes: Vec<Change>) {
@@ -151,6 +204,17 @@ impl Store {
     }
 }
 
+/// Outlasts another process that is only passing through.
+fn briefly_repeat<T>(mut attempt: impl FnMut() -> T, is_in_the_way: impl Fn(&T) -> bool) -> T {
+    for milliseconds in [5, 10, 20, 50, 100, 200, 400] {
+        match attempt() {
+            outcome if is_in_the_way(&outcome) => std::thread::sleep(Duration::from_millis(milliseconds)),
+            outcome => return outcome,
+        }
+    }
+    attempt()
+}
+
 /// A row with nothing to seal.
 pub(super) fn put_clear(address: Address, clear: &impl Serialize) -> Result<Change> {
     Ok(Change::Put(Row { clear: to_json(&address, clear)?, address, sealed: vec![] }))
@@ -160,7 +224,7 @@ pub(super) fn read_clear<T: DeserializeOwned>(row: &Row) -> Result<T> {
     from_json(&row.address, row.clear.as_bytes())
 }
 
-fn to_json(address: &Address, value: &impl Serialize) -> Result<String> {
+pub(super) fn to_json(address: &Address, value: &impl Serialize) -> Result<String> {
     serde_json::to_string(value).map_err(|error| Error::Damaged(format!("{address}: {error}")))
 }
 

@@ -1,13 +1,20 @@
 //! The one thread that talks to the database. It commits everything that has queued up at once,
 //! so durability costs a commit for each batch of steps rather than for each step.
 
-use std::collections::HashSet;
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
+use std::time::{Duration, Instant};
 
-use tokio::sync::oneshot;
+use tokio::sync::{SetOnce, oneshot};
 
-use super::database::{Change, Database};
+use super::database::{Batch, Change, Database};
 use super::{Error, Result};
+
+/// How long writes that nobody waits for may wait for company.
+const LINGER: Duration = Duration::from_millis(50);
+
+/// A commit that failed, or the loss of the connection. Nothing is written after it, so the store always
+/// holds a prefix of the writes.
+pub type Failure = Arc<SetOnce<Error>>;
 
 type Job = Box<dyn FnOnce(&mut dyn Database) + Send>;
 
@@ -22,6 +29,7 @@ enum Request {
 }
 
 pub(super) struct Writer {
+    pub failure: Failure,
     requests: Option<mpsc::Sender<Request>>,
     thread: Option<std::thread::JoinHandle<()>>,
 }
@@ -32,18 +40,20 @@ fn stopped() -> Error {
 
 impl Writer {
     /// The database is opened on the writer's thread.
-    pub fn start(open: impl FnOnce() -> Result<Box<dyn Database>> + Send + 'static) -> Result<Writer> {
+    pub fn start(open: impl FnOnce(&Failure) -> Result<Box<dyn Database>> + Send + 'static) -> Result<Writer> {
         let (requests, queue) = mpsc::channel();
         let (opened, outcome) = mpsc::channel();
-        let thread = std::thread::spawn(move || match open() {
-            Ok(database) => {
-                let _ = opened.send(Ok(()));
-                serve(database, &queue);
+        let thread = std::thread::spawn(move || {
+            let failure = Failure::default();
+            match open(&failure) {
+                Ok(database) => {
+                    let _ = opened.send(Ok(failure.clone()));
+                    serve(database, &queue, &failure);
+                }
+                Err(error) => _ = opened.send(Err(error)),
             }
-            Err(error) => _ = opened.send(Err(error)),
         });
-        outcome.recv().map_err(|_| stopped())??;
-        Ok(Writer { requests: Some(requests), thread: Some(thread) })
+        Ok(Writer { failure: outcome.recv().map_err(|_| stopped())??, requests: Some(requests), thread: Some(thread) })
     }
 
     fn send(&self, request: Request) {
@@ -55,7 +65,7 @@ impl Writer {
         self.send(Request::Write(changes));
     }
 
-    /// Waits until every earlier write is durable. After one commit has failed, this always fails.
+    /// Waits until every earlier write is durable. After a `Failure`, this always fails.
     pub async fn flush(&self) -> Result<()> {
         let (done, outcome) = oneshot::channel();
         self.send(Request::Flush(done));
@@ -95,35 +105,29 @@ impl Drop for Writer {
     }
 }
 
-fn serve(mut database: Box<dyn Database>, queue: &mpsc::Receiver<Request>) {
-    // Nothing is written after a failed commit, so the store always holds a prefix of the writes.
-    let mut health = Ok(());
+fn serve(mut database: Box<dyn Database>, queue: &mpsc::Receiver<Request>, failure: &Failure) {
     while let Ok(first) = queue.recv() {
-        let (mut changes, mut waiting, mut jobs) = (Vec::new(), Vec::new(), Vec::new());
-        for request in std::iter::once(first).chain(queue.try_iter()) {
+        let (mut batch, mut waiting, mut jobs) = (Batch::default(), Vec::new(), Vec::new());
+        let (mut next, mut deadline) = (Some(first), Instant::now() + LINGER);
+        while let Some(request) = next {
             match request {
-                Request::Write(more) => changes.extend(more),
+                Request::Write(changes) => changes.into_iter().for_each(|change| batch.add(change)),
                 Request::Flush(done) => waiting.push(done),
                 Request::Call(job) => jobs.push(job),
                 Request::Peek(job) => job(database.as_mut()),
             }
+            if !waiting.is_empty() || !jobs.is_empty() {
+                deadline = deadline.min(Instant::now());
+            }
+            next = queue.recv_timeout(deadline.saturating_duration_since(Instant::now())).ok();
         }
-        if health.is_ok() && !changes.is_empty() {
-            health = database.commit(&without_overwritten(changes));
+        if !failure.initialized()
+            && !batch.is_empty()
+            && let Err(error) = database.commit(&batch)
+        {
+            let _ = failure.set(error);
         }
-        waiting.into_iter().for_each(|done| _ = done.send(health.clone()));
+        waiting.into_iter().for_each(|done| _ = done.send(failure.get().cloned().map_or(Ok(()), Err)));
         jobs.into_iter().for_each(|job| job(database.as_mut()));
     }
-}
-
-fn without_overwritten(changes: Vec<Change>) -> Vec<Change> {
-    let mut later = HashSet::new();
-    let is_last = |change: &Change| match change {
-        Change::Put(row) => later.insert(row.address.clone()),
-        Change::Delete(address) => later.insert(address.clone()),
-        Change::DeleteFrom(_) => true,
-    };
-    let mut kept: Vec<_> = changes.into_iter().rev().filter(is_last).collect();
-    kept.reverse();
-    kept
 }

@@ -1,1 +1,0 @@
-//! Takes over a deployment that Cloudify installed.

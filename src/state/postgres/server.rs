@@ -1,0 +1,91 @@
+//! A `postgres://` URL, read as libpq reads it, and the connection to the server that it names.
+
+use std::time::Duration;
+
+use tokio_postgres::config::Host;
+use tokio_postgres::{Client, Config};
+
+use super::tls::Tls;
+use crate::state::{Error, Failure, Result};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
+/// A server that has been silent for about half a minute is taken to be gone.
+const KEEPALIVE: Duration = Duration::from_secs(6);
+const KEEPALIVE_RETRIES: u32 = 4;
+
+pub struct Server {
+    config: Config,
+    tls: Tls,
+}
+
+/// With no password.
+impl std::fmt::Display for Server {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let host = match self.config.get_hosts().first() {
+            Some(Host::Tcp(name)) => name.clone(),
+            Some(Host::Unix(folder)) => folder.display().to_string(),
+            None => String::new(),
+        };
+        let port = self.config.get_ports().first().map(|port| format!(":{port}")).unwrap_or_default();
+        write!(f, "postgres://{host}{port}/{}", self.config.get_dbname().or(self.config.get_user()).unwrap_or_default())
+    }
+}
+
+impl Server {
+    /// The error never quotes the URL, which may hold a password.
+    pub fn parse(url: &str) -> Result<Server, String> {
+        let (address, query) = url.split_once('?').unwrap_or((url, ""));
+        let mut tls = Tls::from_environment();
+        let is_other = |pair: &&str| {
+            url::form_urlencoded::parse(pair.as_bytes()).next().is_some_and(|(name, value)| !tls.take(&name, &value))
+        };
+        let others: Vec<_> = query.split('&').filter(is_other).collect();
+        let mut config: Config = format!("{address}?{}", others.join("&")).parse().map_err(|error| cause(&error))?;
+        if config.get_hosts().iter().any(|host| matches!(host, Host::Tcp(name) if name.contains('@'))) {
+            return Err("an `@` in the password must be written as `%40`".into());
+        }
+        if let (None, Ok(password)) = (config.get_password(), std::env::var("PGPASSWORD")) {
+            config.password(password);
+        }
+        let name = config.get_application_name().unwrap_or("ctl").to_string();
+        let patience = config.get_connect_timeout().copied().unwrap_or(CONNECT_TIMEOUT);
+        config.ssl_mode(tls.mode()?).application_name(name).connect_timeout(patience);
+        config.keepalives_idle(KEEPALIVE).keepalives_interval(KEEPALIVE).keepalives_retries(KEEPALIVE_RETRIES);
+        config.tcp_user_timeout(KEEPALIVE * (KEEPALIVE_RETRIES + 1));
+        Ok(Server { config, tls })
+    }
+
+    /// `failure` is set as soon as the connection breaks.
+    pub(super) async fn connect(&self, failure: &Failure) -> Result<Client> {
+        let connector = self.tls.connector().map_err(|why| self.unusable(why))?;
+        // The library's own time-out is for each host, and ends before the handshake.
+        let each = self.config.get_connect_timeout().copied().unwrap_or(CONNECT_TIMEOUT);
+        let patience = each.saturating_mul(self.config.get_hosts().len().max(1) as u32);
+        let connected = tokio::time::timeout(patience, self.config.connect(connector)).await;
+        let connected = connected.map_err(|_| self.unusable(format!("no answer within {}s", patience.as_secs())))?;
+        let (client, connection) = connected.map_err(|error| self.unusable(cause(&error)))?;
+        let (place, failure) = (self.to_string(), failure.clone());
+        tokio::spawn(async move {
+            if let Err(error) = connection.await {
+                let _ = failure.set(Error::Disconnected { place, cause: cause(&error) });
+            }
+        });
+        Ok(client)
+    }
+
+    pub(super) fn unusable(&self, cause: impl ToString) -> Error {
+        Error::Database { place: self.to_string(), cause: cause.to_string() }
+    }
+
+    pub(super) fn lost(&self, cause: String) -> Error {
+        Error::Disconnected { place: self.to_string(), cause }
+    }
+}
+
+pub(super) fn cause(error: &tokio_postgres::Error) -> String {
+    match (error.as_db_error(), std::error::Error::source(error)) {
+        (Some(said), _) => said.message().into(),
+        (None, Some(source)) => format!("{error}: {source}"),
+        (None, None) => error.to_string(),
+    }
+}
