@@ -1,12 +1,12 @@
-//! The script plugin: shell, inline and Python scripts.
+//! The script plugin: shell, inline and Python scripts, run here or on a Compute host.
 
-mod local;
+mod agent;
 
 use std::time::Duration;
 
 use async_trait::async_trait;
 
-use super::shared::script::{Language, Script as Loaded, require_python};
+use super::shared::script::{Language, Script as Loaded, local, require_python};
 use crate::blueprint::Implementation;
 use crate::engine::{Backend, Context, Failure, Outcome, Session};
 
@@ -21,11 +21,11 @@ impl Backend for Script {
     }
 
     fn check(&self, context: &Context) -> Outcome<()> {
-        if let Some(host) = context.place()? {
-            return Err(Failure::Fatal(format!("running scripts on the host `{}` is not supported", host.node())));
-        }
         let path = Loaded::path(context);
         path.map_or(Ok(()), |path| context.require_file(path))?;
+        if let Some(host) = context.place()? {
+            return agent::check(&host);
+        }
         if path.is_some_and(|path| path.ends_with(".py")) && context.inputs().get("process").is_none() {
             require_python()?;
         }
@@ -33,7 +33,15 @@ impl Backend for Script {
     }
 
     async fn run(&self, context: &Context) -> Outcome {
-        local::run_operation(context, Loaded::of(context).await?).await
+        let script = Loaded::of(context).await?;
+        match context.place()? {
+            Some(host) => agent::run(context, &host, script).await,
+            None => local::run_operation(context, &script).await,
+        }
+    }
+
+    fn is_credential(&self, path: &[&str]) -> bool {
+        matches!(path, [property, "key" | "password"] if agent::PROPERTIES.contains(property))
     }
 
     fn default_timeout(&self) -> Option<Duration> {
@@ -52,6 +60,6 @@ impl Backend for Script {
             (_, Some(path)) => Loaded::file(path, &session.read_file(path).await?),
             (_, None) => return Err(Failure::Fatal("the workflow has no `script_path`".into())),
         };
-        local::run_workflow(session, Loaded { language: Language::Python, ..script }).await
+        local::run_workflow(session, &Loaded { language: Language::Python, ..script }).await
     }
 }

@@ -72,7 +72,7 @@ impl Tail {
 /// A shell that runs `line` only once `run` has recorded its process group, so a crash leaves no unknown process.
 pub fn shell(line: &str) -> Command {
     let mut command = Command::new("/bin/sh");
-    command.arg("-c").arg(format!("read -r ctl_go || exit 1; exec </dev/null\n{line}"));
+    command.arg("-c").arg(format!("read -r ctl_go || exit 1; exec </dev/null; {line}"));
     command
 }
 

@@ -1,1 +1,9 @@
-//! The ssh back end.
+//! The fabric plugin and operations meant for a host agent, against the lab's OpenSSH servers.
+
+mod agent;
+mod commands;
+mod faults;
+mod host;
+mod logins;
+mod scripts;
+mod tasks;

@@ -5,8 +5,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::server::{Reply, Script, retry};
-use super::{Subject, facts, words};
-use crate::blueprint::Side;
+use super::{Subject, client, facts, words};
+use crate::blueprint::{Implementation, Side};
 use crate::engine::{Failure, Outcome, Party};
 use crate::state::InstanceState;
 use crate::topology::{InstanceId, Values};
@@ -15,6 +15,13 @@ use crate::topology::{InstanceId, Values};
 #[serde(tag = "call", rename_all = "snake_case")]
 pub(super) enum Call {
     Hello,
+    /// The `ctx` command, where this binary is not at hand to read its arguments.
+    Command {
+        arguments: Vec<String>,
+    },
+    Extension {
+        request: Value,
+    },
     Describe {
         instance: InstanceId,
     },
@@ -82,22 +89,38 @@ fn party(script: &Script, id: &InstanceId) -> Outcome<Party> {
 pub(super) fn relationships(party: &Party) -> Value {
     let describe = |related: crate::engine::Related| {
         let (target, node) = (related.target.id(), related.target.node());
-        json!({"type": related.types.name(), "type_hierarchy": related.types, "properties": related.properties, "target": target, "target_node": node})
+        json!({
+            "type": related.types.name(),
+            "type_hierarchy": related.types,
+            "properties": related.properties,
+            "target": target,
+            "target_node": node,
+        })
     };
     party.relationships().into_iter().map(describe).collect()
 }
 
 fn describe(party: &Party) -> Value {
     let operations: Vec<_> = party.definition.template().operations.keys().collect();
-    let (node, instance) = (facts::of_node(party), facts::of_instance(party));
-    let (container, host) = (&party.instance().container, &party.instance().host);
-    json!({"node": node, "instance": instance, "relationships": relationships(party), "operations": operations, "container": container, "host": host})
+    json!({
+        "node": facts::of_node(party),
+        "instance": facts::of_instance(party),
+        "relationships": relationships(party),
+        "operations": operations,
+        "container": party.instance().container,
+        "host": party.instance().host,
+    })
 }
 
 fn hello(script: &Script) -> Value {
     match &script.subject {
         Subject::Operation(context) => {
-            json!({"facts": facts::of_operation(context), "inputs": context.inputs(), "this": describe(context.this()), "target": context.target().map(describe)})
+            let mut inputs = context.inputs().clone();
+            if let Implementation::Script(path) = context.implementation() {
+                inputs.insert("script_path".into(), path.as_str().into());
+            }
+            let (this, target) = (describe(context.this()), context.target().map(describe));
+            json!({"facts": facts::of_operation(context), "inputs": inputs, "this": this, "target": target})
         }
         Subject::Workflow(session) => json!({"facts": facts::of_session(session), "inputs": session.parameters}),
     }
@@ -113,6 +136,17 @@ pub(super) async fn answer(script: &Script, call: Call) -> Outcome<Reply> {
     };
     Ok(Reply::Result(match call {
         Call::Hello => hello(script),
+        Call::Command { arguments } => {
+            let command = client::Command::parse(arguments.into_iter()).map_err(Failure::Fatal)?;
+            match words::answer(script, &command.words).await? {
+                Reply::Result(value) => command.print(&value).into(),
+                other => return Ok(other),
+            }
+        }
+        Call::Extension { request } => {
+            script.extension.as_ref().ok_or_else(|| Failure::Fatal("this is only for a fabric task".into()))?(request)
+                .await?
+        }
         Call::Describe { instance } => describe(&party(script, &instance)?),
         Call::Properties { instance } => party(script, &instance)?.properties()?.into(),
         Call::RuntimeProperties { instance } => party(script, &instance)?.runtime_properties().into(),

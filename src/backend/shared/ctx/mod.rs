@@ -8,4 +8,4 @@ pub mod package;
 mod server;
 mod words;
 
-pub use server::{Endpoint, Location, Subject};
+pub use server::{Endpoint, Extension, Location, Subject};

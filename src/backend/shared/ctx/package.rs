@@ -1,19 +1,21 @@
 //! The Python `cloudify` package, and the folder that puts it and `ctx` within a local script's reach.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use tokio::sync::OnceCell;
 
 use crate::engine::{Failure, Outcome, Session};
 
-macro_rules! files {
+/// Embeds files from the folder `python` beside the caller, as paths and texts.
+#[macro_export]
+macro_rules! python_files {
     ($($path:literal),* $(,)?) => {
         &[$(($path, include_str!(concat!("python/", $path)))),*]
     };
 }
 
-/// By path under a folder of `PYTHONPATH`. They run on Python 2.7 and 3.
-pub const FILES: &[(&str, &str)] = files![
+/// By path under a folder of both `PATH` and `PYTHONPATH`. The modules run on Python 2.7 and 3.
+pub const FILES: &[(&str, &str)] = python_files![
     "cloudify/__init__.py",
     "cloudify/_client.py",
     "cloudify/_command.py",
@@ -31,10 +33,16 @@ pub const FILES: &[(&str, &str)] = files![
     "cloudify/workflows/tasks_graph.py",
     "cloudify_rest_client/__init__.py",
     "cloudify_rest_client/exceptions.py",
+    "ctx-sh",
 ];
 
-/// Sourcing it makes a failed `ctx` call end the script.
-pub const CTX_SH: &str = "ctx() {\n    command ctx \"$@\" || exit $?\n}\n";
+pub fn write(folder: &Path, files: &[(&str, &str)]) -> std::io::Result<()> {
+    files.iter().try_for_each(|(path, text)| {
+        let path = folder.join(path);
+        std::fs::create_dir_all(path.parent().unwrap_or(folder))?;
+        std::fs::write(path, text)
+    })
+}
 
 #[derive(Default)]
 struct Installed(OnceCell<PathBuf>);
@@ -43,15 +51,9 @@ struct Installed(OnceCell<PathBuf>);
 pub async fn folder(session: &Session) -> Outcome<PathBuf> {
     let install = || async {
         let folder = session.temporary_folder().await?.join("tools");
-        let write = || {
-            for (path, text) in FILES.iter().chain(&[("ctx-sh", CTX_SH)]) {
-                let path = folder.join(path);
-                std::fs::create_dir_all(path.parent().unwrap_or(&folder))?;
-                std::fs::write(path, text)?;
-            }
-            std::os::unix::fs::symlink(own_program()?, folder.join("ctx"))
-        };
-        write().map_err(|error| Failure::Fatal(format!("cannot write to {}: {error}", folder.display())))?;
+        write(&folder, FILES)
+            .and_then(|()| std::os::unix::fs::symlink(own_program()?, folder.join("ctx")))
+            .map_err(|error| Failure::Fatal(format!("cannot write to {}: {error}", folder.display())))?;
         Ok(folder)
     };
     session.cache::<Installed>().0.get_or_try_init(install).await.cloned()

@@ -9,12 +9,12 @@ use axum::body::Bytes;
 use axum::extract::{DefaultBodyLimit, Path};
 use axum::http::StatusCode;
 use axum::{Json, Router, routing};
-use serde::Deserialize;
+use futures::future::BoxFuture;
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
 use super::{calls, words};
-use crate::engine::{Context, Failure, Level, Outcome, Session, lock};
+use crate::engine::{Context, Failure, Level, Outcome, Session, decode, lock};
 use crate::state::Digest;
 
 const MAX_REQUEST_BYTES: usize = 64 << 20;
@@ -34,10 +34,14 @@ pub enum Location {
     Remote,
 }
 
+/// Answers the calls of a back end's own Python modules.
+pub type Extension = Box<dyn Fn(Value) -> BoxFuture<'static, Outcome> + Send + Sync>;
+
 /// One running script, as its calls see it.
 pub(super) struct Script {
     pub subject: Subject,
     pub location: Location,
+    pub extension: Option<Extension>,
     verdict: Mutex<Verdict>,
 }
 
@@ -117,13 +121,15 @@ pub struct Endpoint {
 }
 
 impl Endpoint {
-    pub async fn open(subject: Subject, location: Location) -> Outcome<Endpoint> {
+    pub async fn open(subject: Subject, location: Location, extension: Option<Extension>) -> Outcome<Endpoint> {
         let port = *PORT
             .get_or_try_init(listen)
             .await
             .map_err(|error| Failure::Fatal(format!("cannot listen on loopback for `ctx`: {error}")))?;
-        let (token, script) =
-            (Digest::random().to_string(), Arc::new(Script { subject, location, verdict: Mutex::default() }));
+        let (token, script) = (
+            Digest::random().to_string(),
+            Arc::new(Script { subject, location, extension, verdict: Mutex::default() }),
+        );
         lock(&OPEN).insert(token.clone(), script.clone());
         Ok(Endpoint { port, token, script })
     }
@@ -158,14 +164,14 @@ async fn listen() -> std::io::Result<u16> {
     Ok(port)
 }
 
-#[derive(Deserialize)]
-#[serde(untagged)]
-enum Request {
-    /// Cloudify's wire format: the words of a `ctx` command.
-    Words {
-        args: Vec<Value>,
-    },
-    Call(calls::Call),
+async fn dispatch(script: &Script, body: &[u8]) -> Outcome<Reply> {
+    let request: Value =
+        serde_json::from_slice(body).map_err(|why| Failure::Fatal(format!("not a `ctx` request: {why}")))?;
+    // Cloudify's wire format has only `args`: the words of a `ctx` command.
+    match request["args"].as_array() {
+        Some(words) => words::answer(script, words).await,
+        None => calls::answer(script, decode("the `ctx` request", &request)?).await,
+    }
 }
 
 async fn answer(Path(token): Path<String>, body: Bytes) -> (StatusCode, Json<Value>) {
@@ -174,12 +180,7 @@ async fn answer(Path(token): Path<String>, body: Bytes) -> (StatusCode, Json<Val
     let Some(script) = lock(&OPEN).get(&token).cloned() else {
         return (StatusCode::NOT_FOUND, Json(error("the operation that this `ctx` belonged to has ended".into())));
     };
-    let reply = match serde_json::from_slice(&body) {
-        Ok(Request::Words { args }) => words::answer(&script, &args).await,
-        Ok(Request::Call(call)) => calls::answer(&script, call).await,
-        Err(why) => Err(Failure::Fatal(format!("not a `ctx` request: {why}"))),
-    };
-    let reply = match reply {
+    let reply = match dispatch(&script, &body).await {
         Ok(Reply::Result(value)) => json!({"type": "result", "payload": value}),
         Ok(Reply::Stop(message)) => json!({"type": "stop_operation", "payload": {"message": message}}),
         Ok(Reply::File { name, target, bytes }) => {

@@ -250,14 +250,11 @@ pub(super) async fn contents(script: &Script, path: &str, variables: Option<&Val
 
 async fn resource(script: &Script, method: &str, words: &[Value]) -> Outcome<Reply> {
     let is_download = method.starts_with("download");
-    let arguments = Arguments(
-        words,
-        if is_download {
-            &["resource_path", "target_path", "template_variables"]
-        } else {
-            &["resource_path", "template_variables"]
-        },
-    );
+    let names: &[&str] = match is_download {
+        true => &["resource_path", "target_path", "template_variables"],
+        false => &["resource_path", "template_variables"],
+    };
+    let arguments = Arguments(words, names);
     let Some(path) = arguments.text("resource_path") else {
         return refuse(format!("`ctx {method}` takes the path of a file in the blueprint"));
     };

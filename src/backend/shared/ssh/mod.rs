@@ -1,1 +1,32 @@
-//! SSH connections, for the fabric plugin and for scripts that run on a host.
+//! Runs commands and scripts on another machine over SSH.
+
+mod config;
+mod connection;
+mod credentials;
+mod host_key;
+mod job;
+mod login;
+mod pool;
+mod script;
+mod settings;
+mod shell;
+mod transfer;
+
+pub use job::{Ended, Job, Shown};
+pub use settings::Settings;
+
+use self::login::Login;
+use crate::engine::{Context, Outcome};
+
+/// A machine as one operation reaches it. Nothing connects until something has to run.
+pub struct Host {
+    context: Context,
+    login: Login,
+    pub settings: Settings,
+}
+
+impl Host {
+    pub async fn new(context: &Context, settings: Settings) -> Outcome<Host> {
+        Ok(Host { context: context.clone(), login: Login::resolve(context, &settings).await?, settings })
+    }
+}

@@ -5,11 +5,9 @@ import sys
 import types
 
 
-def load(path, name, module_name):
-    # type: (str, str, str) -> types.ModuleType
-    """Runs the copy at `path`. Tracebacks call it by its `name` in the blueprint."""
-    with open(path, "rb") as script:
-        source = script.read()
+def load(source, name, module_name, path):
+    # type: (bytes, str, str, str) -> types.ModuleType
+    """Runs `source` as a module. Tracebacks call it by its `name` in the blueprint."""
     linecache.cache[name] = (len(source), None, source.decode("utf-8", "replace").splitlines(True), name)
     module = types.ModuleType(module_name)
     module.__file__ = path
@@ -23,8 +21,10 @@ def main():
     """The arguments are the script's path, and its name in the blueprint."""
     path, name = sys.argv[1:3]
     sys.argv[:] = [path]
+    with open(path, "rb") as script:
+        source = script.read()
     try:
-        load(path, name, "__main__")
+        load(source, name, "__main__", path)
     except SystemExit as ending:
         if ending.code:
             raise

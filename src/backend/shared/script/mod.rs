@@ -1,11 +1,13 @@
 //! A script with its settings, ready to run here or on a host.
 
+mod inline;
+pub mod local;
+
 use std::path::Path;
 
 use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::Value;
-use tokio::io::AsyncWriteExt;
 
 use super::process::quote;
 use crate::blueprint::Implementation;
@@ -14,7 +16,8 @@ use crate::topology::{Values, python};
 
 pub const PYTHON: &str = "python3";
 /// Runs the script that its two arguments name: its path, and its name in the blueprint.
-pub const PYTHON_BOOTSTRAP: &str = "import sys; del sys.path[0]; from cloudify._run import main; main()";
+const PYTHON_BOOTSTRAP: &str =
+    "import sys; sys.path[:] = filter(None, sys.path); from cloudify._run import main; main()";
 const RESERVED_INPUTS: [&str; 4] = ["script_path", "script_source", "process", "ssl_cert_content"];
 
 /// The `process` input. Null is as good as absent, since blueprints pass optional inputs through.
@@ -24,6 +27,8 @@ pub struct Process {
     pub env: Option<Values>,
     pub args: Option<Vec<Value>>,
     pub cwd: Option<String>,
+    /// Where a remote script's files are put.
+    pub base_dir: Option<String>,
     pub command_prefix: Option<String>,
     pub eval_python: Option<bool>,
     pub log_stdout: Option<bool>,
@@ -46,6 +51,12 @@ pub struct Script {
     pub bytes: Vec<u8>,
     pub language: Language,
     pub process: Process,
+}
+
+/// Shell text for the programs that run a script which names none.
+pub struct Interpreters<'a> {
+    pub python: &'a str,
+    pub shell: &'a str,
 }
 
 pub fn is_on_path(program: &str) -> bool {
@@ -91,7 +102,7 @@ impl Script {
             input("process").map_or(Ok(Process::default()), |process| decode("the input `process`", process))?;
         script.language = match script.process.eval_python {
             Some(true) => Language::Python,
-            None if source.is_some() && is_python(&script.bytes).await => Language::Python,
+            None if source.is_some() && inline::is_python(context, &script.bytes).await => Language::Python,
             None => script.language,
             Some(false) => Language::Other,
         };
@@ -100,14 +111,11 @@ impl Script {
 
     /// A text file that was saved on Windows runs like any other.
     pub fn file(path: &str, bytes: &[u8]) -> Script {
-        let text = crate::yaml::decode(bytes).filter(|text| !text.contains('\0'));
-        let bytes = match text {
-            Some(text) if text.split('\n').next().is_some_and(|first| first.ends_with('\r')) => {
-                text.replace("\r\n", "\n").into_bytes()
-            }
-            Some(text) => text.into_bytes(),
-            None => bytes.to_vec(),
-        };
+        let mut bytes = crate::yaml::decode(bytes).map_or_else(|| bytes.to_vec(), String::into_bytes);
+        if first_line(&bytes).ends_with(b"\r") && !bytes.contains(&0) {
+            let lines = bytes.split(|byte| *byte == b'\n').map(|line| line.strip_suffix(b"\r").unwrap_or(line));
+            bytes = lines.collect::<Vec<_>>().join(&b'\n');
+        }
         let name = path.split(['?', '#']).next().filter(|_| path.contains("://")).unwrap_or(path);
         let language = if name.ends_with(".py") { Language::Python } else { Language::Other };
         Script { name: name.into(), bytes, language, process: Process::default() }
@@ -133,75 +141,90 @@ impl Script {
         Path::new(&self.name).file_name().and_then(|name| name.to_str()).unwrap_or("script")
     }
 
-    /// The shell command that runs the copy at `path`. As in Cloudify, `command_prefix` and `args` are shell text.
-    pub fn command_line(&self, path: &str, python: &str) -> String {
+    pub fn has_ctx(&self) -> bool {
+        self.language == Language::Python || self.process.ctx_proxy_type.as_deref() != Some("none")
+    }
+
+    /// `process.cwd`, where that applies.
+    pub fn directory(&self) -> Option<&str> {
+        self.process.cwd.as_deref().filter(|directory| !directory.is_empty() && self.language == Language::Other)
+    }
+
+    fn prefix(&self) -> Option<&str> {
+        let given = self.process.command_prefix.as_deref().filter(|prefix| !prefix.is_empty());
+        given.or(self.name.ends_with(".ps1").then_some("powershell"))
+    }
+
+    /// `head` and the arguments. As in Cloudify, `args` and `command_prefix` are shell text.
+    fn with_arguments(&self, head: String) -> String {
+        let merge = if self.process.stderr_to_stdout == Some(true) { "exec 2>&1; " } else { "" };
+        let arguments = self.process.args.iter().flatten().map(python::display);
+        arguments.fold(format!("{merge}{head}"), |line, argument| format!("{line} {argument}"))
+    }
+
+    /// The shell command that runs the copy at `path`, which is a shell word.
+    pub fn command_line(&self, path: &str, interpreters: &Interpreters<'_>) -> String {
+        let Interpreters { python, shell } = interpreters;
         if self.language == Language::Python {
-            return format!("exec {python} -u -c {} {} {}", quote(PYTHON_BOOTSTRAP), quote(path), quote(&self.name));
+            return format!("exec {python} -u -c {} {path} {}", quote(PYTHON_BOOTSTRAP), quote(&self.name));
         }
         // The interpreter is named here, not left to the kernel: a file that was just written can be
         // "busy", and a temporary folder can forbid running programs.
-        let first_line = String::from_utf8_lossy(self.bytes.split(|byte| *byte == b'\n').next().unwrap_or_default());
-        let prefix = match (
-            self.process.command_prefix.as_deref().filter(|prefix| !prefix.is_empty()),
-            first_line.strip_prefix("#!"),
-        ) {
+        let first_line = String::from_utf8_lossy(first_line(&self.bytes));
+        let prefix = match (self.prefix(), first_line.strip_prefix("#!")) {
             (Some(prefix), _) => prefix.into(),
-            (None, _) if self.name.ends_with(".ps1") => "powershell".into(),
             (None, Some(line)) => {
                 let words = line.trim().splitn(2, [' ', '\t']).map(|word| quote(word.trim()));
                 format!("exec {}", words.collect::<Vec<_>>().join(" "))
             }
             (None, None) if first_line.contains('\0') => "exec".into(),
-            (None, None) => "exec /bin/sh".into(),
+            (None, None) if self.name.ends_with(".py") => format!("exec {python}"),
+            (None, None) => format!("exec {shell}"),
         };
-        let arguments = self.process.args.iter().flatten().map(python::display);
-        [prefix, quote(path)].into_iter().chain(arguments).collect::<Vec<_>>().join(" ")
+        self.with_arguments(format!("{prefix} {path}"))
     }
 
-    /// The inputs other than `reserved` ones, then `process.env`, as text.
-    pub fn variables(&self, inputs: &Values, reserved: &[&str]) -> Outcome<IndexMap<String, String>> {
-        let inputs = inputs
-            .iter()
-            .filter(|(name, _)| !RESERVED_INPUTS.contains(&name.as_str()) && !reserved.contains(&name.as_str()));
-        let variable = |(name, value): (&String, &Value)| {
-            let text = match value {
-                Value::Null | Value::String(_) | Value::Number(_) => python::display(value),
-                _ => python::json(value),
-            };
-            if text.contains('\0') || name.is_empty() || name.contains(['\0', '=']) {
-                return Err(Failure::Fatal(format!(
-                    "the input `{name}` cannot be an environment variable: it holds a NUL, or its name a `=`"
-                )));
-            }
-            Ok((name.clone(), text))
+    /// For a script that `/bin/sh` runs, with no arguments: what makes that shell run it in place, given its path as `$0`.
+    fn line_for_sh(&self) -> Option<String> {
+        let first_line = first_line(&self.bytes).trim_ascii_end();
+        let options = match first_line {
+            b"#!/bin/sh" => "",
+            b"#!/bin/sh -e" => "set -e; ",
+            _ if first_line.starts_with(b"#!") || first_line.contains(&0) || self.name.ends_with(".py") => return None,
+            _ => "",
         };
-        inputs.chain(self.process.env.iter().flatten()).map(variable).collect()
+        let is_plain = self.language == Language::Other && self.prefix().is_none() && self.process.args.is_none();
+        is_plain.then(|| self.with_arguments(format!("{options}. \"$0\"")))
+    }
+
+    /// What the script gets in its environment: the inputs that are not about the script itself, then `process.env`.
+    pub fn assignments<'a>(&'a self, inputs: &'a Values) -> impl Iterator<Item = (&'a String, &'a Value)> {
+        let is_passed = |name: &str| self.language == Language::Other && !RESERVED_INPUTS.contains(&name);
+        inputs.iter().filter(move |(name, _)| is_passed(name)).chain(self.process.env.iter().flatten())
+    }
+
+    pub fn variables(&self, inputs: &Values) -> Outcome<IndexMap<String, String>> {
+        variables(self.assignments(inputs))
     }
 }
 
-/// Inline text is Python if it says so, or if it parses as Python and calls or imports something.
-/// That last test keeps `ls -l` a shell command.
-async fn is_python(text: &[u8]) -> bool {
-    const JUDGE: &str = "import ast, sys; kinds = (ast.Call, ast.Import, ast.ImportFrom, ast.Raise); \
-                         sys.exit(not any(isinstance(node, kinds) for node in ast.walk(ast.parse(sys.stdin.buffer.read()))))";
-    let text = String::from_utf8_lossy(text);
-    if let Some(line) = text.strip_prefix("#!").and_then(|rest| rest.lines().next()) {
-        return line.contains("python");
-    }
-    if !["(", "import ", "raise "].iter().any(|sign| text.contains(sign)) {
-        return false;
-    }
-    let mut judge = tokio::process::Command::new(PYTHON);
-    let Ok(mut judge) = judge
-        .args(["-I", "-S", "-c", JUDGE])
-        .stdin(std::process::Stdio::piped())
-        .stderr(std::process::Stdio::null())
-        .spawn()
-    else {
-        return false;
+fn first_line(bytes: &[u8]) -> &[u8] {
+    bytes.split(|byte| *byte == b'\n').next().unwrap_or_default()
+}
+
+/// Values as the text of environment variables.
+pub fn variables<'a>(values: impl IntoIterator<Item = (&'a String, &'a Value)>) -> Outcome<IndexMap<String, String>> {
+    let variable = |(name, value): (&String, &Value)| {
+        let text = match value {
+            Value::Null | Value::String(_) | Value::Number(_) => python::display(value),
+            _ => python::json(value),
+        };
+        if text.contains('\0') || name.is_empty() || name.contains(['\0', '=']) {
+            return Err(Failure::Fatal(format!(
+                "the input `{name}` cannot be an environment variable: it holds a NUL, or its name a `=`"
+            )));
+        }
+        Ok((name.clone(), text))
     };
-    if let Some(mut input) = judge.stdin.take() {
-        let _ = input.write_all(text.as_bytes()).await;
-    }
-    judge.wait().await.is_ok_and(|status| status.success())
+    values.into_iter().map(variable).collect()
 }

@@ -1,0 +1,1 @@
+"""Fabric 1's extras."""
