@@ -8,9 +8,10 @@ use serde_json::{Value, json};
 
 use super::settings::{ApiOptions, Authentication, Kubeconfig, Settings};
 use super::{items, text};
-use crate::backend::shared::google;
+use crate::backend::shared::script::is_on_path;
+use crate::backend::shared::{amazon, google};
 use crate::engine::{Context, Failure, Level, Outcome};
-use crate::topology::Values;
+use crate::topology::{Values, python};
 
 const AUTHORITY: &str = "certificate-authority";
 const CERTIFICATE: &str = "client-certificate";
@@ -51,6 +52,10 @@ impl Access {
             access.take(context, api, authentication).await?;
         }
         access.pass_aws_keys(authentication);
+        if let Some(token) = access.eks_token(context).await? {
+            access.user.remove("exec");
+            access.user.insert("token".into(), token.into());
+        }
         if access.cluster.get("insecure-skip-tls-verify") == Some(&true.into()) {
             access.cluster.remove(&format!("{AUTHORITY}-data"));
             let warning = format!("the certificate of {} is not verified", access.server());
@@ -131,6 +136,21 @@ impl Access {
         let added = variables.iter().filter_map(|(name, value)| Some(json!({"name": name, "value": value.as_ref()?})));
         let written = exec.get("env").and_then(Value::as_array).cloned().unwrap_or_default();
         exec.insert("env".into(), added.chain(written).collect());
+    }
+
+    /// A fresh token in place of one that ctl made earlier, or of an AWS program that is not installed.
+    async fn eks_token(&self, context: &Context) -> Outcome<Option<String>> {
+        let user = Value::from(self.user.clone());
+        if let Some(token) = user["token"].as_str() {
+            return amazon::renew_token(context, &self.server(), token).await;
+        }
+        let Some(command) = user["exec"]["command"].as_str().filter(|command| !is_on_path(command)) else {
+            return Ok(None);
+        };
+        let arguments: Vec<_> = items(&user, "/exec/args").iter().map(python::display).collect();
+        let variable = |entry: &Value| (text(entry, "/name").into(), text(entry, "/value").into());
+        let variables = items(&user, "/exec/env").iter().map(variable).collect();
+        amazon::token_for_command(context, command, &arguments, &variables).await
     }
 
     pub fn server(&self) -> String {

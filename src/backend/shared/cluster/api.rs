@@ -208,8 +208,8 @@ fn describe(error: &kube::Error) -> String {
 
 /// How a server-side apply is made.
 #[derive(Clone, Copy)]
-pub struct Apply {
-    pub manager: &'static str,
+pub struct Apply<'a> {
+    pub manager: &'a str,
     /// Takes fields from other managers, where otherwise that is a conflict.
     pub force: bool,
     pub dry_run: bool,
@@ -233,16 +233,16 @@ impl Cluster {
         }
     }
 
-    pub async fn apply(&self, address: &Address, manifest: &Value, how: Apply) -> Result<Applied, ApiError> {
+    pub async fn apply(&self, address: &Address, manifest: &Value, how: Apply<'_>) -> Result<Applied, ApiError> {
         let (force, dry_run) =
             (if how.force { "&force=true" } else { "" }, if how.dry_run { "&dryRun=All" } else { "" });
-        let path = format!("{}?fieldManager={}{force}{dry_run}", address.path(), how.manager);
+        let path = format!("{}?fieldManager={}{force}{dry_run}", address.path(), escape(how.manager));
         let (code, object) = self.api().send(Method::PATCH, &path, Some(manifest)).await?;
         Ok(Applied { object: object.into(), is_new: code == StatusCode::CREATED })
     }
 
     /// What the object would be if `manager` applied this manifest by force.
-    pub async fn dry_run(&self, address: &Address, manifest: &Value, manager: &'static str) -> Outcome {
+    pub async fn dry_run(&self, address: &Address, manifest: &Value, manager: &str) -> Outcome {
         let applied = self.apply(address, manifest, Apply { manager, force: true, dry_run: true }).await;
         Ok(Arc::unwrap_or_clone(applied.map_err(|error| error.during("apply", address))?.object))
     }

@@ -58,6 +58,11 @@ pub fn server_identity(server: &str) -> Identity {
     format!("kubernetes:{}", normalized(server)).into()
 }
 
+/// Whether `Cluster::settle` was ever called for the instance.
+pub fn is_settled(party: &Party) -> bool {
+    party.note(NOTE).is_some()
+}
+
 pub(super) struct Connection {
     api: Api,
     access: Access,

@@ -52,7 +52,8 @@ const IRREGULAR: [(&str, &str); 12] = [
 /// kubectl's copy of the whole object, a Secret's data included.
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 const COUNTERS: [&str; 2] = ["deployment.kubernetes.io/revision", "deprecated.daemonset.template.generation"];
-const SET_BY_SERVER: [&str; 6] =
+/// Fields of `metadata`.
+pub const SET_BY_SERVER: [&str; 6] =
     ["uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "selfLink"];
 
 /// Built-in kinds are stored as the Python client gives them, and custom objects as the API does.
@@ -108,7 +109,7 @@ fn snake_case(key: &str) -> String {
     spelt
 }
 
-/// An object less its status, and less what the server and its controllers keep count of.
+/// An object, in either spelling, less its status, and less what the server and its controllers keep count of.
 pub fn content(object: &Value) -> Values {
     let fields = object.as_object().into_iter().flatten().filter(|(key, _)| *key != "status");
     let mut content: Values = fields.map(|(key, value)| (key.clone(), value.clone())).collect();
@@ -117,7 +118,9 @@ pub fn content(object: &Value) -> Values {
             annotations.retain(|key, _| key != LAST_APPLIED && !COUNTERS.contains(&key.as_str()));
         }
         let is_empty = |value: &Value| value.is_null() || value.as_object().is_some_and(Values::is_empty);
-        metadata.retain(|key, value| !SET_BY_SERVER.contains(&key.as_str()) && !is_empty(value));
+        let is_servers =
+            |key: &str| SET_BY_SERVER.iter().any(|name| *name == key || key.contains('_') && snake_case(name) == key);
+        metadata.retain(|key, value| !is_servers(key) && !is_empty(value));
     }
     content
 }

@@ -15,8 +15,8 @@ mod settings;
 
 pub use address::{Address, group_of, holds_data, is_built_in};
 pub use api::{ApiError, Applied, Apply, escape};
-pub use connect::{Cluster, connect, server_identity};
-pub use forms::{content, diffs, stored_form};
+pub use connect::{Cluster, connect, is_settled, server_identity};
+pub use forms::{SET_BY_SERVER, content, diffs, stored_form};
 pub use http::Method;
 pub use readiness::{Readiness, is_account_token, readiness};
 use serde_json::Value;

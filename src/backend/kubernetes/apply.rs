@@ -1,0 +1,317 @@
+//! Creates and updates objects, by server-side apply.
+
+use std::time::{Duration, Instant};
+
+use futures::future::join_all;
+use serde_json::Value;
+
+use super::held::{Held, Written};
+use super::manifest::Manifest;
+use super::node::{Node, Object};
+use crate::backend::shared::cluster::{
+    self, Address, ApiError, Applied, Apply, Readiness, is_account_token, is_built_in, is_terminating,
+};
+use crate::blueprint::quoted;
+use crate::engine::{Failure, Level, Outcome};
+
+/// How many of one node's requests are in flight.
+pub(super) const AT_ONCE: usize = 16;
+/// How long a namespace or a kind may take to appear: blueprints often leave out the relationship that orders them.
+const PATIENCE: Duration = Duration::from_secs(15);
+/// Followed by a node's name, the manager of what `update` writes to an external object.
+pub(super) const UPDATE_MANAGER: &str = "ctl-update-";
+
+enum Attempt {
+    Done(Option<Object>),
+    /// Something that it needs may be on the way.
+    Lacks(String),
+    /// Something is in the way, and is going.
+    Blocked(String),
+}
+
+/// Whether the server refused to change a field that can only be set at creation.
+pub(super) fn is_immutable(error: &ApiError) -> bool {
+    const SIGNS: [&str; 4] = ["immutable", "may not change", "cannot change", "updates to "];
+    error.code() == Some(422) && SIGNS.iter().any(|sign| error.message().contains(sign))
+}
+
+/// These run once and hold nothing, so an edit or a failure makes a new one.
+pub(super) fn is_disposable(address: &Address) -> bool {
+    is_built_in(&address.api_version) && matches!(address.kind.as_str(), "Job" | "Pod")
+}
+
+pub(super) fn fields(error: &ApiError) -> String {
+    let fields = error.causes().iter().map(|cause| cause.field.trim_start_matches('.'));
+    quoted(fields.collect::<indexmap::IndexSet<_>>())
+}
+
+impl Node<'_> {
+    pub async fn create(&self) -> Outcome<()> {
+        let manifests = self.wanted().await?;
+        self.cluster.settle(self.context)?;
+        if self.spec.flags.refuses_renaming {
+            self.refuse_renaming(&self.addresses(&manifests).await?)?;
+        }
+        let objects = self.write_all(&manifests, None).await?;
+        self.store(&manifests, &objects, !self.spec.is_overridden)?;
+        self.prune(self.dropped(&self.addresses(&manifests).await?)).await?;
+        self.pass_on(Some(objects));
+        Ok(())
+    }
+
+    pub async fn update(&self) -> Outcome<()> {
+        let (manifests, additions) = (self.manifests().await?, &self.spec.additions);
+        if !additions.is_null() && !manifests.iter().any(|manifest| manifest.takes(additions)) {
+            return Err(Failure::Fatal(
+                "the changes must have the `kind` and `metadata.name` of one of the node's objects".into(),
+            ));
+        }
+        self.cluster.settle(self.context)?;
+        let objects = self.write_all(&manifests, Some(additions)).await?;
+        self.store(&manifests, &objects, false)?;
+        self.pass_on(Some(objects));
+        Ok(())
+    }
+
+    /// The manifests of a `create`, whose additions are part of them.
+    pub async fn wanted(&self) -> Outcome<Vec<Manifest>> {
+        Ok(self.manifests().await?.iter().map(|manifest| manifest.with(&self.spec.additions)).collect())
+    }
+
+    pub async fn addresses(&self, manifests: &[Manifest]) -> Outcome<Vec<Option<Address>>> {
+        let mut addresses = Vec::with_capacity(manifests.len());
+        for manifest in manifests {
+            addresses.push(self.locate(manifest).await?);
+        }
+        Ok(addresses)
+    }
+
+    pub fn refuse_renaming(&self, wanted: &[Option<Address>]) -> Outcome<()> {
+        let old = self.dropped(wanted).into_iter().find(|held| held.written.is_some());
+        let new = wanted.iter().flatten().find(|address| self.held_at(address).is_none());
+        match old.zip(new).filter(|_| self.spec.flags.refuses_renaming) {
+            Some((old, new)) => Err(Failure::Fatal(format!(
+                "{} would become {new}, but `allow_node_redefinition` is false",
+                old.address
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    /// By rank, then in the order written; neighbours of one kind go together. `additions` are those of an update.
+    async fn write_all(&self, manifests: &[Manifest], additions: Option<&Value>) -> Outcome<Vec<Option<Object>>> {
+        let mut order: Vec<_> = manifests.iter().enumerate().collect();
+        order.sort_by_key(|(_, manifest)| manifest.rank());
+        let alike = order.chunk_by(|(_, one), (_, other)| one.kind == other.kind && one.rank() == other.rank());
+        let batches: Vec<_> = alike.flat_map(|run| run.chunks(AT_ONCE)).collect();
+        let mut objects = vec![None; manifests.len()];
+        for batch in batches {
+            let written = join_all(batch.iter().map(|(_, manifest)| self.write(manifest, additions))).await;
+            for ((at, _), object) in batch.iter().zip(written) {
+                objects[*at] = object?;
+            }
+        }
+        Ok(objects)
+    }
+
+    async fn write(&self, manifest: &Manifest, additions: Option<&Value>) -> Outcome<Option<Object>> {
+        let (mut pause, mut lacking_since) = (Duration::from_millis(20), None);
+        loop {
+            let attempt = match self.locate(manifest).await? {
+                Some(address) if manifest.is_external => self.write_external(manifest, &address, additions).await?,
+                Some(address) => self.write_own(manifest, &address, additions).await?,
+                None if manifest.api_version.is_empty() || !is_built_in(&manifest.api_version) => {
+                    Attempt::Lacks(format!("the kind `{}`", manifest.kind))
+                }
+                None => return Err(Failure::Fatal(self.unserved(manifest).await)),
+            };
+            match attempt {
+                Attempt::Done(object) => return Ok(object),
+                Attempt::Lacks(what) if lacking_since.get_or_insert_with(Instant::now).elapsed() > PATIENCE => {
+                    return Err(Failure::Fatal(match self.locate(manifest).await? {
+                        Some(address) => format!("cannot apply {address}: {what} does not exist"),
+                        None => self.unserved(manifest).await,
+                    }));
+                }
+                Attempt::Lacks(what) => self.context.progress(format!("waiting for {what} to exist")),
+                Attempt::Blocked(why) => self.context.progress(why),
+            }
+            let rest = async {
+                tokio::time::sleep(pause).await;
+                Ok(())
+            };
+            self.context.idle(rest).await?;
+            pause = (pause * 2).min(Duration::from_secs(1));
+        }
+    }
+
+    async fn write_external(
+        &self,
+        manifest: &Manifest,
+        address: &Address,
+        additions: Option<&Value>,
+    ) -> Outcome<Attempt> {
+        if let Some(held) = self.held_at(address) {
+            self.release(&held)?;
+        }
+        let live = match self.cluster.get(address).await? {
+            None if self.spec.flags.create_if_missing => None,
+            None => Some(self.until_it_exists(address).await?),
+            live => live,
+        };
+        let applied = match (live, additions) {
+            (Some(live), None) => return self.settled(address, live).await,
+            (Some(_), Some(additions)) => {
+                let how = Apply { manager: &self.update_manager(), force: true, dry_run: false };
+                self.cluster.apply(address, &manifest.with(additions).request(address)?, how).await
+            }
+            (None, _) => self.apply(address, &manifest.request(address)?, manifest.manager()).await,
+        };
+        match applied {
+            Ok(applied) => self.settled(address, applied.object).await,
+            Err(error) => self.refused(address, error),
+        }
+    }
+
+    pub fn update_manager(&self) -> String {
+        format!("{UPDATE_MANAGER}{:.100}", self.context.this().node())
+    }
+
+    async fn write_own(&self, manifest: &Manifest, address: &Address, additions: Option<&Value>) -> Outcome<Attempt> {
+        let before = self.held_at(address);
+        let is_spent = self.is_spent(manifest, before.as_ref());
+        // The reply to an apply tells whether the object was new, so most are not read first.
+        let must_look = is_spent || address.holds_data() || self.spec.flags.refuses_existing && before.is_none();
+        let live = if must_look { self.cluster.get(address).await? } else { None };
+        match &live {
+            None if is_spent => return Ok(Attempt::Done(None)),
+            Some(live) if is_terminating(live) => return self.outwait(address, live.clone()).await,
+            _ => {}
+        }
+        let mut held = self.intent(address, before.as_ref(), live.as_deref())?;
+        if live.is_some() && before.is_none() {
+            self.refuse_existing(&held)?;
+        }
+        if let Some(before) = before.as_ref().filter(|before| additions.is_some() && !before.step.is_empty()) {
+            held.step.clone_from(&before.step);
+        }
+        let kept = before.as_ref().and_then(|before| before.written_from(manifest)).map(|written| &written.additions);
+        let additions = additions.or(kept).filter(|additions| manifest.takes(additions)).cloned().unwrap_or_default();
+        let request = manifest.with(&additions).request(address)?;
+
+        self.set_removed_on_purpose(address, false).await?;
+        self.record(&held)?;
+        self.context.flush().await?;
+        let turn = self.turn(address).await;
+        let applied = self.apply(address, &request, manifest.manager()).await;
+        drop(turn);
+        let is_renewable = before.is_some() && is_disposable(address);
+        let Applied { object, is_new } = match applied {
+            Ok(applied) => applied,
+            Err(error) if is_renewable && is_immutable(&error) => {
+                return self.renew(held, &format!("{} cannot be changed", fields(&error))).await;
+            }
+            Err(error) => {
+                match &before {
+                    Some(before) if error.is_refusal() => self.record(before)?,
+                    None if error.is_refusal() => self.release(&held)?,
+                    _ => {}
+                }
+                return self.refused(address, error);
+            }
+        };
+        if is_terminating(&object) {
+            return self.outwait(address, object).await;
+        }
+        if is_renewable && !is_new && self.has_failed(&object) {
+            return self.renew(held, "it has failed").await;
+        }
+        if !is_new && before.is_none() && self.context.other_holders(&self.identity_of(&held))?.is_empty() {
+            let fate =
+                if held.is_adopted { "only `ctl uninstall --yes` deletes it" } else { "uninstall will delete it" };
+            self.context.log(Level::Warning, format!("adopted {address}, which already existed; {fate}"));
+        }
+        held.written = Some(Written::new(manifest.digest(), additions, &object));
+        self.record(&held)?;
+        self.settled(address, object).await
+    }
+
+    /// For an object that exists, and that this instance does not hold.
+    pub fn refuse_existing(&self, intent: &Held) -> Outcome<()> {
+        let holders = self.context.other_holders(&self.identity_of(intent))?;
+        let is_ours = holders.iter().any(|holder| holder.deployment == *self.context.deployment_id());
+        if self.spec.flags.refuses_existing && !is_ours {
+            return Err(Failure::Fatal(format!("{} already exists, and `use_if_exists` is false", intent.address)));
+        }
+        Ok(())
+    }
+
+    pub fn has_failed(&self, object: &Value) -> bool {
+        self.spec.flags.awaits_readiness && matches!(cluster::readiness(object), Readiness::Failed(_))
+    }
+
+    /// Takes the fields that others have set, and says which.
+    async fn apply(&self, address: &Address, request: &Value, manager: &str) -> Result<Applied, ApiError> {
+        let how = Apply { manager, force: false, dry_run: false };
+        match self.cluster.apply(address, request, how).await {
+            Err(conflict) if conflict.code() == Some(409) => {
+                let applied = self.cluster.apply(address, request, Apply { force: true, ..how }).await?;
+                let message = format!("overwrote {} of {address}, which something else had set", fields(&conflict));
+                self.context.log(Level::Warning, message);
+                Ok(applied)
+            }
+            applied => applied,
+        }
+    }
+
+    /// A CRD and a token are of no use until they are filled in, whether or not the node waits for readiness.
+    async fn settled(&self, address: &Address, object: Object) -> Outcome<Attempt> {
+        let is_awaited = address.kind == "CustomResourceDefinition" || is_account_token(&object);
+        let object =
+            if is_awaited { self.until_ready(vec![(address.clone(), object)]).await?.pop() } else { Some(object) };
+        Ok(Attempt::Done(object))
+    }
+
+    async fn outwait(&self, address: &Address, dying: Object) -> Outcome<Attempt> {
+        self.until_gone(vec![(address.clone(), dying)]).await?;
+        Ok(Attempt::Blocked(format!("creating {address}")))
+    }
+
+    async fn renew(&self, held: Held, why: &str) -> Outcome<Attempt> {
+        let address = &held.address;
+        self.context.log(Level::Info, format!("replacing {address}, since {why}"));
+        match self.send_delete(&held).await? {
+            Some(dying) => self.outwait(address, dying).await,
+            None => Ok(Attempt::Blocked(format!("creating {address}"))),
+        }
+    }
+
+    fn refused(&self, address: &Address, error: ApiError) -> Outcome<Attempt> {
+        let namespace = format!("Namespace {}", address.namespace.as_deref().unwrap_or_default());
+        Ok(match error.code() {
+            Some(403) if error.causes().iter().any(|cause| cause.reason == "NamespaceTerminating") => {
+                Attempt::Blocked(format!("waiting for {namespace}, which is being deleted"))
+            }
+            Some(403) if error.message().contains("error looking up service account") => {
+                Attempt::Lacks("its ServiceAccount".into())
+            }
+            Some(404) if error.missing() == Some("namespaces") => Attempt::Lacks(namespace),
+            Some(404 | 405) => Attempt::Lacks(format!("the kind `{}`", address.kind)),
+            _ => return Err(self.rejection(address, error)),
+        })
+    }
+
+    pub fn rejection(&self, address: &Address, error: ApiError) -> Failure {
+        if !is_immutable(&error) {
+            return error.during("apply", address);
+        }
+        let loss = if address.holds_data() { ", and loses its data" } else { "" };
+        Failure::Fatal(format!(
+            "{} of {address} is immutable: {:.400}; `ctl install --replace {}` makes it anew{loss}",
+            fields(&error),
+            // The message quotes values.
+            if address.kind == "Secret" { "it cannot be changed" } else { error.message() },
+            self.context.this().node()
+        ))
+    }
+}

@@ -1,0 +1,258 @@
+//! The objects that a node describes, and the request that each becomes.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use serde_json::{Value, json};
+
+use super::spec::{Spec, is_default_false};
+use super::{Source, account};
+use crate::backend::shared::cluster::{Address, SET_BY_SERVER, is_account_token, is_built_in, text};
+use crate::backend::shared::template;
+use crate::engine::{Context, Failure, Outcome};
+use crate::state::Digest;
+use crate::topology::Values;
+use crate::topology::python::is_truthy;
+
+const AUTOMOUNT: &str = "automountServiceAccountToken";
+/// Type defaults put these, empty, on kinds that have no such field.
+const DEFAULTED: [&str; 11] = [
+    "spec",
+    "data",
+    "stringData",
+    "type",
+    "rules",
+    "roleRef",
+    "subjects",
+    "parameters",
+    "provisioner",
+    "secrets",
+    "imagePullSecrets",
+];
+
+/// Where among the runtime properties an object is stored.
+#[derive(Clone, PartialEq)]
+pub(super) enum Slot {
+    Property(&'static str),
+    /// Under this key of `kubernetes`.
+    Document(String),
+    Nowhere,
+}
+
+pub(super) const PROPERTY: &str = "kubernetes";
+
+#[derive(Clone)]
+pub(super) struct Manifest {
+    /// A mapping with a name, as written.
+    body: Value,
+    pub slot: Slot,
+    pub namespace: String,
+    /// Empty if the cluster's preferred version is meant, should the core group lack the kind.
+    pub api_version: String,
+    /// The kind, or the resource's plural.
+    pub kind: String,
+    pub is_external: bool,
+    /// The token Secret that a ServiceAccount is stored as listing.
+    pub token_secret: Option<String>,
+}
+
+pub(super) async fn load(context: &Context, spec: &Spec) -> Outcome<Vec<Manifest>> {
+    let mut manifests = match spec.source {
+        Source::Token => return account::shared_cluster_manifests(context, spec),
+        Source::Inline | Source::Mapped => vec![inline(context, spec)?],
+        Source::File | Source::Files => from_files(context, spec).await?,
+    };
+    account::add_expected_secrets(context, spec, &mut manifests)?;
+    Ok(manifests)
+}
+
+fn inline(context: &Context, spec: &Spec) -> Outcome<Manifest> {
+    let given = spec.property("definition").as_object();
+    let mut body = given.cloned().ok_or_else(|| Failure::Fatal("the definition must be a mapping".into()))?;
+    if !spec.is_overridden && is_default_false(context, &["definition", AUTOMOUNT]) {
+        body.shift_remove(AUTOMOUNT);
+    }
+    let mut manifest = Manifest::new(body.into(), Slot::Property(PROPERTY), spec, "the definition")?;
+    if manifest.api_version == "v1" {
+        manifest.api_version.clear();
+    }
+    if manifest.kind.is_empty() {
+        // `V1Secret` and `V1beta1Ingress` are a version and a kind.
+        let payload = text(spec.property("api_mapping"), "/create/payload").strip_prefix('V');
+        let of_payload = payload.map(|class| class.trim_start_matches(|c: char| !c.is_ascii_uppercase()));
+        let of_type = context.this().types().0.iter().rev().find(|name| name.contains(".kubernetes.resources."));
+        let of_type = of_type.and_then(|name| name.rsplit('.').next()).filter(|kind| !kind.contains("Defined"));
+        let missing = || Failure::Fatal("the definition needs a `kind`".into());
+        manifest.kind = of_payload.or(of_type).ok_or_else(missing)?.into();
+    }
+    Ok(manifest)
+}
+
+async fn from_files(context: &Context, spec: &Spec) -> Outcome<Vec<Manifest>> {
+    let mut manifests = Vec::new();
+    for file in spec.files()? {
+        let path = &file.resource_path;
+        let rendered = template::render_file(context, path, &file.template_variables.unwrap_or_default()).await?;
+        let documents = crate::yaml::parse_values(&rendered)
+            .map_err(|error| Failure::Fatal(format!("`{path}` is not YAML once it is rendered: {error}")))?;
+        let documents: Vec<_> = documents.into_iter().flat_map(objects_of).collect();
+        if documents.is_empty() {
+            return Err(Failure::Fatal(format!("`{path}` has no objects")));
+        }
+        let is_numbered = spec.source == Source::File || documents.len() > 1;
+        for (at, body) in documents.into_iter().enumerate() {
+            let key = if is_numbered { format!("{path}#{at}") } else { path.clone() };
+            let what = format!("`{key}`");
+            if let Some(field) = ["apiVersion", "kind"].iter().find(|field| !body[field].is_string()) {
+                return Err(Failure::Fatal(format!("{what} has no `{field}`")));
+            }
+            manifests.push(Manifest::new(body, Slot::Document(key), spec, &what)?);
+        }
+    }
+    Ok(manifests)
+}
+
+/// A list stands for its items, and what is no mapping for nothing.
+fn objects_of(document: Value) -> Vec<Value> {
+    match document["items"].as_array().filter(|_| text(&document, "/kind").ends_with("List")) {
+        Some(items) => items.iter().cloned().flat_map(objects_of).collect(),
+        None => document.is_object().then_some(document).into_iter().collect(),
+    }
+}
+
+impl Manifest {
+    /// `what` names it in errors.
+    pub fn new(body: Value, slot: Slot, spec: &Spec, what: &str) -> Outcome<Manifest> {
+        match body["metadata"]["name"].as_str() {
+            None | Some("") => return Err(Failure::Fatal(format!("{what} needs text as its `metadata.name`"))),
+            Some(name) if name.contains(['/', '%']) || name == "." || name == ".." => {
+                return Err(Failure::Fatal(format!("{what} has the name `{name}`, which no object can have")));
+            }
+            Some(_) => {}
+        }
+        let hint = |part: &str, option: &Option<String>| {
+            body["metadata"]["annotations"][format!("cloudify-crd-{part}")]
+                .as_str()
+                .map(String::from)
+                .or(option.clone())
+        };
+        let options = &spec.options;
+        let hinted = hint("group", &options.group).zip(hint("version", &options.version));
+        let (stated, kind) = (text(&body, "/apiVersion"), text(&body, "/kind"));
+        let (api_version, kind) = match hinted.zip(hint("plural", &options.plural)) {
+            Some(((group, version), plural)) if !stated.contains('/') => (format!("{group}/{version}"), plural),
+            Some((_, plural)) if kind.is_empty() => (stated.into(), plural),
+            _ => (stated.into(), kind.into()),
+        };
+        let namespace = match &body["metadata"]["namespace"] {
+            Value::String(own) if !own.is_empty() => own.clone(),
+            own if !is_truthy(own) => spec.namespace().into(),
+            _ => return Err(Failure::Fatal(format!("{what} needs text as its `metadata.namespace`"))),
+        };
+        let is_external = spec.flags.is_external;
+        Ok(Manifest { body, slot, namespace, api_version, kind, is_external, token_secret: None })
+    }
+
+    pub fn name(&self) -> &str {
+        text(&self.body, "/metadata/name")
+    }
+
+    /// Makes it the node's to create and delete, even if the node is external.
+    pub fn owned(self) -> Manifest {
+        Manifest { is_external: false, ..self }
+    }
+
+    pub fn lists_secrets(&self) -> bool {
+        is_truthy(&self.body["secrets"])
+    }
+
+    pub fn digest(&self) -> Digest {
+        Digest::of(self.body.to_string().as_bytes())
+    }
+
+    /// Lower ranks are created first, and deleted last.
+    pub fn rank(&self) -> u8 {
+        if is_account_token(&self.body) { 2 } else { rank(&self.api_version, &self.kind) }
+    }
+
+    /// Whoever adopts a Secret that ctl made unasked must not take its fields away, so it has its own manager.
+    pub fn manager(&self) -> &'static str {
+        if self.slot == Slot::Nowhere { "ctl-token" } else { "ctl" }
+    }
+
+    /// Whether `definitions_additions` are meant for it.
+    pub fn takes(&self, additions: &Value) -> bool {
+        match self.slot {
+            Slot::Document(_) => additions["kind"] == self.body["kind"] && additions["metadata"]["name"] == self.name(),
+            Slot::Property(name) => name == PROPERTY && additions.is_object(),
+            Slot::Nowhere => false,
+        }
+    }
+
+    /// Inline, mappings merge at every depth. In a file, each top-level key is replaced.
+    pub fn with(&self, additions: &Value) -> Manifest {
+        let mut changed = self.clone();
+        if self.takes(additions) {
+            merge(&mut changed.body, additions, if matches!(self.slot, Slot::Document(_)) { 1 } else { usize::MAX });
+        }
+        changed
+    }
+
+    /// What is applied.
+    pub fn request(&self, address: &Address) -> Outcome {
+        if self.name() != address.name {
+            return Err(Failure::Fatal(format!("`definitions_additions` cannot rename {address}")));
+        }
+        let mut fields = self.body.as_object().cloned().unwrap_or_default();
+        let has_defaults = is_built_in(&address.api_version) || !matches!(self.slot, Slot::Document(_));
+        let is_default = |key: &str, value: &Value| has_defaults && DEFAULTED.contains(&key) && !is_truthy(value);
+        fields.retain(|key, value| key != "status" && !value.is_null() && !is_default(key, value));
+        fields.extend([("apiVersion".into(), json!(address.api_version)), ("kind".into(), json!(address.kind))]);
+        if let Some(Value::Object(metadata)) = fields.get_mut("metadata") {
+            // A manifest that was exported from a cluster has these, and an apply would take them for conditions.
+            metadata
+                .retain(|key, value| key != "namespace" && !value.is_null() && !SET_BY_SERVER.contains(&key.as_str()));
+            metadata.extend(address.namespace.iter().map(|namespace| ("namespace".into(), json!(namespace))));
+        }
+        if address.kind == "Secret" && address.group().is_empty() {
+            encode_string_data(&mut fields, address)?;
+        }
+        Ok(fields.into())
+    }
+}
+
+impl std::fmt::Display for Manifest {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} {}", self.kind, self.name())
+    }
+}
+
+/// What others need comes first. Custom objects follow their operators, and webhooks what they would call.
+pub(super) fn rank(api_version: &str, kind: &str) -> u8 {
+    match kind {
+        "Namespace" | "CustomResourceDefinition" => 0,
+        "ValidatingWebhookConfiguration" | "MutatingWebhookConfiguration" => 3,
+        _ if is_built_in(api_version) => 1,
+        _ => 2,
+    }
+}
+
+fn merge(base: &mut Value, additions: &Value, depth: usize) {
+    match (base, additions) {
+        (Value::Object(base), Value::Object(additions)) if depth > 0 => {
+            additions.iter().for_each(|(key, value)| merge(base.entry(key).or_insert(Value::Null), value, depth - 1));
+        }
+        (base, _) => base.clone_from(additions),
+    }
+}
+
+/// The server would keep a key in `data` after it had left `stringData`.
+fn encode_string_data(secret: &mut Values, address: &Address) -> Outcome<()> {
+    let Some(Value::Object(clear)) = secret.get("stringData").cloned() else { return Ok(()) };
+    secret.shift_remove("stringData");
+    for (key, value) in clear {
+        let not_text = || Failure::Fatal(format!("`stringData.{key}` of {address} must be text: put it in quotes"));
+        let encoded = STANDARD.encode(value.as_str().or(value.is_null().then_some("")).ok_or_else(not_text)?);
+        merge(secret.entry("data").or_insert(json!({})), &json!({key: encoded}), 1);
+    }
+    Ok(())
+}

@@ -1,0 +1,132 @@
+//! One operation on one instance: its cluster, its manifests, and the runtime properties that show its objects.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use serde_json::{Value, json};
+
+use super::manifest::{self, Manifest, PROPERTY, Slot};
+use super::spec::Spec;
+use super::{Source, Task, account};
+use crate::backend::shared::cluster::{self, Address, Cluster, is_built_in};
+use crate::engine::{Context, Outcome, lock};
+use crate::topology::InstanceId;
+use crate::topology::python::is_truthy;
+
+pub(super) type Object = Arc<Value>;
+
+pub(super) struct Node<'a> {
+    pub context: &'a Context,
+    pub spec: Spec,
+    pub cluster: Cluster,
+}
+
+/// What each instance's last write returned, in the order of its manifests, so that its next step need not read it again.
+#[derive(Default)]
+struct Returned(Mutex<HashMap<InstanceId, Vec<Option<Object>>>>);
+
+impl<'a> Node<'a> {
+    pub async fn open(context: &'a Context, spec: Spec) -> Outcome<Node<'a>> {
+        let cluster = cluster::connect(context, spec.properties.get("client_config"), &Default::default()).await?;
+        let node = Node { context, spec, cluster };
+        node.hold_imported().await?;
+        Ok(node)
+    }
+
+    pub async fn manifests(&self) -> Outcome<Vec<Manifest>> {
+        manifest::load(self.context, &self.spec).await
+    }
+
+    /// `None` if the cluster does not serve its kind, or not yet.
+    pub async fn locate(&self, manifest: &Manifest) -> Outcome<Option<Address>> {
+        let Manifest { api_version, kind, namespace, .. } = manifest;
+        let stated = if api_version.is_empty() { "v1" } else { api_version };
+        match self.cluster.address(stated, kind, namespace, manifest.name()).await? {
+            None if api_version.is_empty() => self.cluster.search(|_| true, (kind, namespace, manifest.name())).await,
+            found => Ok(found),
+        }
+    }
+
+    /// Why `locate` found nothing.
+    pub async fn unserved(&self, manifest: &Manifest) -> String {
+        let Manifest { api_version, kind, .. } = manifest;
+        let place = if api_version.is_empty() { String::new() } else { format!(" in `{api_version}`") };
+        let advice = match self.cluster.search(|_| true, (kind, "", "")).await {
+            Ok(Some(served)) => format!("; it is served in `{}`", served.api_version),
+            _ if is_built_in(api_version) && !api_version.is_empty() => String::new(),
+            _ => "; is its CustomResourceDefinition installed?".into(),
+        };
+        format!("the cluster does not serve the kind `{kind}`{place}{advice}")
+    }
+
+    /// Offers the next step what a write returned, unless a script or another file could come in between.
+    pub fn pass_on(&self, objects: Option<Vec<Option<Object>>>) {
+        let this = self.context.this();
+        let is_alike = |operation: &crate::blueprint::Operation| match Task::of(operation) {
+            Some(Task::Objects(source, _)) => source == self.spec.source && operation.inputs.entries().is_empty(),
+            _ => false,
+        };
+        let is_plain =
+            !self.spec.is_overridden && this.definition.template().all_operations().all(|(_, one)| is_alike(one));
+        let returned = self.context.cache::<Returned>();
+        match objects.filter(|_| is_plain) {
+            Some(objects) => lock(&returned.0).insert(this.id().clone(), objects),
+            None => lock(&returned.0).remove(this.id()),
+        };
+    }
+
+    pub fn take_returned(&self) -> Vec<Option<Object>> {
+        lock(&self.context.cache::<Returned>().0).remove(self.context.this().id()).unwrap_or_default()
+    }
+
+    /// The object as it was last stored, or null.
+    pub fn stored(&self, manifest: &Manifest) -> Value {
+        let record = self.context.this().record();
+        let found = match &manifest.slot {
+            Slot::Property(name) => record.runtime_properties.get(*name),
+            Slot::Document(key) => record.runtime_properties.get(PROPERTY).and_then(|documents| documents.get(key)),
+            Slot::Nowhere => None,
+        };
+        found.cloned().unwrap_or_default()
+    }
+
+    /// Stores the objects that there are. With `is_all`, documents that have left their files are dropped.
+    pub fn store(&self, manifests: &[Manifest], objects: &[Option<Object>], is_all: bool) -> Outcome<()> {
+        let this = self.context.this();
+        let mut properties = this.runtime_properties();
+        if let Some(Value::Object(documents)) = properties.get_mut(PROPERTY)
+            && is_all
+            && matches!(self.spec.source, Source::File | Source::Files)
+        {
+            let is_kept = |key: &String, one: &Manifest| matches!(&one.slot, Slot::Document(own) if own == key);
+            documents.retain(|key, _| manifests.iter().any(|manifest| is_kept(key, manifest)));
+        }
+        for (manifest, object) in manifests.iter().zip(objects) {
+            let Some(object) = object else { continue };
+            let stored = stored_form(manifest, object);
+            match &manifest.slot {
+                Slot::Property(name) => _ = properties.insert((*name).into(), stored),
+                Slot::Document(key) => match properties.entry(PROPERTY).or_insert(Value::Null) {
+                    Value::Object(documents) => _ = documents.insert(key.clone(), stored),
+                    other => *other = json!({key: stored}),
+                },
+                Slot::Nowhere => {}
+            }
+            account::publish(self, object, &mut properties);
+        }
+        if properties != this.record().runtime_properties {
+            this.update_runtime_properties(|old| old.extend(properties))?;
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn stored_form(manifest: &Manifest, object: &Value) -> Value {
+    let mut stored = cluster::stored_form(object);
+    if let Some((name, fields)) = manifest.token_secret.as_ref().zip(stored.as_object_mut())
+        && !fields.get("secrets").is_some_and(is_truthy)
+    {
+        fields.insert("secrets".into(), json!([{"name": name}]));
+    }
+    stored
+}

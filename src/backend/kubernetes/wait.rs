@@ -1,0 +1,167 @@
+//! Reads objects, and waits for them to appear, to be ready or to go. Every wait says what it is for.
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+
+use futures::future::try_join_all;
+use serde_json::Value;
+
+use super::manifest::Manifest;
+use super::node::{Node, Object};
+use crate::backend::shared::cluster::{self, Address, Readiness, is_account_token, items, text, uid};
+use crate::blueprint::quoted;
+use crate::engine::{Context, Failure, Outcome, lock};
+
+/// One line of progress for several waits: the first one's reason, and how many more there are.
+struct Board<'a> {
+    context: &'a Context,
+    reasons: Mutex<BTreeMap<usize, String>>,
+}
+
+impl Board<'_> {
+    fn new(context: &Context) -> Board<'_> {
+        Board { context, reasons: Mutex::default() }
+    }
+
+    fn post(&self, at: usize, reason: Option<String>) {
+        let mut reasons = lock(&self.reasons);
+        _ = match reason {
+            Some(reason) => reasons.insert(at, reason),
+            None => reasons.remove(&at),
+        };
+        match (reasons.values().next(), reasons.len()) {
+            (Some(first), 1) => self.context.progress(first),
+            (Some(first), count) => self.context.progress(format!("{first} (and {} more)", count - 1)),
+            (None, _) => {}
+        }
+    }
+}
+
+impl Node<'_> {
+    pub async fn read(&self) -> Outcome<()> {
+        let manifests = self.manifests().await?;
+        let mut returned = self.take_returned().into_iter();
+        let (mut objects, mut awaited) = (Vec::new(), Vec::new());
+        for (at, manifest) in manifests.iter().enumerate() {
+            let address = self.require(manifest).await?;
+            let object = match returned.next().flatten() {
+                Some(object) => Some(object),
+                None => self.fetch(manifest, &address).await?,
+            };
+            let is_awaited = |object: &&Object| self.spec.flags.awaits_readiness || is_account_token(object);
+            awaited.extend(object.as_ref().filter(is_awaited).map(|object| (at, (address, object.clone()))));
+            objects.push(object);
+        }
+        let (places, awaited): (Vec<_>, Vec<_>) = awaited.into_iter().unzip();
+        for (at, object) in places.into_iter().zip(self.until_ready(awaited).await?) {
+            objects[at] = Some(object);
+        }
+        self.store(&manifests, &objects, false)
+    }
+
+    async fn require(&self, manifest: &Manifest) -> Outcome<Address> {
+        match self.locate(manifest).await? {
+            Some(address) => Ok(address),
+            None => Err(Failure::Fatal(self.unserved(manifest).await)),
+        }
+    }
+
+    async fn fetch(&self, manifest: &Manifest, address: &Address) -> Outcome<Option<Object>> {
+        let held = self.held_at(address);
+        match self.cluster.get(address).await? {
+            None if self.is_removed_on_purpose(address) || self.is_spent(manifest, held.as_ref()) => Ok(None),
+            None if held.is_some() => {
+                Err(Failure::Fatal(format!("{address} is missing; `ctl install` creates it again")))
+            }
+            None => self.until_it_exists(address).await.map(Some),
+            found => Ok(found),
+        }
+    }
+
+    /// Where readiness is not asked for, an object need only exist and not have failed.
+    pub async fn check_status(&self) -> Outcome<()> {
+        let mut problems = Vec::new();
+        for manifest in self.manifests().await? {
+            let address = self.require(&manifest).await?;
+            let held = self.held_at(&address);
+            let problem = match self.look(&address, held.as_ref()).await? {
+                None if self.is_removed_on_purpose(&address) || self.is_spent(&manifest, held.as_ref()) => continue,
+                None => "it is missing".into(),
+                Some(object) => match self.cluster.health(&object).await {
+                    Readiness::Failed(why) => why,
+                    Readiness::Unaddressed(_) if self.context.settings().skips_address_wait => continue,
+                    Readiness::Waiting(why) | Readiness::Unaddressed(why) if self.spec.flags.awaits_readiness => why,
+                    _ => continue,
+                },
+            };
+            problems.push(format!("{address} is not ready: {problem}"));
+        }
+        if problems.is_empty() { Ok(()) } else { Err(Failure::Failed(problems.join("; "))) }
+    }
+
+    pub async fn until_it_exists(&self, address: &Address) -> Outcome<Object> {
+        self.context.progress(format!("waiting for {address}, which is external, to exist"));
+        self.context.idle(self.cluster.follow(address, None, |now| std::future::ready(Ok(now)))).await
+    }
+
+    /// Gives the objects as they are once ready. The first to fail ends the wait.
+    pub async fn until_ready(&self, objects: Vec<(Address, Object)>) -> Outcome<Vec<Object>> {
+        if objects.iter().all(|(_, object)| cluster::readiness(object) == Readiness::Ready) {
+            return Ok(objects.into_iter().map(|(_, object)| object).collect());
+        }
+        let board = &Board::new(self.context);
+        let waits = objects.iter().enumerate().map(|(at, (address, first))| {
+            self.cluster.follow(address, Some(first.clone()), move |now| async move {
+                let Some(now) = now else { return vanished(address, first) };
+                let reason = match self.cluster.health(&now).await {
+                    Readiness::Ready => None,
+                    Readiness::Failed(why) => return Err(Failure::Fatal(format!("{address} failed: {why}"))),
+                    Readiness::Waiting(why) => Some(why),
+                    Readiness::Unaddressed(_) if self.context.settings().skips_address_wait => None,
+                    Readiness::Unaddressed(why) => {
+                        Some(format!("{why}; a local cluster gives none, and `--no-wait-address` skips this wait"))
+                    }
+                };
+                let ready = reason.is_none().then_some(now);
+                board.post(at, reason.map(|why| format!("waiting for {address}: {why}")));
+                Ok(ready)
+            })
+        });
+        self.context.idle(try_join_all(waits)).await
+    }
+
+    /// Waits for these very objects, since another may take the name.
+    pub async fn until_gone(&self, objects: Vec<(Address, Object)>) -> Outcome<()> {
+        if objects.is_empty() {
+            return Ok(());
+        }
+        let board = &Board::new(self.context);
+        let waits = objects.iter().enumerate().map(|(at, (address, dying))| {
+            self.cluster.follow(address, Some(dying.clone()), move |now| {
+                let now = now.filter(|now| uid(now) == uid(dying));
+                board.post(at, now.as_ref().map(|now| format!("waiting for {address} to go{}", holdup(now))));
+                std::future::ready(Ok(now.is_none().then_some(())))
+            })
+        });
+        self.context.idle(try_join_all(waits)).await.map(drop)
+    }
+}
+
+fn vanished(address: &Address, object: &Object) -> Outcome<Option<Object>> {
+    // Such a Job deletes itself as it ends.
+    if object["spec"]["ttlSecondsAfterFinished"] == 0 {
+        return Ok(Some(object.clone()));
+    }
+    let hint = if is_account_token(object) { ", as happens when its ServiceAccount does not exist" } else { "" };
+    Err(Failure::Fatal(format!("{address} was deleted before it was ready{hint}")))
+}
+
+/// What keeps a deleted object in being.
+fn holdup(object: &Value) -> String {
+    let finalizers = items(object, "/metadata/finalizers").iter().chain(items(object, "/spec/finalizers"));
+    let finalizers = quoted(finalizers.filter_map(Value::as_str));
+    let named = (!finalizers.is_empty()).then(|| format!(": its finalizers are {finalizers}"));
+    let conditions = items(object, "/status/conditions").iter().filter(|_| object["kind"] == "Namespace");
+    let remaining = conditions.filter(|one| one["status"] == "True").map(|one| format!("; {}", text(one, "/message")));
+    named.into_iter().chain(remaining).collect()
+}
