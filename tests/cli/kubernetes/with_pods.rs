@@ -1,0 +1,56 @@
+//! What needs a kubelet.
+
+use super::*;
+use crate::support::lab;
+
+#[test]
+fn the_example_installs_rolls_out_an_edit_and_uninstalls() {
+    let dev = Dev::within(Namespace::unmade());
+    dev.copy("blueprints/kubernetes", "");
+    dev.ctl(&format!("install -i namespace={} -i replicas=1 -i image={}", dev.ns.name, lab("LAB_IMAGE"))).success();
+    assert_eq!(dev.ctl("outputs --json").success().json()["cluster_ip"], dev.field("service/web", "/spec/clusterIP"));
+    dev.ctl("install -i greeting=Edited").success().says("2 updated, 1 unchanged");
+    assert_eq!(dev.field("deploy/web", "/status/observedGeneration"), 2);
+    assert_eq!(dev.field("deploy/web", "/status/readyReplicas"), 1);
+    dev.ctl("plan --check").success();
+    dev.ctl("uninstall").success();
+    assert_eq!(dev.ns.get(&dev.expand("namespace/$NS")), None);
+}
+
+fn running(name: &str, image: &str, script: &str) -> String {
+    let container = format!("containers: [{{name: main, image: '{image}', command: [sh, -c, '{script}'], {PROBE}}}]");
+    node(name, "Deployment", &workload(name, 1).replace(UNSCHEDULED, &container), "")
+}
+
+const PROBE: &str = "readinessProbe: {exec: {command: [test, -e, /tmp/up]}, periodSeconds: 1}";
+const SERVE: &str = "trap exit TERM; touch /tmp/up; sleep 1000 & wait";
+
+#[test]
+fn a_bad_image_and_a_crash_fail_with_the_pods_own_account_and_an_edit_mends_them() {
+    let image = lab("LAB_IMAGE");
+    let dev = Dev::with_nodes(
+        &(running("pull", "lab.invalid/absent:1", SERVE) + &running("crash", &image, "echo last words; exit 3")),
+    );
+    dev.ctl("install")
+        .status(1)
+        .says("cannot get the image lab.invalid/absent:1")
+        .says("event: Failed")
+        .says("exited with status 3")
+        .says("main | last words");
+    dev.nodes(&(running("pull", &image, SERVE) + &running("crash", &image, SERVE)));
+    dev.ctl("install").success();
+}
+
+#[test]
+fn a_job_is_waited_for_and_a_failed_one_shows_its_log() {
+    let dev = Dev::with_nodes(&node("job", "FileDefinedResource", "file: {resource_path: job.yaml}", ""));
+    let container = format!("{{name: main, image: '{}', command: [sh, -c, 'echo no luck; exit 4']}}", lab("LAB_IMAGE"));
+    let spec = format!("{{backoffLimit: 0, template: {{spec: {{restartPolicy: Never, containers: [{container}]}}}}}}");
+    dev.write("job.yaml", format!("{{apiVersion: batch/v1, kind: Job, metadata: {{name: once}}, spec: {spec}}}"));
+    dev.ctl("install").status(1).says("BackoffLimitExceeded").says("main | no luck");
+    dev.edit("job.yaml", "exit 4", "exit 0");
+    dev.ctl("install").success();
+    assert_eq!(dev.field("job/once", "/status/succeeded"), 1);
+    dev.ns.kubectl(&["delete", "job", "once"]);
+    dev.ctl("plan --check").success();
+}
