@@ -16,6 +16,7 @@ pub struct Arguments {
 }
 
 pub(super) async fn run(app: &App, arguments: Arguments) -> Result<Ending> {
+    app.printer.keep_events_off_stdout();
     let request = arguments.target.request(app)?;
     let plan = arguments.target.runner(app, app.store_to_read()?)?.plan(request).await?;
     crate::ui::plan::show(&app.printer, &plan);

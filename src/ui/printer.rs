@@ -2,6 +2,7 @@
 
 use std::io::{IsTerminal, Write};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use console::style;
 use serde::Serialize;
@@ -29,6 +30,8 @@ pub struct Printer {
     pub is_json: bool,
     /// Only data is ever unmasked.
     pub shows_secrets: bool,
+    /// With `--json`, events are the data, unless the command has a document of its own to print.
+    prints_events_as_json: AtomicBool,
     lines: events::Lines,
     /// On a terminal, the running steps redraw in place.
     board: Option<Arc<Board>>,
@@ -39,7 +42,12 @@ impl Printer {
         let is_terminal =
             console::Term::stderr().features().is_attended() && std::env::var("TERM").is_ok_and(|name| name != "dumb");
         let board = (is_terminal && !is_json && verbosity != Verbosity::Quiet).then(Board::new);
-        Printer { mask, is_json, shows_secrets, lines: events::Lines::new(verbosity, board.is_some()), board }
+        let lines = events::Lines::new(verbosity, board.is_some());
+        Printer { mask, is_json, shows_secrets, prints_events_as_json: is_json.into(), lines, board }
+    }
+
+    pub fn keep_events_off_stdout(&self) {
+        self.prints_events_as_json.store(false, Ordering::Relaxed);
     }
 
     /// A value as it may be shown.
@@ -95,7 +103,7 @@ impl Printer {
 
 impl Sink for Printer {
     fn emit(&self, event: &Event) {
-        if self.is_json {
+        if self.prints_events_as_json.load(Ordering::Relaxed) {
             let mut value = serde_json::to_value(event).unwrap_or_default();
             if let Some(message) = value.get_mut("message") {
                 *message = self.mask.apply_to_value(message);
