@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::variable;
-use crate::engine::{Failure, Outcome, Party, Session};
+use crate::engine::{Failure, Outcome, Party};
 use crate::topology::Values;
 
 const KEY_ID: &str = "aws_access_key_id";
@@ -37,9 +37,9 @@ pub struct Config {
 
 impl Config {
     /// From the plugin's properties, then the node's, then its runtime properties.
-    pub fn of(session: &Session, party: &Party) -> Outcome<Config> {
+    pub fn of(party: &Party) -> Outcome<Config> {
         let (properties, stored) = (party.properties()?, party.runtime_properties());
-        let plugin = session.plugin_properties("aws")?;
+        let plugin = party.session().plugin_properties("aws")?;
         let sections = [&properties, &stored].into_iter().flat_map(|values| SECTIONS.map(|name| values.get(name)));
         let layers = [&plugin].into_iter().chain(sections.flatten()).filter_map(Value::as_object);
         let mut settings: Values = layers.flat_map(Clone::clone).collect();

@@ -41,8 +41,11 @@ async fn new_token(session: &Session, client: &Client, cluster: &str) -> Outcome
 }
 
 /// Stores the runtime property `kubeconf`, with a new token. `cluster` is as DescribeCluster gives it.
-pub async fn issue_kubeconfig(session: &Session, client: &Client, party: &Party, cluster: &Value) -> Outcome<()> {
-    let token = new_token(session, client, cluster["name"].as_str().unwrap_or_default()).await?;
+pub async fn issue_kubeconfig(party: &Party, cluster: &Value) -> Outcome<()> {
+    let (session, mut config) = (party.session(), Config::of(party)?);
+    config.region = config.region.or_else(|| Some(cluster["arn"].as_str()?.split(':').nth(3)?.into()));
+    let client = Client::new(session, config).await?;
+    let token = new_token(session, &client, cluster["name"].as_str().unwrap_or_default()).await?;
     party.set_note(FORMER_SIGNERS, Some(signers(party).into()))?;
     let authority = &cluster["certificateAuthority"]["data"];
     let kubeconfig = json!({
@@ -80,7 +83,7 @@ pub async fn renew_token(session: &Session, server: &str, token: &str) -> Outcom
         let Some(Value::String(cluster)) = issuer.runtime_properties().remove("aws_resource_id") else {
             return Ok(None);
         };
-        let client = Client::new(session, Config { region: Some(region), ..Config::of(session, &issuer)? }).await?;
+        let client = Client::new(session, Config { region: Some(region), ..Config::of(&issuer)? }).await?;
         Ok(Some(new_token(session, &client, &cluster).await?))
     })
     .await
