@@ -6,5 +6,6 @@ pub mod ctx;
 pub mod google;
 pub mod process;
 pub mod script;
+pub mod secrets;
 pub mod ssh;
 pub mod template;

@@ -1,0 +1,2 @@
+plugins:
+  diamond: { executor: host_agent, install: false }
