@@ -162,11 +162,6 @@ node_types:
           implementation: cfy_extensions.cloudify_types.component.execute_start
           inputs:
             workflow_id: { default: uninstall }
-            resource_config:
-              default:
-                blueprint: { get_property: [SELF, resource_config, blueprint] }
-                deployment: { get_property: [SELF, resource_config, deployment] }
-                executions_start_args: { allow_custom_parameters: true }
         delete: cfy_extensions.cloudify_types.component.delete
         refresh: cfy_extensions.cloudify_types.component.refresh
         check_drift: cfy_extensions.cloudify_types.component.check_drift

@@ -6,7 +6,7 @@ use clap::Subcommand;
 use serde_json::json;
 
 use super::App;
-use crate::run::{Origin, Result};
+use crate::run::{Error, Result};
 use crate::ui::table;
 
 #[derive(Subcommand)]
@@ -25,11 +25,14 @@ pub enum Command {
 pub async fn run(app: &App, command: Command) -> Result<()> {
     match command {
         Command::Add { id, path } => {
-            let origin = Origin::find(&path, None)?;
+            // Which file of a folder or an archive is the main one is for each Component to say.
+            let unreadable = |error| Error::refused(format!("cannot read `{}`: {error}", path.display()));
+            let path = path.metadata().and_then(|_| std::path::absolute(&path)).map_err(unreadable)?;
+            let path = path.canonicalize().ok().filter(|_| !path.is_symlink()).unwrap_or(path);
             let store = app.store()?;
-            store.name_blueprint(&id, Some(&origin.path))?;
+            store.name_blueprint(&id, Some(&path))?;
             store.flush().await?;
-            app.printer.note(&format!("Named {} {id}", origin.path.display()));
+            app.printer.note(&format!("Named {} {id}", path.display()));
         }
         Command::List => {
             let named = app.store_to_read()?.blueprints()?;

@@ -117,6 +117,12 @@ pub trait Backend: Send + Sync {
         Ok(())
     }
 
+    /// As `check`, for what must be fetched or parsed. It is also asked about children that are yet to be installed,
+    /// whose session's workflow is `check`.
+    async fn check_ahead(&self, _context: &Context) -> Outcome<()> {
+        Ok(())
+    }
+
     /// The secrets that the operation would store, which therefore need not exist before the run.
     fn secrets_written(&self, _context: &Context) -> Vec<String> {
         Vec::new()

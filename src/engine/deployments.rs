@@ -1,34 +1,57 @@
-//! How a back end reads or runs another deployment. Wait for a run inside `Context::without_slot`.
+//! How a back end reads or runs another deployment.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 
-use super::{Outcome, Preview};
-use crate::state::{DeploymentId, InstanceRecord, Labels, Summary};
+use super::files::is_url;
+use super::{BlueprintFile, Context, Failure, Mapped, Outcome, Preview, Signals};
+use crate::blueprint::normalized;
+use crate::state::{DeploymentId, Digest, FileEntry, InstanceRecord, Labels, Summary};
 use crate::topology::Values;
+
+pub struct ChildBlueprint {
+    /// Its full path, or its URL.
+    pub place: PathBuf,
+    pub files: ChildFiles,
+    /// Chooses within a folder or an archive.
+    pub main_file: Option<String>,
+}
+
+pub enum ChildFiles {
+    /// A file, a folder or an archive, at `place`.
+    OnDisk,
+    /// An archive, or a main file by itself.
+    Read(Arc<[u8]>),
+    /// A folder among all the files of the parent, since it may import from beside itself.
+    Stored { files: Vec<BlueprintFile>, folder: PathBuf },
+}
 
 pub struct ChildInstall {
     pub id: DeploymentId,
-    /// A file, a folder or an archive. `None` takes the deployment's stored copy.
-    pub blueprint: Option<PathBuf>,
-    /// The main file within a folder or an archive.
-    pub main_file: Option<String>,
-    /// Shown as where the blueprint came from, when `blueprint` is a temporary copy.
-    pub origin: Option<PathBuf>,
-    /// Replace the stored ones, unless `None`. They may hold calls, such as `get_secret`.
-    pub inputs: Option<Values>,
+    pub blueprint: ChildBlueprint,
+    pub inputs: Values,
+    /// The same inputs, with the calls that the child can evaluate at each use left in place.
+    pub references: Values,
     pub labels: Labels,
-    /// Whether the child may lose data: `Context::has_consent` of the node that owns it.
-    pub has_consent: bool,
 }
 
 pub struct Published {
     pub outputs: Values,
     pub capabilities: Values,
     pub instances: Vec<Arc<InstanceRecord>>,
+}
+
+/// How one operation has other deployments run.
+#[derive(Clone, Copy, Default)]
+pub struct Terms {
+    pub has_consent: bool,
+    /// Leaves out what their scripts print.
+    pub is_quiet: bool,
+    pub timeout: Option<Duration>,
 }
 
 /// Running a deployment takes its lock, and refuses a cycle of deployments.
@@ -38,18 +61,94 @@ pub trait Deployments: Send + Sync {
     fn summaries(&self) -> Outcome<Vec<Summary>>;
     /// The deployments that read from `id`, or hold its identity.
     fn consumers(&self, id: &DeploymentId) -> Outcome<BTreeSet<DeploymentId>>;
+    /// Fails if `used` needs `user`, so that neither could be uninstalled first.
+    fn check_use(&self, user: &DeploymentId, used: &DeploymentId) -> Outcome<()>;
     /// Its outputs and its capabilities, evaluated now. `None` if there is no such deployment.
     fn values(&self, id: &DeploymentId) -> Outcome<Option<Published>>;
     /// The path that `ctl blueprints add` gave this id.
     fn registered(&self, blueprint_id: &str) -> Outcome<Option<PathBuf>>;
     /// Names a blueprint, or with `None` removes the name.
     async fn register(&self, blueprint_id: &str, path: Option<&Path>) -> Outcome<()>;
+    /// Gives a blueprint's path, having written it into `folder` if it had none.
+    fn put_on_disk(&self, blueprint: ChildBlueprint, folder: &Path) -> Outcome<PathBuf>;
 
-    async fn install(&self, child: ChildInstall) -> Outcome<()>;
+    /// The same deployments, run on behalf of one operation.
+    fn on_terms(&self, terms: Terms, signals: Signals) -> Arc<dyn Deployments>;
+    /// Finds what is wrong with a child, or with its own children, whatever runs before it.
+    async fn check(&self, child: ChildInstall) -> Outcome<()>;
     /// What `install` would do, as one change.
     async fn preview(&self, child: ChildInstall) -> Outcome<Preview>;
+    async fn install(&self, child: ChildInstall) -> Outcome<()>;
     /// Removes what it made, and forgets it. One that does not exist is no error.
     async fn uninstall(&self, id: &DeploymentId, ignore_failure: bool) -> Outcome<()>;
     /// Tells whether the workflow found drift. `uninstall` run this way keeps the deployment's record.
     async fn run_workflow(&self, id: &DeploymentId, workflow: &str, parameters: Values) -> Outcome<bool>;
+}
+
+impl Context {
+    /// Runs another deployment without holding a `-j` slot. At a time-out its steps are stopped, and not
+    /// abandoned, provided that the back end `stops_itself`.
+    pub async fn run_other<T, F>(&self, terms: Terms, work: impl FnOnce(Arc<dyn Deployments>) -> F) -> Outcome<T>
+    where
+        F: Future<Output = Outcome<T>>,
+    {
+        let (stop, abort) = (self.signals().stop.child_token(), self.cancelled().child_token());
+        let signals = Signals { stop: stop.clone(), abort: abort.clone(), ..self.signals().clone() };
+        let mut work = std::pin::pin!(self.without_slot(work(self.deployments.on_terms(terms, signals))));
+        let limit = terms.timeout.unwrap_or(Duration::MAX);
+        let outcome = tokio::select! {
+            outcome = &mut work => outcome,
+            waited = tokio::time::timeout(limit, abort.cancelled()) => {
+                stop.cancel();
+                abort.cancel();
+                work.await.map_err(|failure| match waited {
+                    Ok(()) => failure,
+                    Err(_) => Failure::Fatal(format!("timed out after {}s", limit.as_secs_f64())),
+                })
+            }
+        };
+        self.live.reread_secrets();
+        outcome
+    }
+
+    /// The blueprint at a URL, or at a path from this one's folder.
+    pub async fn child_blueprint(&self, name: &str, main_file: Option<String>) -> Outcome<ChildBlueprint> {
+        if is_url(name) {
+            return Ok(match self.remote().locate(name) {
+                Mapped::Path(place) if place.is_dir() => ChildBlueprint { place, files: ChildFiles::OnDisk, main_file },
+                _ => ChildBlueprint { place: name.into(), files: ChildFiles::Read(self.file(name).await?), main_file },
+            });
+        }
+        let (revision, path) = (&self.call().files, normalized(Path::new(name)));
+        let place = normalized(&revision.folder.clone().unwrap_or_else(|| self.summary().blueprint).join(&path));
+        let is_main_file = path.extension().is_some_and(|end| end == "yaml" || end == "yml");
+        let (folder, main_file) = match path.parent().zip(path.file_name()).filter(|_| is_main_file) {
+            Some((folder, file)) => (folder.to_path_buf(), Some(file.to_string_lossy().into_owned())),
+            None => (path.clone(), main_file),
+        };
+        let own: Vec<_> = revision.files.iter().filter(|(path, _)| is_inside(Path::new(path), &folder)).collect();
+        // Asking for a file is what has `--watch` follow it.
+        own.iter().try_for_each(|(path, _)| self.require_file(path))?;
+        // The disk is used only while it agrees with the copy that is being installed.
+        let is_on_disk = |(path, file): &(&String, &FileEntry)| {
+            let found = revision.folder.as_ref().and_then(|root| std::fs::read(root.join(path)).ok());
+            found.is_some_and(|bytes| Digest::of(&bytes) == file.digest)
+        };
+        let files = if (place.is_dir() || is_main_file && place.is_file()) && own.iter().all(is_on_disk) {
+            ChildFiles::OnDisk
+        } else if own.is_empty() {
+            ChildFiles::Read(self.file(name).await?)
+        } else {
+            let read = |(path, file): (&String, &FileEntry)| {
+                let bytes = self.live.content(&file.digest)?;
+                Ok(BlueprintFile { path: path.clone(), bytes, is_executable: file.is_executable })
+            };
+            ChildFiles::Stored { files: revision.files.iter().map(read).collect::<Outcome<_>>()?, folder }
+        };
+        Ok(ChildBlueprint { place, files, main_file })
+    }
+}
+
+fn is_inside(file: &Path, folder: &Path) -> bool {
+    file.strip_prefix(folder).is_ok_and(|rest| !rest.as_os_str().is_empty() && !rest.starts_with(".."))
 }

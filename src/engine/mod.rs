@@ -20,7 +20,7 @@ mod view;
 
 pub use backend::{Backend, Failure, FieldDiff, Outcome, Preview, Registry, decode};
 pub use context::{Context, Mode};
-pub use deployments::{ChildInstall, Deployments, Published};
+pub use deployments::{ChildBlueprint, ChildFiles, ChildInstall, Deployments, Published, Terms};
 pub use event::{Event, Level, Sink, What, Who};
 pub use files::BlueprintFile;
 pub use live::Live;

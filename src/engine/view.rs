@@ -78,7 +78,8 @@ impl<'a> View<'a> {
         let theirs = View { depth: self.depth + 1, ..View::of(&other) };
         let value = theirs.value(node).map_err(|fault| format!("capability `{name}` of deployment `{id}`: {fault}"))?;
         self.read_secret.update(|was| was || theirs.read_secret.get());
-        if id != self.live.id && !self.live.deployment(|own| own.summary.uses.contains(&id)) {
+        // What is being taken down reads it for the last time.
+        if !self.is_teardown && id != self.live.id && !self.live.deployment(|own| own.summary.uses.contains(&id)) {
             self.live.update_deployment(|own| _ = own.summary.uses.insert(id.clone()))?;
         }
         Ok(path::require(&value, rest)

@@ -1,31 +1,186 @@
 //! Lets back ends read and run other deployments.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use async_trait::async_trait;
+use serde_json::json;
 
-use super::{Error, Install, Origin, RunWorkflow, Runner, Uninstall};
-use crate::engine::{ChildInstall, Deployments, Failure, FieldDiff, Outcome, Preview, Published, View};
-use crate::state::{DeploymentId, Summary};
-use crate::topology::Values;
+use super::archive::{self, Content, Contents};
+use super::{Error, Install, Loaded, Origin, Plan, Result, RunWorkflow, Runner, Uninstall, User, expand, snapshot};
+use crate::blueprint::{Function, Report};
+use crate::engine::{
+    BlueprintFile, ChildBlueprint, ChildFiles, ChildInstall, Context, Deployments, Event, Failure, FieldDiff, Level,
+    Live, Mode, Outcome, Preview, Published, Signals, Sink, Terms, View, What,
+};
+use crate::state::{self, DeploymentId, DeploymentState, Digest, Revision, Summary};
+use crate::topology::{Values, has_calls};
 use crate::workflow::converge::Change;
+use crate::workflow::{install, uninstall};
 
 fn failure(id: &DeploymentId) -> impl Fn(Error) -> Failure {
     move |error| match error {
         Error::Interrupted => Failure::Interrupted,
-        Error::State(busy @ crate::state::Error::Locked { .. }) => Failure::Transient(busy.to_string()),
+        Error::State(busy @ state::Error::Locked { .. }) => Failure::Transient(busy.to_string()),
         other => Failure::Fatal(format!("deployment `{id}`: {other}")),
     }
 }
 
-fn request(child: ChildInstall) -> super::Result<Install> {
-    let mut origin = child.blueprint.map(|path| Origin::find(&path, child.main_file.as_deref())).transpose()?;
-    if let Some((origin, shown)) = origin.as_mut().zip(child.origin) {
-        origin.pack(shown);
+fn fatal(error: impl ToString) -> Failure {
+    Failure::Fatal(error.to_string())
+}
+
+fn origin(ChildBlueprint { place, files, main_file }: ChildBlueprint) -> Result<Origin> {
+    let main_file = main_file.as_deref();
+    match files {
+        ChildFiles::OnDisk => Origin::find(&place, main_file),
+        ChildFiles::Read(bytes) => {
+            let unreadable = |error| Error::refused(format!("cannot read `{}`: {error}", place.display()));
+            let unpacked = archive::read(std::io::Cursor::new(&bytes)).map_err(unreadable)?;
+            let name = main_file.unwrap_or("blueprint.yaml").into();
+            let contents = unpacked.unwrap_or_else(|| [(name, Content { bytes, is_executable: false })].into());
+            Origin::in_memory(place, contents, main_file)
+        }
+        ChildFiles::Stored { files, folder } => {
+            let entry = |BlueprintFile { path, bytes, is_executable }| (path, Content { bytes, is_executable });
+            let contents = archive::seen_from(&folder, files.into_iter().map(entry).collect());
+            let mut origin = Origin::in_memory(place, contents, main_file)?;
+            if origin.path.file_name() != Some(origin.main.as_os_str()) {
+                origin.path.push(main_file.map_or(origin.main.as_path(), Path::new));
+            }
+            Ok(origin)
+        }
     }
-    let (drops_stored_inputs, inputs) = (child.inputs.is_some(), (&child.inputs.unwrap_or_default()).into());
-    Ok(Install { origin, inputs, drops_stored_inputs, labels: child.labels, ..Install::again(child.id) })
+}
+
+/// Those of its own folder.
+fn own_files(revision: &Revision) -> Vec<(&String, &Digest)> {
+    revision
+        .files
+        .iter()
+        .filter(|(path, _)| !path.starts_with("../"))
+        .map(|(path, file)| (path, &file.digest))
+        .collect()
+}
+
+fn as_one_change(plan: &Plan) -> Preview {
+    let mut preview = Preview::default();
+    for planned in plan.changes() {
+        let (id, node) = (&plan.deployment, &planned.definition.instance.node);
+        let action = format!("(to be {})", planned.action().verb().done);
+        let within = |diff: &FieldDiff| FieldDiff { path: format!("{node}.{}", diff.path), ..diff.clone() };
+        preview.diffs.push(FieldDiff { path: node.to_string(), old: None, new: Some(action.into()) });
+        preview.diffs.extend(planned.diffs.iter().map(within));
+        preview.destroys.extend(planned.destroys.iter().map(|lost| format!("{lost} of `{node}` in deployment `{id}`")));
+    }
+    preview
+}
+
+/// Passes on all that a child says but its ordinary log.
+struct Quiet(Arc<dyn User>);
+
+impl Sink for Quiet {
+    fn emit(&self, event: &Event) {
+        if !matches!(event.what, What::Log { level, .. } if level < Level::Warning) {
+            self.0.emit(event);
+        }
+    }
+}
+
+impl User for Quiet {
+    fn warn(&self, report: &Report) {
+        self.0.warn(report);
+    }
+
+    fn confirm(&self, question: &str) -> Option<bool> {
+        self.0.confirm(question)
+    }
+}
+
+impl Runner {
+    async fn request(&self, child: ChildInstall) -> Result<Install> {
+        let (origin, mut inputs) = (origin(child.blueprint)?, child.references);
+        if inputs != child.inputs {
+            // Constraints and counts need a value before the run.
+            let loaded = self.loader.load(&origin, None, Report::default(), self.find(&child.id)?).await?;
+            inputs.extend(child.inputs.into_iter().filter(|(name, _)| {
+                let declared = loaded.topology.blueprint.inputs.get(name);
+                declared
+                    .is_some_and(|input| !input.constraints.is_empty() || input.type_name.as_deref() == Some("integer"))
+            }));
+        }
+        let (origin, inputs) = (Some(origin), (&inputs).into());
+        Ok(Install { origin, inputs, drops_stored_inputs: true, labels: child.labels, ..Install::again(child.id) })
+    }
+
+    async fn preview_child(&self, child: ChildInstall) -> Result<Preview> {
+        let before = self.find(&child.id)?;
+        let plan = self.plan(self.request(child).await?).await?;
+        let mut preview = as_one_change(&plan);
+        // An edit that runs nothing, as to a `delete` script, must still reach the child's stored copy.
+        let is_stored = before.is_some_and(|live| {
+            let is_installed = live.deployment(|deployment| deployment.summary.state == DeploymentState::Installed);
+            let wanted = plan.wanted.values().next();
+            is_installed && wanted.is_none_or(|wanted| own_files(&wanted.revision) == own_files(&live.newest().1))
+        });
+        if !preview.diffs.is_empty() || plan.has_new_values || !is_stored {
+            preview.change = Change::InPlace;
+        }
+        Ok(preview)
+    }
+
+    /// `None` when what is wrong may be so only for want of inputs that are known later.
+    async fn load_ahead(&self, origin: &Origin, mut inputs: Values, live: &Arc<Live>) -> Result<Option<Loaded>> {
+        let mut is_known = true;
+        for (name, value) in inputs.iter_mut().filter(|(_, value)| has_calls(value)) {
+            // A run-time call keeps whatever reads it unevaluated.
+            (*value, is_known) = (json!({ Function::GetLabel.name(): name }), false);
+        }
+        let load = |inputs| self.loader.load(origin, inputs, Report::default(), Some(live.clone()));
+        match load(Some((&inputs).into())).await {
+            Err(_) if !is_known => load(None).await.map(|_| None),
+            loaded => loaded.map(Some),
+        }
+    }
+
+    async fn check_child(&self, child: ChildInstall) -> Result<()> {
+        self.check_lineage(&child.id)?;
+        let (environment, origin) = (&self.environment, origin(child.blueprint)?);
+        // What an installed child has pinned needs no network. Nothing that is staged here is saved.
+        let blank = || Live::blank(&environment.store, &environment.mask, &child.id).into();
+        let live = self.find(&child.id)?.unwrap_or_else(blank);
+        let within = |error| Error::refused(format!("in {}: {error}", origin.path.display()));
+        let Some(loaded) = self.load_ahead(&origin, child.inputs, &live).await.map_err(within)? else { return Ok(()) };
+        let instances =
+            expand(&loaded.topology, &[], &HashMap::new()).map_err(|error| within(Error::refused(error.message)))?;
+        let revision = Arc::new(snapshot::take(&live, &origin, loaded.topology, &loaded.read)?);
+        let mut nodes = BTreeSet::new();
+        let firsts: Vec<_> =
+            instances.iter().filter(|instance| nodes.insert(&instance.node)).map(|first| first.id.clone()).collect();
+        live.stage(revision.id(), revision, instances);
+        live.update_deployment(|deployment| deployment.summary.blueprint.clone_from(&origin.path))?;
+        let session = self.prepare(live.clone(), "check", Values::new()).session;
+        for definition in firsts.iter().filter_map(|id| live.wanted(id)) {
+            for call in install::calls(&definition).iter().chain(&uninstall::calls(&definition)) {
+                let backend = environment.backends.require(call.operation.implementation.task());
+                let backend = backend.map_err(|failure| within(failure.into()))?;
+                backend.check_ahead(&Context::new(&session, call, Mode::Check)?).await?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn write_out(contents: &Contents, folder: &Path) -> std::io::Result<()> {
+    for (path, content) in contents.iter().filter(|(path, _)| !path.starts_with("../")) {
+        let path = folder.join(path);
+        std::fs::create_dir_all(path.parent().unwrap_or(folder))?;
+        std::fs::write(&path, &content.bytes)?;
+        std::fs::set_permissions(path, PermissionsExt::from_mode(if content.is_executable { 0o700 } else { 0o600 }))?;
+    }
+    Ok(())
 }
 
 #[async_trait]
@@ -38,15 +193,18 @@ impl Deployments for Runner {
         Ok(self.environment.store.consumers(id)?)
     }
 
+    fn check_use(&self, user: &DeploymentId, used: &DeploymentId) -> Outcome<()> {
+        self.refuse_cycle(user, used).map_err(fatal)
+    }
+
     fn values(&self, id: &DeploymentId) -> Outcome<Option<Published>> {
         let Some(live) = self.find(id).map_err(failure(id))? else { return Ok(None) };
         let (view, revision) = (View::of(&live), live.newest().1);
         let blueprint = &revision.topology.blueprint;
-        let instances = live.model().records.into_values().collect();
         Ok(Some(Published {
             outputs: view.values(&blueprint.outputs),
             capabilities: view.values(&blueprint.capabilities),
-            instances,
+            instances: live.model().records.into_values().collect(),
         }))
     }
 
@@ -59,35 +217,35 @@ impl Deployments for Runner {
         Ok(self.environment.store.flush().await?)
     }
 
-    async fn install(&self, child: ChildInstall) -> Outcome<()> {
-        let (id, mut runner) = (child.id.clone(), self.clone());
-        runner.environment.settings.has_consent |= child.has_consent;
-        Runner::install(&runner, request(child).map_err(failure(&id))?).await.map(drop).map_err(failure(&id))
+    fn put_on_disk(&self, blueprint: ChildBlueprint, folder: &Path) -> Outcome<PathBuf> {
+        let origin = origin(blueprint).map_err(fatal)?;
+        let Some(contents) = &origin.contents else { return Ok(origin.path) };
+        write_out(contents, folder).map_err(|error| fatal(format!("cannot write in {}: {error}", folder.display())))?;
+        Ok(folder.join(&origin.main))
+    }
+
+    fn on_terms(&self, terms: Terms, signals: Signals) -> Arc<dyn Deployments> {
+        let mut runner = self.clone();
+        runner.environment.signals = signals;
+        runner.environment.settings.has_consent |= terms.has_consent;
+        if terms.is_quiet {
+            runner.user = Arc::new(Quiet(runner.user));
+        }
+        Arc::new(runner)
+    }
+
+    async fn check(&self, child: ChildInstall) -> Outcome<()> {
+        self.check_child(child).await.map_err(fatal)
     }
 
     async fn preview(&self, child: ChildInstall) -> Outcome<Preview> {
         let id = child.id.clone();
-        let plan = self.plan(request(child).map_err(failure(&id))?).await.map_err(failure(&id))?;
-        let mut preview =
-            Preview { summary: format!("deployment {id}"), resources: vec![id.identity()], ..Preview::default() };
-        for planned in plan.changes() {
-            let node = &planned.definition.instance.node;
-            preview.diffs.push(FieldDiff {
-                path: node.to_string(),
-                old: None,
-                new: Some(format!("to be {}", planned.action().verb().done).into()),
-            });
-            preview.diffs.extend(
-                planned.diffs.iter().map(|diff| FieldDiff { path: format!("{node}.{}", diff.path), ..diff.clone() }),
-            );
-            preview
-                .destroys
-                .extend(planned.destroys.iter().map(|lost| format!("{lost} of `{node}` in deployment `{id}`")));
-        }
-        if !preview.diffs.is_empty() || plan.has_new_values {
-            preview.change = Change::InPlace;
-        }
-        Ok(preview)
+        self.preview_child(child).await.map_err(failure(&id))
+    }
+
+    async fn install(&self, child: ChildInstall) -> Outcome<()> {
+        let id = child.id.clone();
+        Runner::install(self, self.request(child).await.map_err(failure(&id))?).await.map(drop).map_err(failure(&id))
     }
 
     async fn uninstall(&self, id: &DeploymentId, ignore_failure: bool) -> Outcome<()> {

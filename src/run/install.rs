@@ -24,7 +24,7 @@ pub struct Install {
     /// The id was not asked for, so it must not take over a deployment that came from elsewhere.
     pub is_default_id: bool,
     pub inputs: Arguments,
-    /// Whether `inputs` are all that is given, rather than additions to the stored ones.
+    /// Whether `inputs` and `labels` are all that is given, rather than additions to the stored ones.
     pub drops_stored_inputs: bool,
     /// Holds the files that `inputs` were read from.
     pub report: Report,
@@ -152,6 +152,7 @@ impl Runner {
             (deployment.inputs, deployment.excluded, deployment.scaled) =
                 (inputs, request.exclude.clone(), scaled.into_iter().collect());
             deployment.overrides.clear();
+            deployment.given_labels.retain(|_, _| !request.drops_stored_inputs);
             deployment.given_labels.extend(request.labels.clone());
             deployment.summary.blueprint = origin.path;
             if request.origin.is_some() {
@@ -160,6 +161,9 @@ impl Runner {
             describe(deployment, &revision.topology, is_new_revision);
         })?;
         self.check_parent(&live)?;
+        for used in live.deployment(|deployment| deployment.summary.uses.clone()) {
+            self.refuse_cycle(&live.id, &used)?;
+        }
 
         let run = self.prepare(live.clone(), "install", Values::new());
         let selection =
@@ -167,9 +171,11 @@ impl Runner {
         let mut plan = Plan::make(&run.session, &selection, is_shown).await?;
         plan.has_new_values =
             shown_before != shown_values(&revision) || before.summary.labels != run.session.summary().labels;
-        let changing =
-            plan.entries.values().filter(|planned| !matches!(planned.action(), Action::Keep | Action::Delete));
-        Preflight::of_install(&run.session, changing.map(|planned| &planned.definition))?;
+        let is_changing = |planned: &&super::Planned| {
+            planned.error.is_some() || !matches!(planned.action(), Action::Keep | Action::Delete)
+        };
+        let changing = plan.entries.values().filter(is_changing).map(|planned| &planned.definition).collect();
+        Preflight::of_install(&run.session, changing).await?;
         Ok(Prepared { run, plan, selection, is_new_revision })
     }
 
@@ -263,6 +269,9 @@ pub(super) fn describe(deployment: &mut Deployment, topology: &Topology, is_new_
     if is_new_revision {
         summary.uses.clear();
     }
+    let shown = topology.blueprint.outputs.values().chain(topology.blueprint.capabilities.values());
+    let shown = shown.filter_map(|node| Evaluator::without_state(topology).value(node, &Scope::Deployment).ok());
+    summary.uses.extend(shown.flat_map(|value| super::users::named_in(&value)).filter(|id| *id != summary.id));
     summary.secrets.clear();
     for need in topology.needs.values().flatten() {
         match need {

@@ -42,15 +42,8 @@ impl Origin {
             let main = choose_main(path, names_in(path), main_file)?;
             return Ok(Origin { main: path.join(&main), path: full.join(main), contents: None, folder: None });
         }
-        Ok(match archive::read(path).map_err(unreadable)? {
-            Some(contents) => {
-                let main = choose_main(
-                    path,
-                    contents.keys().filter(|name| !name.contains('/')).cloned().collect(),
-                    main_file,
-                )?;
-                Origin { main: main.into(), path: full, contents: Some(contents.into()), folder: None }
-            }
+        Ok(match std::fs::File::open(path).and_then(archive::read).map_err(unreadable)? {
+            Some(contents) => Origin::in_memory(full, contents, main_file)?,
             None => {
                 // The file may be a link; its scripts are beside the link.
                 let folder = std::path::absolute(path).ok().and_then(|path| path.parent()?.canonicalize().ok());
@@ -80,12 +73,17 @@ impl Origin {
         })
     }
 
-    /// Reads a temporary folder into memory, and says that the blueprint came from `shown`.
-    pub(super) fn pack(&mut self, shown: PathBuf) {
-        if let Some((folder, main)) = self.path.parent().zip(self.path.file_name()).filter(|_| self.is_on_disk()) {
-            (self.contents, self.main) = (Some(super::snapshot::contents_of(folder).into()), main.into());
-        }
-        self.path = shown;
+    /// As on disk, scripts are found from the main file's folder.
+    pub(super) fn in_memory(path: PathBuf, contents: Contents, main_file: Option<&str>) -> Result<Origin> {
+        let names = contents.keys().filter(|name| !name.contains('/')).cloned().collect();
+        let main = normalized(Path::new(&choose_main(&path, names, main_file)?));
+        let contents = archive::seen_from(main.parent().unwrap_or(&main), contents);
+        Ok(Origin {
+            main: main.file_name().unwrap_or_default().into(),
+            path,
+            contents: Some(contents.into()),
+            folder: None,
+        })
     }
 
     pub fn is_on_disk(&self) -> bool {

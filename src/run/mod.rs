@@ -15,6 +15,7 @@ mod preflight;
 mod scale;
 mod snapshot;
 mod uninstall;
+mod users;
 mod watch;
 mod workflows;
 

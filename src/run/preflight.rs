@@ -22,7 +22,7 @@ pub(super) struct Preflight {
 
 impl Preflight {
     /// For instances that are to be installed or changed. What would remove them must work too.
-    pub fn of_install<'a>(session: &Session, instances: impl IntoIterator<Item = &'a Definition>) -> Result<()> {
+    pub async fn of_install(session: &Session, instances: Vec<&Definition>) -> Result<()> {
         let mut preflight = Preflight::default();
         let by_node: IndexMap<_, _> =
             instances.into_iter().map(|definition| (&definition.instance.node, definition)).collect();
@@ -34,6 +34,7 @@ impl Preflight {
         }
         for definition in by_node.values() {
             preflight.needs(session, definition)?;
+            preflight.ahead(session, definition).await;
         }
         preflight.finish()
     }
@@ -59,6 +60,17 @@ impl Preflight {
         });
         if let Err(failure) = checked {
             self.add(node, failure.to_string());
+        }
+    }
+
+    async fn ahead(&mut self, session: &Session, definition: &Definition) {
+        for call in install::calls(definition) {
+            let backend = session.environment.backends.find(call.operation.implementation.task());
+            if let Some((backend, context)) = backend.zip(Context::new(session, &call, Mode::Check).ok())
+                && let Err(failure) = backend.check_ahead(&context).await
+            {
+                self.add(&definition.instance.node, failure.to_string());
+            }
         }
     }
 

@@ -62,7 +62,7 @@ pub(super) async fn scale(run: &Run) -> Result<Tally> {
     let existing = in_order_of_staying(&model, &entity, &given, delta)?;
     let (arrivals, departures) = restage(session, &entity, next, &existing)?;
     let definitions: Vec<_> = arrivals.iter().filter_map(|id| session.live.wanted(id)).collect();
-    Preflight::of_install(session, &definitions)?;
+    Preflight::of_install(session, definitions.iter().collect()).await?;
     run.begin(None, false).await?;
     let mut tally = apply(session, &arrivals, &departures, tolerance(given.ignore_failure)).await?;
 

@@ -1,6 +1,6 @@
 //! `uninstall`: removes what a deployment made, from its stored copy, and then forgets it.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 
 use super::drive::Ending;
 use super::{Error, Result, Runner, converge, workflows};
@@ -65,40 +65,6 @@ impl Runner {
         }
         store.forget_deployment(id);
         Ok(store.flush().await?)
-    }
-
-    /// The deployments that need this one, less those that go with it and those that asked for it to go.
-    pub(super) fn users_of(&self, live: &Live) -> Result<BTreeSet<DeploymentId>> {
-        let store = &self.environment.store;
-        let summaries = store.summaries()?;
-        let mut users = store.consumers(&live.id)?;
-        users.extend(
-            summaries.iter().filter(|other| other.parent().as_ref() == Some(&live.id)).map(|other| other.id.clone()),
-        );
-        let is_held = |id: &DeploymentId| {
-            live.with_model(|model| model.records.values().any(|record| record.resources.contains_key(&id.identity())))
-        };
-        let parent = |id: &DeploymentId| summaries.iter().find(|summary| summary.id == *id)?.parent();
-        let goes_too = |id: &DeploymentId| {
-            std::iter::successors(Some(id.clone()), parent)
-                .take(summaries.len())
-                .take_while(|id| *id != live.id)
-                .any(|id| is_held(&id))
-        };
-        users.retain(|user| !self.lineage.contains(user) && !goes_too(user));
-        Ok(users)
-    }
-
-    pub(super) fn refuse_if_used(&self, live: &Live) -> Result<()> {
-        let users = self.users_of(live)?;
-        if users.is_empty() {
-            return Ok(());
-        }
-        Err(Error::refused(format!(
-            "deployment `{}` is used by {}, which must be uninstalled first",
-            live.id,
-            quoted(users)
-        )))
     }
 
     /// Inputs that are given to a workflow beat those of every revision, until the next install.

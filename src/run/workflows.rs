@@ -347,7 +347,7 @@ async fn install_stored(run: &Run, model: &Model, filter: &Filter, selected: &Ha
             planned.destroys.join(", ")
         )));
     }
-    Preflight::of_install(&run.session, plan.changes().map(|planned| &planned.definition))?;
+    Preflight::of_install(&run.session, plan.changes().map(|planned| &planned.definition).collect()).await?;
     run.begin(None, false).await?;
     converge::converge(&run.session, plan, &selection).await
 }

@@ -72,7 +72,7 @@ impl Runner {
 
         let session = self.prepare(live.clone(), "import", Values::new()).session;
         let definitions: Vec<_> = model.records.values().map(|record| model.definition(record)).collect();
-        Preflight::of_install(&session, &definitions)?;
+        Preflight::of_install(&session, definitions.iter().collect()).await?;
         for (record, definition) in model.records.values().zip(&definitions).filter(|(one, _)| one.state.exists()) {
             let applied = baseline_of(&session, definition, record.state)
                 .await

@@ -1,0 +1,105 @@
+//! Which deployments need which: what must be uninstalled first, and the cycles that would make that impossible.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use super::{Error, Result, Runner};
+use crate::blueprint::{Function, quoted};
+use crate::engine::Live;
+use crate::state::{self, DeploymentId, Store, Summary};
+
+type Ids = BTreeSet<DeploymentId>;
+
+/// `start`, and all that `next` leads to.
+fn closure(start: Ids, next: impl Fn(&DeploymentId) -> state::Result<Ids>) -> state::Result<Ids> {
+    let (mut pending, mut found): (Vec<_>, _) = (start.iter().cloned().collect(), start);
+    while let Some(id) = pending.pop() {
+        pending.extend(next(&id)?.into_iter().filter(|other| found.insert(other.clone())));
+    }
+    Ok(found)
+}
+
+/// The deployments that `get_capability` names outright within `value`.
+pub(super) fn named_in(value: &Value) -> Vec<DeploymentId> {
+    let call = Function::called_by_value(value).filter(|(function, _)| *function == Function::GetCapability);
+    let own = call.and_then(|(_, arguments)| arguments.get(0)?.as_str()).map(DeploymentId::from);
+    let within = value
+        .as_object()
+        .into_iter()
+        .flat_map(|entries| entries.values())
+        .chain(value.as_array().into_iter().flatten());
+    own.into_iter().chain(within.flat_map(named_in)).collect()
+}
+
+struct Family<'a> {
+    store: &'a Store,
+    summaries: Vec<Summary>,
+}
+
+impl<'a> Family<'a> {
+    fn of(store: &'a Store) -> state::Result<Self> {
+        Ok(Family { store, summaries: store.summaries()? })
+    }
+
+    fn children(&self, id: &DeploymentId) -> impl Iterator<Item = &DeploymentId> {
+        self.summaries.iter().filter(move |other| other.parent().as_ref() == Some(id)).map(|other| &other.id)
+    }
+
+    /// `--parent` names a parent too, but only one that holds its child removes it.
+    fn is_owner(&self, parent: &DeploymentId, child: &DeploymentId) -> state::Result<bool> {
+        Ok(self.store.claims_of_others(child, &child.identity())?.iter().any(|claim| claim.deployment == *parent))
+    }
+
+    /// With all that goes when they do.
+    fn with_owned(&self, ids: Ids) -> state::Result<Ids> {
+        closure(ids, |id| {
+            let owned = |child: &DeploymentId| self.is_owner(id, child).map(|is| is.then(|| child.clone())).transpose();
+            self.children(id).filter_map(owned).collect()
+        })
+    }
+
+    fn users(&self, id: &DeploymentId) -> state::Result<Ids> {
+        Ok(self.store.consumers(id)?.into_iter().chain(self.children(id).cloned()).collect())
+    }
+}
+
+impl Runner {
+    /// The deployments that need this one or its children, less those that go with it. Those that asked
+    /// for it to go put their own children in order.
+    pub(super) fn users_of(&self, live: &Live) -> Result<Ids> {
+        let family = Family::of(&self.environment.store)?;
+        let mut users = Ids::new();
+        for id in family.with_owned([live.id.clone()].into())? {
+            users.extend(family.users(&id)?);
+        }
+        Ok(&users - &family.with_owned(self.lineage.iter().chain([&live.id]).cloned().collect())?)
+    }
+
+    pub(super) fn refuse_if_used(&self, live: &Live) -> Result<()> {
+        match self.users_of(live)? {
+            users if users.is_empty() => Ok(()),
+            users => Err(Error::refused(format!(
+                "deployment `{}` is used by {}, which must be uninstalled first",
+                live.id,
+                quoted(users)
+            ))),
+        }
+    }
+
+    pub(super) fn refuse_cycle(&self, user: &DeploymentId, used: &DeploymentId) -> Result<()> {
+        let family = Family::of(&self.environment.store)?;
+        let above = closure([user.clone()].into(), |id| family.users(id))?;
+        if !above.contains(used) {
+            return Ok(());
+        }
+        // Parents and their children read from each other, and go together. A new child is not on record yet.
+        for root in &above {
+            let members = family.with_owned([root.clone()].into())?;
+            if user != used && members.contains(used) && (members.contains(user) || self.lineage.contains(root)) {
+                return Ok(());
+            }
+        }
+        Err(Error::refused(format!("the deployments form a cycle: `{user}` would use `{used}`, which needs `{user}`")))
+    }
+}
