@@ -1,0 +1,5 @@
+#!/bin/sh
+set -eu
+if [ -d "${folder:-}" ]; then
+    rmdir "$folder"
+fi
