@@ -206,7 +206,7 @@ impl Store {
 
 /// Outlasts another process that is only passing through.
 fn briefly_repeat<T>(mut attempt: impl FnMut() -> T, is_in_the_way: impl Fn(&T) -> bool) -> T {
-    for milliseconds in [5, 10, 20, 50, 100, 200, 400] {
+    for milliseconds in [5, 10, 20, 50, 100, 200, 400, 800, 1600] {
         match attempt() {
             outcome if is_in_the_way(&outcome) => std::thread::sleep(Duration::from_millis(milliseconds)),
             outcome => return outcome,

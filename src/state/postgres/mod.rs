@@ -10,11 +10,11 @@ use std::time::Duration;
 
 pub use server::Server;
 use sha2::{Digest, Sha256};
-use tokio::runtime::Runtime;
 use tokio_postgres::Client;
 use tokio_postgres::error::Severity;
 use tokio_postgres::types::{FromSqlOwned, ToSql, Type};
 
+use self::server::{Driver, within};
 use super::database::{Address, Batch, Database, FORMAT, Kind, Query, Row, check_format, last_key_from, migrations};
 use super::{DeploymentId, Error, Failure, Holder, Result};
 
@@ -62,8 +62,7 @@ type Parameters<'a> = &'a [(&'a (dyn ToSql + Sync), Type)];
 
 pub(super) struct Postgres {
     client: Client,
-    /// Its thread watches the connection between requests.
-    runtime: Runtime,
+    driver: Driver,
     server: Arc<Server>,
     failure: Failure,
     is_new: bool,
@@ -75,12 +74,9 @@ pub(super) struct Postgres {
 
 impl Postgres {
     pub fn open(server: &Arc<Server>, may_create: bool, failure: &Failure) -> Result<Option<Postgres>> {
-        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
-        let runtime = runtime.map_err(|error| server.unusable(error))?;
-        let client = runtime.block_on(server.connect(failure))?;
+        let (client, driver) = server.connect(failure)?;
         let (server, failure) = (server.clone(), failure.clone());
-        let mut database =
-            Postgres { client, runtime, server, failure, is_new: false, table: 0, locks: HashSet::new() };
+        let mut database = Postgres { client, driver, server, failure, is_new: false, table: 0, locks: HashSet::new() };
         database.execute(SETTINGS)?;
         match database.format()? {
             0 if !may_create => return Ok(None),
@@ -122,11 +118,11 @@ impl Postgres {
             let severity = error.as_db_error().and_then(|error| error.parsed_severity());
             error.is_closed() || matches!(severity, Some(Severity::Fatal | Severity::Panic))
         };
-        let cause = match self.runtime.block_on(async { tokio::time::timeout(PATIENCE, request).await }) {
+        let cause = match within(&self.driver.runtime, PATIENCE, request) {
             Ok(Ok(answer)) => return Ok(answer),
             Ok(Err(error)) if is_fatal(&error) => server::cause(&error),
             Ok(Err(error)) => return Err(self.server.unusable(server::cause(&error))),
-            Err(_) => format!("no answer within {}s", PATIENCE.as_secs()),
+            Err(silence) => silence,
         };
         let lost = self.server.lost(cause);
         let _ = self.failure.set(lost.clone());

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use tokio::runtime::Runtime;
+use tokio::task::JoinHandle;
 use tokio_postgres::config::Host;
 use tokio_postgres::{Client, Config};
 
@@ -16,6 +18,24 @@ const KEEPALIVE_RETRIES: u32 = 4;
 pub struct Server {
     config: Config,
     tls: Tls,
+}
+
+/// The thread that carries a client's requests, and watches the connection between them.
+pub(super) struct Driver {
+    pub runtime: Runtime,
+    task: JoinHandle<()>,
+}
+
+/// Dropped after its client, it has time to take its leave: the server logs an error for each connection that just ends.
+impl Drop for Driver {
+    fn drop(&mut self) {
+        let _ = within(&self.runtime, Duration::from_secs(1), &mut self.task);
+    }
+}
+
+pub(super) fn within<T>(runtime: &Runtime, patience: Duration, work: impl Future<Output = T>) -> Result<T, String> {
+    let answer = runtime.block_on(async { tokio::time::timeout(patience, work).await });
+    answer.map_err(|_| format!("no answer within {}s", patience.as_secs()))
 }
 
 /// With no password.
@@ -56,21 +76,22 @@ impl Server {
     }
 
     /// `failure` is set as soon as the connection breaks.
-    pub(super) async fn connect(&self, failure: &Failure) -> Result<Client> {
+    pub(super) fn connect(&self, failure: &Failure) -> Result<(Client, Driver)> {
+        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
+        let runtime = runtime.map_err(|error| self.unusable(error))?;
         let connector = self.tls.connector().map_err(|why| self.unusable(why))?;
         // The library's own time-out is for each host, and ends before the handshake.
         let each = self.config.get_connect_timeout().copied().unwrap_or(CONNECT_TIMEOUT);
         let patience = each.saturating_mul(self.config.get_hosts().len().max(1) as u32);
-        let connected = tokio::time::timeout(patience, self.config.connect(connector)).await;
-        let connected = connected.map_err(|_| self.unusable(format!("no answer within {}s", patience.as_secs())))?;
+        let connected = within(&runtime, patience, self.config.connect(connector)).map_err(|why| self.unusable(why))?;
         let (client, connection) = connected.map_err(|error| self.unusable(cause(&error)))?;
         let (place, failure) = (self.to_string(), failure.clone());
-        tokio::spawn(async move {
+        let task = runtime.spawn(async move {
             if let Err(error) = connection.await {
                 let _ = failure.set(Error::Disconnected { place, cause: cause(&error) });
             }
         });
-        Ok(client)
+        Ok((client, Driver { runtime, task }))
     }
 
     pub(super) fn unusable(&self, cause: impl ToString) -> Error {
