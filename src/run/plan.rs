@@ -8,7 +8,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::compare::Comparison;
 use super::{Error, Result};
-use crate::blueprint::{NodeId, quoted, suggestion};
+use crate::blueprint::{Implementation, NodeId, quoted, suggestion};
 use crate::engine::{FieldDiff, Session};
 use crate::state::{DeploymentId, Identity, InstanceRecord};
 use crate::topology::{Dag, InstanceId};
@@ -232,8 +232,10 @@ pub(super) fn losses(model: &Model, record: &InstanceRecord, taken: &HashSet<Ide
     {
         losses.push(format!("a {}", kind.rsplit('.').next().unwrap_or(kind)));
     }
-    // Nothing is on record of what an instance made under Cloudify, so it may hold data.
-    let is_unknown = record.notes.contains_key(InstanceRecord::IMPORTED) && record.resources.is_empty();
+    // Nothing is on record of what a plugin made under Cloudify, so it may hold data.
+    let uses_plugin =
+        template.operations.values().any(|one| matches!(one.implementation, Implementation::Plugin { .. }));
+    let is_unknown = uses_plugin && record.notes.contains_key(InstanceRecord::IMPORTED) && record.resources.is_empty();
     if is_unknown && has_effects && losses.is_empty() {
         losses.push("what Cloudify made for it".into());
     }

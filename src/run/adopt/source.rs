@@ -34,6 +34,8 @@ pub struct Installed {
 pub(super) struct Found {
     pub id: InstanceId,
     pub node_id: NodeId,
+    /// Local storage has none for an instance that no workflow has reached.
+    #[serde(default)]
     pub state: InstanceState,
     pub deployment_id: Option<DeploymentId>,
     pub host_id: Option<InstanceId>,
@@ -121,7 +123,7 @@ impl Collected {
         const WRAPPERS: [&str; 4] = ["items", "deployment", "deployments", "node_instances"];
         let name = file.file_name().unwrap_or_default().to_string_lossy();
         let has = |key: &str| value.get(key).is_some();
-        let is_instance = has("id") && has("node_id") && has("state");
+        let is_instance = has("id") && has("node_id") && (has("state") || has("runtime_properties"));
         let is_deployment = name == OLD_RECORD || has("id") && (has("blueprint_id") || has("inputs"));
         let is_execution = has("workflow_id");
         match value {

@@ -61,8 +61,45 @@ fn an_imported_deployment_is_then_updated_like_any_other() {
     assert_eq!(dev.plan(""), ["volume update", "volume update"]);
     dev.ctl("install").success();
     dev.edit("create.sh", "set -e", "set -eu");
-    assert_eq!(dev.plan("").len(), 8);
-    dev.ctl("install").status(2).says("what Cloudify made for it").says("--yes");
+    dev.ctl("install").success().says("8 replaced");
+}
+
+#[test]
+fn what_a_plugin_made_under_cloudify_is_not_deleted_without_consent() {
+    let dev = installed_by_cfy();
+    let by_plugin =
+        "implementation: script.script_runner.tasks.run\n          inputs: {script_path: {default: delete.sh}}";
+    dev.edit("blueprint.yaml", "implementation: delete.sh", by_plugin);
+    dev.ctl("state import --from-cfy ../home").success();
+    dev.ctl("install --replace server").status(2).says("what Cloudify made for it").says("--yes");
+    dev.ctl("install --replace server --yes").success();
+    dev.ctl("install --replace server").success();
+}
+
+#[test]
+fn an_instance_that_cfy_never_reached_keeps_its_id() {
+    let dev = installed_by_cfy();
+    let mut server = stored_by_cfy(&dev).into_iter().find(|one| one["node_id"] == "server").unwrap();
+    server.as_object_mut().unwrap().remove("state");
+    let id = server["id"].as_str().unwrap();
+    dev.write(format!("../home/.cloudify/profiles/{RECORDS}/node-instances/{id}.json"), server.to_string());
+    dev.ctl("state import --from-cfy ../home").success().never_says("skipping");
+    dev.ctl("install").success();
+    assert_eq!(dev.trace(), [format!("create hello-{id}")]);
+}
+
+#[test]
+fn the_storage_of_an_older_cfy_is_imported() {
+    let dev = installed_by_cfy();
+    for instance in stored_by_cfy(&dev) {
+        dev.write(
+            format!("../old/local/shop/node-instances/{}", instance["id"].as_str().unwrap()),
+            instance.to_string(),
+        );
+    }
+    dev.write("../old/local/shop/data", json!({"plan": {"inputs": {"greeting": "hello"}}, "nodes": []}).to_string());
+    dev.ctl("state import --from-cfy ../old").success().says("Imported shop");
+    assert_taken_over_whole(&dev);
 }
 
 #[test]
