@@ -20,6 +20,8 @@ use crate::topology::{Topology, Values};
 use crate::workflow::operation::POSTSTART;
 use crate::yaml;
 
+/// Names the account of a token's Secret.
+pub(super) const ANNOTATION: &str = "kubernetes.io/service-account.name";
 const TOKEN: &str = "k8s-service-account-token";
 const AUTHORITY: &str = "k8s-cacert";
 const RESPONSES: [&str; 3] = ["service_account_response", "cluster_role_binding_response", "secret_response"];
@@ -39,7 +41,7 @@ fn token_secret(account: &str, namespace: &str) -> Value {
         "metadata": {
             "name": format!("{account}-token"),
             "namespace": namespace,
-            "annotations": {"kubernetes.io/service-account.name": account},
+            "annotations": {ANNOTATION: account},
         },
     })
 }

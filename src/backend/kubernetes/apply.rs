@@ -179,6 +179,14 @@ impl Node<'_> {
 
     async fn write_own(&self, manifest: &Manifest, address: &Address, additions: Option<&Value>) -> Outcome<Attempt> {
         let before = self.held_at(address);
+        let last = before.as_ref().and_then(|before| before.written_from(manifest));
+        if let Some(last) = last.filter(|_| additions.is_none())
+            && let Some(live) = self.look(address, before.as_ref()).await?
+            && last.matches(&live)
+            && !self.has_failed(&live)
+        {
+            return self.settled(address, live).await;
+        }
         let is_spent = self.is_spent(manifest, before.as_ref());
         // The reply to an apply tells whether the object was new, so most are not read first.
         let must_look = is_spent || address.holds_data() || self.spec.flags.refuses_existing && before.is_none();
@@ -189,14 +197,26 @@ impl Node<'_> {
             _ => {}
         }
         let mut held = self.intent(address, before.as_ref(), live.as_deref())?;
+        held.account = manifest.account();
         if live.is_some() && before.is_none() {
             self.refuse_existing(&held)?;
         }
         if let Some(before) = before.as_ref().filter(|before| additions.is_some() && !before.step.is_empty()) {
             held.step.clone_from(&before.step);
         }
-        let kept = before.as_ref().and_then(|before| before.written_from(manifest)).map(|written| &written.additions);
-        let additions = additions.or(kept).filter(|additions| manifest.takes(additions)).cloned().unwrap_or_default();
+        let additions = additions.or(last.map(|last| &last.additions)).filter(|additions| manifest.takes(additions));
+        self.write_held(manifest, held, before.as_ref(), additions.cloned().unwrap_or_default()).await
+    }
+
+    /// Records the intent `held`, applies, and records the result. `before` is the record that it replaces.
+    async fn write_held(
+        &self,
+        manifest: &Manifest,
+        mut held: Held,
+        before: Option<&Held>,
+        additions: Value,
+    ) -> Outcome<Attempt> {
+        let address = &held.address.clone();
         let request = manifest.with(&additions).request(address)?;
 
         self.set_removed_on_purpose(address, false).await?;
@@ -212,7 +232,7 @@ impl Node<'_> {
                 return self.renew(held, &format!("{} cannot be changed", fields(&error))).await;
             }
             Err(error) => {
-                match &before {
+                match before {
                     Some(before) if error.is_refusal() => self.record(before)?,
                     None if error.is_refusal() => self.release(&held)?,
                     _ => {}

@@ -23,6 +23,9 @@ pub(super) struct Held {
     /// It holds data, and was there before any deployment.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_adopted: bool,
+    /// For a token's Secret, the ServiceAccount that it goes with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub account: Option<String>,
     /// `None` while a write is under way, since that may make a new object.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub written: Option<Written>,
@@ -59,6 +62,11 @@ fn content_digest(object: &Value) -> Digest {
 }
 
 impl Held {
+    /// An object of which nothing is known but where it is.
+    pub fn at(address: Address) -> Held {
+        Held { address, step: String::new(), is_adopted: false, account: None, written: None }
+    }
+
     /// The last write, if it was of this very manifest.
     pub fn written_from(&self, manifest: &Manifest) -> Option<&Written> {
         self.written.as_ref().filter(|written| written.manifest == manifest.digest())
@@ -119,7 +127,7 @@ impl Node<'_> {
             }
             (Some(_), _) => self.context.other_holders(&self.identity(address, false))?.is_empty(),
         };
-        Ok(Held { address: address.clone(), step: self.context.operation().into(), is_adopted, written: None })
+        Ok(Held { step: self.context.operation().into(), is_adopted, ..Held::at(address.clone()) })
     }
 
     /// Durable after `flush`.
@@ -129,6 +137,9 @@ impl Node<'_> {
         if !is_built_in(&address.api_version) {
             let definition = format!("{}.{}", address.plural, address.group());
             within.push(self.cluster.identity("apiextensions.k8s.io", "CustomResourceDefinition", "", &definition));
+        }
+        if let Some((namespace, account)) = address.namespace.as_ref().zip(held.account.as_ref()) {
+            within.push(self.cluster.identity("", "ServiceAccount", namespace, account));
         }
         let also_known_as = held.is_adopted.then(|| self.identity(address, false)).into_iter().collect();
         let (description, holds_data) = (address.to_string(), address.holds_data());
@@ -196,7 +207,7 @@ impl Node<'_> {
             let named = (text(object, "/kind"), text(object, "/metadata/namespace"), text(object, "/metadata/name"));
             let address = self.cluster.address(&api_version, named.0, named.1, named.2).await?;
             if let Some(address) = address.filter(|address| self.held_at(address).is_none()) {
-                self.record(&Held { address, step: String::new(), is_adopted: false, written: None })?;
+                self.record(&Held::at(address))?;
             }
         }
         Ok(())

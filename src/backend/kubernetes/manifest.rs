@@ -79,8 +79,11 @@ fn inline(context: &Context, spec: &Spec) -> Outcome<Manifest> {
         // `V1Secret` and `V1beta1Ingress` are a version and a kind.
         let payload = text(spec.property("api_mapping"), "/create/payload").strip_prefix('V');
         let of_payload = payload.map(|class| class.trim_start_matches(|c: char| !c.is_ascii_uppercase()));
-        let of_type = context.this().types().0.iter().rev().find(|name| name.contains(".kubernetes.resources."));
-        let of_type = of_type.and_then(|name| name.rsplit('.').next()).filter(|kind| !kind.contains("Defined"));
+        // A blueprint's own type names the kind only where the built-in type that it derives from does not.
+        let types = context.this().types();
+        let built_in = types.0.iter().rev().find(|name| name.contains(".kubernetes.resources."));
+        let names = built_in.map(String::as_str).into_iter().chain([types.name()]);
+        let of_type = names.filter_map(|name| name.rsplit('.').next()).find(|kind| !kind.contains("Defined"));
         let missing = || Failure::Fatal("the definition needs a `kind`".into());
         manifest.kind = of_payload.or(of_type).ok_or_else(missing)?.into();
     }
@@ -161,6 +164,11 @@ impl Manifest {
         Manifest { is_external: false, ..self }
     }
 
+    /// The ServiceAccount whose token it is.
+    pub fn account(&self) -> Option<String> {
+        self.body["metadata"]["annotations"][account::ANNOTATION].as_str().map(String::from)
+    }
+
     pub fn lists_secrets(&self) -> bool {
         is_truthy(&self.body["secrets"])
     }
@@ -222,7 +230,7 @@ impl Manifest {
 
 impl std::fmt::Display for Manifest {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{} {}", self.kind, self.name())
+        write!(f, "{} {}", self.body["kind"].as_str().unwrap_or(&self.kind), self.name())
     }
 }
 

@@ -47,6 +47,10 @@ impl Node<'_> {
                 Finding::Missing => {
                     (Change::InPlace, exists.then(|| remark(&name, "is created")).into_iter().collect())
                 }
+                Finding::Differs(mut diffs) if !was_made && !manifest.is_external => {
+                    diffs.insert(0, remark(&name, "exists already, and is taken over"));
+                    (Change::InPlace, diffs)
+                }
                 Finding::Differs(diffs) if is_alone => (Change::InPlace, diffs),
                 Finding::Differs(diffs) => {
                     let named = |diff: FieldDiff| FieldDiff { path: format!("{name}: {}", diff.path), ..diff };

@@ -47,8 +47,7 @@ impl Node<'_> {
         let mut named = Vec::new();
         for address in self.addresses(&self.manifests().await?).await?.into_iter().flatten() {
             self.set_removed_on_purpose(&address, is_installing).await?;
-            let unheld = || Held { address: address.clone(), step: String::new(), is_adopted: false, written: None };
-            named.push(self.held_at(&address).unwrap_or_else(unheld));
+            named.push(self.held_at(&address).unwrap_or(Held::at(address)));
         }
         self.remove(named).await
     }

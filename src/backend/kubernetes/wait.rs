@@ -114,6 +114,9 @@ impl Node<'_> {
             self.cluster.follow(address, Some(first.clone()), move |now| async move {
                 let Some(now) = now else { return vanished(address, first) };
                 let reason = match self.cluster.health(&now).await {
+                    Readiness::Ready if self.cluster.is_unproven(&now).await => {
+                        Some("a container with no readiness probe has only just started".into())
+                    }
                     Readiness::Ready => None,
                     Readiness::Failed(why) => return Err(Failure::Fatal(format!("{address} failed: {why}"))),
                     Readiness::Waiting(why) => Some(why),

@@ -54,6 +54,19 @@ fn an_unfinished_install_resumes_and_deletes_what_only_its_old_intents_name() {
 }
 
 #[test]
+fn an_edit_of_one_document_writes_only_that_object() {
+    let mut dev = Dev::with_nodes(&node("file", "FileDefinedResource", "file: {resource_path: f.yaml}", ""));
+    let proxy = Proxy::before(&mut dev);
+    dev.write("f.yaml", config_map_document("same", "1") + &config_map_document("edited", "old"));
+    dev.ctl("install").success();
+    proxy.requests();
+    dev.edit("f.yaml", "old", "new");
+    dev.ctl("plan").success().says(r#"/edited: data.key: "old" -> "new""#);
+    dev.converge(&["file update"]);
+    assert_eq!(proxy.writes(), ["PATCH configmaps/edited"]);
+}
+
+#[test]
 fn a_stopped_deployment_is_started_without_a_write() {
     let (dev, proxy) = installed("");
     dev.ctl("run-workflow stop").success();

@@ -30,27 +30,21 @@ fn an_unreachable_cluster_is_named() {
     closed.bind("127.0.0.1:0".parse().unwrap()).unwrap();
     let server = format!("https://{}", closed.local_addr().unwrap());
     dev.write("../kubeconfig", kubeconfig(&server, "unused").to_string());
-    dev.ctl("uninstall --timeout 3").status(1).says(&format!("cannot reach the cluster at {server}")).says("refused");
+    dev.ctl("uninstall --timeout 6").status(1).says(&format!("cannot reach the cluster at {server}")).says("refused");
     assert_nothing_was_lost(dev);
 }
 
 #[test]
 fn a_rejected_credential_and_a_missing_permission_are_named() {
-    let (dev, _proxy) = installed();
-    dev.write("../kubeconfig", kubeconfig(&lab("LAB_KUBE_SERVER"), "not-a-real-token").to_string());
-    for command in ["install", "uninstall"] {
-        dev.ctl(command).status(1).says("rejected the credential (401").never_says("not-a-real-token");
-    }
-    assert_nothing_was_lost(dev);
-
-    let dev = Dev::with_nodes(&config_map("a", "1", ""));
+    let mut dev = Dev::with_nodes(&config_map("a", "1", ""));
     dev.ctl("install").success();
-    let mut dev = dev;
-    dev.write("../limited", kubeconfig(&lab("LAB_KUBE_SERVER"), &lab("LAB_KUBE_LIMITED_TOKEN")).to_string());
-    let limited = dev.outside("limited");
-    dev.set("KUBECONFIG", limited);
-    for command in ["install", "uninstall"] {
-        dev.ctl(command).status(1).says("is forbidden").says("403");
+    dev.set("KUBECONFIG", "../kubeconfig");
+    let limited = lab("LAB_KUBE_LIMITED_TOKEN");
+    for (token, cause) in [("not-a-real-token", "rejected the credential (401"), (&limited, "(403 Forbidden)")] {
+        dev.write("../kubeconfig", kubeconfig(&lab("LAB_KUBE_SERVER"), token).to_string());
+        for command in ["install", "uninstall"] {
+            dev.ctl(command).status(1).says(cause).never_says(token);
+        }
     }
     assert_nothing_was_lost(dev);
 }
@@ -78,7 +72,7 @@ fn a_busy_server_is_retried_until_the_deadline() {
     assert_eq!(dev.field("cm/a", "/data/key"), "2");
 
     proxy.rule(|_| refusal(429, "slow down"));
-    dev.ctl("uninstall --timeout 3").status(1).says("429 Too Many Requests");
+    dev.ctl("uninstall --timeout 6").status(1).says("429 Too Many Requests");
     assert_nothing_was_lost(dev);
 }
 

@@ -6,7 +6,7 @@ mod faults;
 mod objects;
 mod operations;
 mod ownership;
-mod proxy;
+pub mod proxy;
 mod reference;
 mod tokens;
 mod waiting;

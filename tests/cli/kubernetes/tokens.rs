@@ -55,7 +55,11 @@ fn the_workflow_takes_up_a_new_credential_and_says_truly_whether_the_token_chang
     dev.ns.kubectl(&["delete", "serviceaccount", "app"]);
     crate::support::eventually("the account's token goes with it", || dev.ns.names("secret").is_empty());
     dev.ctl(REFRESH).success().says("the token has changed");
-    assert_authenticates_as(&dev, &secret(&dev, "kubernetes_token"), "app");
+    let second = secret(&dev, "kubernetes_token");
+    assert_authenticates_as(&dev, &second, "app");
+
+    dev.ctl("install --replace new_service_account").success();
+    assert_ne!(secret(&dev, "kubernetes_token"), second);
     dev.ctl("uninstall").success();
     assert_eq!(dev.ns.names("sa,secret"), NONE);
 }
@@ -107,7 +111,7 @@ fn a_shared_cluster_gives_its_consumers_a_token_of_their_own() {
             + &node("a", "ConfigMap", "definition: {metadata: {name: a}}", connected)),
     );
     dev.converge(&["Our_cluster create", "a create"]);
-    let stored = dev.runtime_properties("Our_cluster");
+    let stored = dev.runtime_properties("Our_cluster -d app");
     let account = stored["service_account_response"]["metadata"]["name"].as_str().unwrap();
     let binding = Global(format!("clusterrolebinding/{account}"));
     assert!(account.starts_with("our-cluster-"), "{account}");
@@ -123,4 +127,28 @@ fn a_shared_cluster_gives_its_consumers_a_token_of_their_own() {
     use_own_kubeconfig(&mut dev);
     dev.ctl("uninstall -d local-cluster").success();
     assert_eq!(dev.ns.names("cm,sa,secret"), NONE);
+}
+
+#[test]
+fn a_shared_cluster_has_a_managed_clusters_deployment_renew_its_kubeconfig() {
+    let dev = Dev::new();
+    dev.copy("blueprints/service-account-token/scripts", "owner");
+    dev.write("owner/renew.py", dev.read("owner/read-kubeconfig.py") + "print('renewed')\n");
+    let owner = "
+        tosca_definitions_version: cloudify_dsl_1_5
+        imports: [cloudify/types/types.yaml]
+        node_types:
+          cloudify.nodes.azure.compute.ManagedCluster: {derived_from: cloudify.nodes.Root}
+        node_templates:
+          cluster: {type: cloudify.nodes.azure.compute.ManagedCluster, interfaces: {$LIFECYCLE: {poststart: renew.py}}}
+        capabilities:
+          config: {value: {file_content: {get_attribute: [cluster, kubeconf]}}}";
+    dev.manifest("owner/blueprint.yaml", owner);
+    dev.ctl("install owner").success();
+    let properties =
+        "resource_config: {deployment: {id: owner}}, client_config: {configuration: {get_capability: [owner, config]}}";
+    dev.nodes(&node("shared", "SharedCluster", properties, ""));
+    dev.ctl("install").success().says("renewed");
+    dev.ctl("uninstall -d app").success().says("renewed");
+    assert_eq!(dev.ns.names("sa,secret"), NONE);
 }

@@ -94,6 +94,13 @@ fn a_failed_pod_fails_the_install_and_the_next_one_starts_a_new_pod() {
 }
 
 #[test]
+fn a_long_wait_quotes_the_event_that_explains_it() {
+    let orphan = workload("db", 1).replace("nodeSelector", "serviceAccountName: absent, nodeSelector");
+    let dev = Dev::with_nodes(&node("db", "StatefulSet", &format!("validate_resource_status: true, {orphan}"), ""));
+    dev.spawn("install").wait_for("0/1 ready (FailedCreate: ", 1);
+}
+
+#[test]
 fn a_stuck_delete_names_the_finalizers_and_leaves_them_alone() {
     let options = "grace_period_seconds: 7, propagation_policy: Background, namespace:";
     let mut dev = Dev::with_nodes(&config_map("a", "1", ""));
@@ -115,4 +122,17 @@ fn a_stuck_delete_names_the_finalizers_and_leaves_them_alone() {
     dev.patch("cm/a", json!({"metadata": {"finalizers": null}}));
     install.wait().success();
     assert_eq!(dev.field("cm/a", "/metadata/deletionTimestamp"), json!(null));
+}
+
+#[test]
+fn a_crash_loop_fails_the_install() {
+    let definition = format!("definition: {{metadata: {{name: lone}}, spec: {{{UNSCHEDULED}}}}}");
+    let dev = Dev::with_nodes(&node("lone", "Pod", &definition, ""));
+    let state = json!({"waiting": {"reason": "CrashLoopBackOff"}});
+    let container =
+        json!({"name": "main", "image": "i", "imageID": "", "ready": false, "restartCount": 1, "state": state});
+    let mut install = dev.spawn("install");
+    install.wait_for("its phase is Pending", 1);
+    dev.ns.set_status("pod/lone", json!({"phase": "Running", "containerStatuses": [container]}));
+    install.wait().status(1).says("cannot run the container main: CrashLoopBackOff");
 }

@@ -42,6 +42,16 @@ fn a_bad_image_and_a_crash_fail_with_the_pods_own_account_and_an_edit_mends_them
 }
 
 #[test]
+fn a_container_with_no_probe_is_ready_only_once_it_has_run_for_a_moment() {
+    let dev = Dev::with_nodes(&running("plain", &lab("LAB_IMAGE"), SERVE).replace(PROBE, ""));
+    dev.ctl("install").success();
+    let returned = jiff::Timestamp::now();
+    let path = "jsonpath={.items[0].status.containerStatuses[0].state.running.startedAt}";
+    let started: jiff::Timestamp = dev.ns.kubectl(&["get", "pods", "-o", path]).parse().unwrap();
+    assert!(returned.duration_since(started).as_secs() >= 3);
+}
+
+#[test]
 fn a_job_is_waited_for_and_a_failed_one_shows_its_log() {
     let dev = Dev::with_nodes(&node("job", "FileDefinedResource", "file: {resource_path: job.yaml}", ""));
     let container = format!("{{name: main, image: '{}', command: [sh, -c, 'echo no luck; exit 4']}}", lab("LAB_IMAGE"));

@@ -143,7 +143,7 @@ impl Api {
 
     fn unanswered(&self, why: &str) -> ApiError {
         let server = &self.server;
-        let failure = if why.contains("certificate") {
+        let failure = if ["certificate", "Certificate", "UnknownCA"].iter().any(|sign| why.contains(sign)) {
             Failure::Fatal(format!(
                 "cannot set up TLS with {server}: {why}; the server's certificate must come from the authority in the \
                  client configuration, be X.509 v3, and list the host among its alternative names"

@@ -21,8 +21,9 @@ const NOTE: &str = "cluster";
 const LIFETIME: Duration = Duration::from_secs(8 * 60);
 /// A credential that is rejected this soon after it was renewed is not renewed again.
 const RENEWAL_PAUSE: Duration = Duration::from_secs(60);
-/// How long a server that has never answered may refuse connections, unless a time-out is given.
+/// How long a server that has never answered may refuse connections or have no address, unless a time-out is given.
 const REFUSAL_PATIENCE: Duration = Duration::from_secs(20);
+const NOBODY_THERE: [&str; 2] = ["Connection refused", "dns error"];
 
 /// What tells one cluster from another.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -72,8 +73,8 @@ pub(super) struct Connection {
     /// The version in which a search found each kind.
     pub preferred: Mutex<HashMap<String, String>>,
     pub mirrors: Mirrors,
-    /// When each pod, by uid, was first seen in trouble.
-    pub troubled: Mutex<HashMap<String, Instant>>,
+    /// When each object, by uid, was first seen waiting, or with `true` failing.
+    pub troubled: Mutex<HashMap<(String, bool), Instant>>,
 }
 
 #[derive(Default)]
@@ -154,7 +155,9 @@ impl Slot {
         let is_hopeless = self.connection.is_none() && !has_deadline && tried_for > REFUSAL_PATIENCE;
         let failure = match Connection::open(context, settings, !is_relapse).await {
             Ok(connection) => return Ok(self.connection.insert(connection.into()).clone()),
-            Err(Failure::Transient(why)) if is_hopeless && why.contains("Connection refused") => Failure::Fatal(why),
+            Err(Failure::Transient(why)) if is_hopeless && NOBODY_THERE.iter().any(|sign| why.contains(sign)) => {
+                Failure::Fatal(why)
+            }
             Err(failure) => failure,
         };
         self.failure = Some((Instant::now(), failure.clone()));

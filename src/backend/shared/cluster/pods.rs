@@ -5,14 +5,17 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use http::Method;
+use jiff::Timestamp;
 use serde_json::Value;
 
 use super::readiness::{condition, reason};
-use super::{Address, Cluster, Readiness, escape, is_built_in, is_terminating, items, readiness, text, uid};
+use super::{Address, Cluster, Readiness, escape, is_built_in, is_terminating, items, readiness, text, uid, version};
 use crate::engine::lock;
 
 /// How long a pod may stay in trouble: a registry may hiccup, and a container may start just before what it needs.
 const GRACE: Duration = Duration::from_secs(5);
+/// How long a container with no readiness probe must have run. Its start is known only to the second.
+const PROOF: Duration = Duration::from_secs(3);
 const BAD_IMAGE: [&str; 4] = ["ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull"];
 const CRASHING: [&str; 3] = ["CrashLoopBackOff", "RunContainerError", "CreateContainerError"];
 const REVISION: &str = "deployment.kubernetes.io/revision";
@@ -47,29 +50,44 @@ impl Cluster {
         };
         let pods = self.pods(object).await;
         let rank = |trouble: &Trouble| (trouble.severity, text(&trouble.pod, "/metadata/name").to_string());
-        let Some(trouble) = pods.iter().flat_map(troubles).max_by_key(rank) else {
-            return if has_failed { Readiness::Failed(why) } else { Readiness::Waiting(why) };
+        let trouble = pods.iter().flat_map(troubles).max_by_key(rank);
+        let (subject, severity, why) = match &trouble {
+            Some(Trouble { pod, severity, reason, .. }) => {
+                (&**pod, *severity, format!("{why}; pod {} {reason}", text(pod, "/metadata/name")))
+            }
+            None => (object, Severity::Starting, why),
         };
-        let why = format!("{why}; pod {} {}", text(&trouble.pod, "/metadata/name"), trouble.reason);
         // A Job has a limit of its own on failures.
-        let least = if object["kind"] == "Job" { Severity::BadImage } else { Severity::Crashing };
-        let since = || *lock(&self.connection.troubled).entry(uid(&trouble.pod).into()).or_insert_with(Instant::now);
-        if has_failed || trouble.severity >= least && since().elapsed() >= GRACE {
-            let (events, log) = futures::join!(self.warnings(&trouble.pod), self.log(&trouble));
+        let is_hopeless = severity >= if object["kind"] == "Job" { Severity::BadImage } else { Severity::Crashing };
+        let key = (uid(subject).into(), is_hopeless);
+        let is_overdue = lock(&self.connection.troubled).entry(key).or_insert_with(Instant::now).elapsed() >= GRACE;
+        if has_failed || is_hopeless && is_overdue {
+            let events = self.warnings(subject).await.into_iter().rev().take(EVENTS).rev();
+            let events: String = events.map(|event| format!("\n  event: {event}")).collect();
+            let log = if let Some(trouble) = &trouble { self.log(trouble).await } else { String::new() };
             return Readiness::Failed(why + &events + &log);
         }
-        Readiness::Waiting(why)
+        // A volume that cannot be mounted, a failing probe and a refused pod show only in events.
+        let event =
+            if is_overdue && severity == Severity::Starting { self.warnings(subject).await.pop() } else { None };
+        Readiness::Waiting(event.map_or_else(|| why.clone(), |event| format!("{why} ({event})")))
+    }
+
+    /// Whether a container with no readiness probe has only just started. It counts as ready even if it is about to exit.
+    pub async fn is_unproven(&self, object: &Value) -> bool {
+        self.pods(object).await.iter().any(|pod| {
+            let unprobed = items(pod, "/spec/containers").iter().filter(|one| one["readinessProbe"].is_null());
+            let statuses = items(pod, "/status/containerStatuses").iter();
+            statuses.filter(|status| unprobed.clone().any(|one| one["name"] == status["name"])).any(|status| {
+                let started = text(status, "/state/running/startedAt").parse::<Timestamp>();
+                started.is_ok_and(|started| Timestamp::now().duration_since(started).unsigned_abs() < PROOF)
+            })
+        })
     }
 
     /// Those of the newest revision. The old ones may be what the change is mending.
     async fn pods(&self, object: &Value) -> Vec<Arc<Value>> {
-        let like = |api_version: &str, kind: &str| Address {
-            api_version: api_version.into(),
-            kind: kind.into(),
-            plural: format!("{}s", kind.to_lowercase()),
-            namespace: Some(text(object, "/metadata/namespace").into()),
-            name: String::new(),
-        };
+        let like = |api_version, kind| beside(object, api_version, kind);
         let is_owned = |child: &Value, owners: &HashSet<String>| {
             items(child, "/metadata/ownerReferences").iter().any(|owner| owners.contains(text(owner, "/uid")))
         };
@@ -99,32 +117,38 @@ impl Cluster {
         self.select(&like("v1", "Pod"), |pod| is_owned(pod, &owners) && is_current(pod) && !is_terminating(pod)).await
     }
 
-    /// The pod's latest Warning events, as lines of a report.
-    async fn warnings(&self, pod: &Value) -> String {
-        let selector = escape(&format!("involvedObject.uid={},type=Warning", uid(pod)));
-        let path = format!("{}/events?fieldSelector={selector}", namespace_path(pod));
-        let events = self.api().get(&path).await.unwrap_or_default();
-        let latest = items(&events, "/items").rchunks(EVENTS).next().unwrap_or_default();
-        latest.iter().map(|event| format!("\n  event: {}", reason(event))).collect()
+    /// The Warning events about an object, oldest first.
+    async fn warnings(&self, object: &Value) -> Vec<String> {
+        let is_about = |event: &Value| event["type"] == "Warning" && event["involvedObject"]["uid"] == uid(object);
+        let mut events = self.select(&beside(object, "v1", "Event"), is_about).await;
+        events.sort_by_key(|event| version(event));
+        events.iter().map(|event| reason(event)).collect()
     }
 
     /// The end of what the container wrote before it last exited, as lines of a report.
     async fn log(&self, Trouble { pod, container, .. }: &Trouble) -> String {
-        let (pod_name, name) = (escape(text(pod, "/metadata/name")), text(container, "/name"));
+        let name = text(container, "/name");
         let has_exited = container["state"]["terminated"].is_object();
         if !has_exited && !container["lastState"]["terminated"].is_object() {
             return String::new();
         }
         let query =
             format!("container={}&tailLines={LOG_LINES}&limitBytes=8192&previous={}", escape(name), !has_exited);
-        let path = format!("{}/pods/{pod_name}/log?{query}", namespace_path(pod));
+        let path = format!("{}/log?{query}", beside(pod, "v1", "Pod").path());
         let (_, bytes) = self.api().exchange(Method::GET, &path, None).await.unwrap_or_default();
         String::from_utf8_lossy(&bytes).lines().map(|line| format!("\n  {name} | {line}")).collect()
     }
 }
 
-fn namespace_path(pod: &Value) -> String {
-    format!("/api/v1/namespaces/{}", escape(text(pod, "/metadata/namespace")))
+/// The object's namespace and name, under another kind. Events about what has no namespace go to `default`.
+fn beside(object: &Value, api_version: &str, kind: &str) -> Address {
+    Address {
+        api_version: api_version.into(),
+        kind: kind.into(),
+        plural: format!("{}s", kind.to_lowercase()),
+        namespace: Some(object["metadata"]["namespace"].as_str().unwrap_or("default").into()),
+        name: text(object, "/metadata/name").into(),
+    }
 }
 
 fn troubles(pod: &Arc<Value>) -> Vec<Trouble> {
