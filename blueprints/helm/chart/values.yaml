@@ -1,0 +1,3 @@
+greeting: Hello
+image: busybox:1.37
+replicas: 1

@@ -1,0 +1,176 @@
+//! Finds a chart, and puts it on disk for helm. A remote one is pinned at its first use.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::flags::{self, Flags};
+use super::program::{Program, cannot};
+use super::repository::Repository;
+use super::{files, transfer};
+use crate::engine::{BlueprintFile, Context, Failure, Outcome};
+use crate::state::Digest;
+
+const MANIFEST: &str = "Chart.yaml";
+const ARCHIVE: &str = "chart.tgz";
+
+pub enum Chart {
+    Folder(Vec<BlueprintFile>),
+    /// With its provenance file, if it is to be verified.
+    Archive {
+        name: String,
+        bytes: Arc<[u8]>,
+        provenance: Option<Arc<[u8]>>,
+    },
+    Remote(Remote),
+}
+
+pub struct Remote {
+    pub reference: String,
+    pub flags: Flags,
+    /// The blueprint's repository that `reference` names.
+    pub repository: Option<Repository>,
+}
+
+/// What a remote chart came to at its first use.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Pin {
+    /// The `Chart::digest` that it is for.
+    pub source: Digest,
+    pub version: String,
+    archive: Digest,
+}
+
+/// How new a repository's index must be.
+#[derive(Clone, Copy)]
+pub enum Index {
+    Newest,
+    AsLastRead,
+}
+
+pub fn is_archive(reference: &str) -> bool {
+    [".tgz", ".tar.gz", ".zip"].iter().any(|end| reference.ends_with(end))
+}
+
+pub fn is_http(reference: &str) -> bool {
+    reference.starts_with("http://") || reference.starts_with("https://")
+}
+
+impl Chart {
+    /// Reads a local chart, so that it counts among the step's files. Nothing is pulled.
+    pub async fn find(helm: &Program, reference: &str, flags: &Flags) -> Outcome<Chart> {
+        let context = &helm.context;
+        let flags = flags.only(&flags::FETCH).then(flags.only(&[flags::GLOBAL]));
+        let is_url = reference.contains("://");
+        let needs_helm = flags.only(&[flags::LOGIN, flags::TLS, flags::PROVENANCE]).iter().next().is_some();
+        if is_archive(reference) && !is_url || is_http(reference) && !needs_helm {
+            let provenance = match flags.is_on("verify") {
+                true => Some(context.file(&format!("{reference}.prov")).await?),
+                false => None,
+            };
+            let name = reference.rsplit('/').next().filter(|name| is_archive(name)).unwrap_or(ARCHIVE).into();
+            return Ok(Chart::Archive { name, bytes: context.file(reference).await?, provenance });
+        }
+        if reference.is_empty() {
+            return Err(Failure::Fatal("`chart` is empty".into()));
+        }
+        if !is_url && flags.given("repo").is_none() && context.require_file(&format!("{reference}/{MANIFEST}")).is_ok()
+        {
+            return Ok(Chart::Folder(context.folder(reference).await?));
+        }
+        Ok(Chart::Remote(Remote::named(helm, reference, flags)))
+    }
+
+    /// Of a local chart's contents, or of how a remote one is asked for.
+    pub fn digest(&self) -> Digest {
+        let parts = match self {
+            Chart::Folder(files) => files.iter().map(|file| json!([file.path, Digest::of(&file.bytes)])).collect(),
+            Chart::Archive { bytes, .. } => return Digest::of(bytes),
+            Chart::Remote(Remote { reference, flags, repository }) => {
+                json!([reference, flags.only(&[flags::CHART_CHOICE]), repository.as_ref().map(|found| &found.url)])
+            }
+        };
+        Digest::of(parts.to_string().as_bytes())
+    }
+
+    /// Gives its path, under `folder` or in the cache. A `pin` for this chart is followed.
+    pub async fn fetch(
+        &self,
+        helm: &Program,
+        folder: &Path,
+        pin: Option<&Pin>,
+        index: Index,
+    ) -> Outcome<(PathBuf, Option<Pin>)> {
+        match self {
+            Chart::Folder(found) => {
+                let root = folder.join("chart");
+                for file in found {
+                    files::write(&root.join(&file.path), &file.bytes, files::PRIVATE)?;
+                }
+                Ok((root, None))
+            }
+            Chart::Archive { name, bytes, provenance } => {
+                let path = folder.join(name);
+                if let Some(provenance) = provenance {
+                    files::write(&path.with_added_extension("prov"), provenance, files::PRIVATE)?;
+                }
+                files::write(&path, bytes, files::PRIVATE).map(|()| (path, None))
+            }
+            Chart::Remote(remote) => {
+                let source = self.digest();
+                let pin = match pin.filter(|pin| pin.source == source) {
+                    Some(pin) if files::cached(&pin.archive, ARCHIVE).is_file() => pin.clone(),
+                    pin => remote.download(helm, source, pin.map(|pin| pin.version.as_str()), index).await?,
+                };
+                Ok((files::cached(&pin.archive, ARCHIVE), Some(pin)))
+            }
+        }
+    }
+}
+
+impl Remote {
+    pub fn named(helm: &Program, reference: &str, flags: Flags) -> Remote {
+        let name = reference.split_once('/').map(|(name, _)| name).filter(|_| flags.given("repo").is_none());
+        let repository = name.and_then(|name| Repository::all(helm).into_iter().find(|found| found.name == name));
+        Remote { reference: reference.into(), flags, repository }
+    }
+
+    async fn download(&self, helm: &Program, source: Digest, version: Option<&str>, index: Index) -> Outcome<Pin> {
+        let folder = files::temporary(&helm.context).await?;
+        let mut flags = self.flags.clone().or("destination", folder.path().display());
+        if let Some(version) = version {
+            flags = flags.without(&[&["version"]]).or("version", version);
+        }
+        if !helm.context.is_preview() {
+            helm.context.progress(format!("pulling {}", self.reference));
+        }
+        transfer::pull_remote(helm, self, flags, index).await?;
+        let pulled = std::fs::read_dir(folder.path()).map_err(cannot("read", folder.path()))?.flatten();
+        let path = pulled.map(|entry| entry.path()).find(|path| path.extension().is_none_or(|end| end != "prov"));
+        let not_a_chart = || Failure::Fatal(format!("`{}` is not a packaged chart", self.reference));
+        let bytes = path.and_then(|path| std::fs::read(path).ok()).ok_or_else(not_a_chart)?;
+        let pin = Pin { source, version: version_of(&bytes).ok_or_else(not_a_chart)?, archive: Digest::of(&bytes) };
+        files::write(&files::cached(&pin.archive, ARCHIVE), &bytes, files::PRIVATE).map(|()| pin)
+    }
+}
+
+fn version_of(archive: &[u8]) -> Option<String> {
+    #[derive(Deserialize)]
+    struct Metadata {
+        version: String,
+    }
+    let manifest = files::unpack_one(archive, |path| path.ends_with(MANIFEST) && path.iter().count() == 2).ok()??;
+    serde_yaml::from_slice::<Metadata>(&manifest).ok().map(|metadata| metadata.version)
+}
+
+/// For the check before a run: a chart that can only be the blueprint's own must be there.
+pub fn check(context: &Context, reference: &str) -> Outcome<()> {
+    match reference {
+        _ if reference.contains("://") || reference.starts_with('/') => Ok(()),
+        _ if is_archive(reference) => context.require_file(reference),
+        _ if reference.starts_with('.') => context.require_file(&format!("{reference}/{MANIFEST}")),
+        _ => Ok(()),
+    }
+}

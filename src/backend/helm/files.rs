@@ -1,0 +1,55 @@
+//! Files that are made for helm: temporary ones, and the user's cache of programs and charts.
+
+use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use tempfile::{NamedTempFile, TempDir};
+
+use super::program::cannot;
+use crate::engine::{Context, Outcome};
+use crate::state::Digest;
+
+pub const PRIVATE: u32 = 0o600;
+pub const EXECUTABLE: u32 = 0o755;
+
+/// Removed when dropped, or by the next run after a crash.
+pub async fn temporary(context: &Context) -> Outcome<TempDir> {
+    let parent = context.temporary_folder().await?;
+    tempfile::tempdir_in(&parent).map_err(cannot("write in", &parent))
+}
+
+/// The file appears whole or not at all.
+pub fn write(path: &Path, bytes: &[u8], mode: u32) -> Outcome<()> {
+    let folder = path.parent().unwrap_or(path);
+    let write = || {
+        std::fs::create_dir_all(folder)?;
+        let mut file = NamedTempFile::new_in(folder)?;
+        file.write_all(bytes)?;
+        file.as_file().set_permissions(std::fs::Permissions::from_mode(mode))?;
+        file.persist(path).map(drop).map_err(|error| error.error)
+    };
+    write().map_err(cannot("write", path))
+}
+
+/// Where `name` is kept for a download with this digest. Deployments share it, and it may be deleted at any time.
+pub fn cached(digest: &Digest, name: &str) -> PathBuf {
+    let given = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+    let cache = given.unwrap_or_else(|| std::env::home_dir().unwrap_or_default().join(".cache"));
+    cache.join("ctl/helm").join(digest.as_str()).join(name)
+}
+
+/// The first file of a `.tar.gz` whose path `is_wanted`.
+pub fn unpack_one(archive: &[u8], is_wanted: impl Fn(&Path) -> bool) -> std::io::Result<Option<Vec<u8>>> {
+    use std::io::Read;
+    const MOST_BYTES: u64 = 512 << 20;
+    for entry in tar::Archive::new(flate2::read::GzDecoder::new(archive).take(MOST_BYTES)).entries()? {
+        let mut entry = entry?;
+        if entry.header().entry_type().is_file() && is_wanted(&entry.path()?) {
+            let mut bytes = Vec::new();
+            entry.read_to_end(&mut bytes)?;
+            return Ok(Some(bytes));
+        }
+    }
+    Ok(None)
+}

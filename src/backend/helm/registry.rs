@@ -1,0 +1,95 @@
+//! The Registry node: a login to an OCI registry.
+
+use serde::Deserialize;
+
+use super::flags::{self, Flags};
+use super::program::Program;
+use super::{binary, properties, steps};
+use crate::engine::{Context, Failure, Outcome};
+use crate::workflow::operation;
+
+const TYPE: &str = crate::standard!("nodes.helm.Registry");
+/// The note of the host that the instance logged in to.
+const LOGGED_IN: &str = "helm.registry";
+
+#[derive(Deserialize)]
+struct Properties {
+    resource_config: Registry,
+}
+
+#[derive(Deserialize)]
+pub struct Registry {
+    #[serde(default, deserialize_with = "flags::word")]
+    pub host: String,
+    #[serde(default)]
+    pub flags: Flags,
+}
+
+/// Helm 4 takes neither a scheme nor a path.
+fn host_of(address: &str) -> &str {
+    address.split_once("://").map_or(address, |(_, rest)| rest).split('/').next().unwrap_or_default()
+}
+
+impl Registry {
+    fn of(context: &Context) -> Outcome<Registry> {
+        let Registry { host, flags } = properties::<Properties>(context)?.resource_config;
+        Ok(Registry { host, flags: flags.then(Flags::of_operation(context)?) })
+    }
+
+    pub async fn log_in(&self, helm: &Program) -> Outcome<()> {
+        if self.host.is_empty() || self.flags.given("password").is_none() {
+            return Err(Failure::Fatal("a registry needs a `host`, and the flags `username` and `password`".into()));
+        }
+        let turn = helm.context.cache::<Turn>();
+        let _turn = turn.0.lock().await;
+        helm.command("registry login").arg(host_of(&self.host)).flags(&self.flags).run().await.map(drop)
+    }
+}
+
+/// Logins share one file.
+#[derive(Default)]
+struct Turn(tokio::sync::Mutex<()>);
+
+fn is_logged_in(helm: &Program, host: &str) -> bool {
+    let logins = ["config/registry/config.json", "config/registry.json"].map(|file| helm.home.join(file));
+    logins.iter().flat_map(std::fs::read_to_string).any(|logins| logins.contains(&format!("\"{host}\"")))
+}
+
+/// Logs in again to the registry of `reference`, if the blueprint has a login for it that helm has lost.
+pub async fn restore(helm: &Program, reference: &str) -> Outcome<()> {
+    let host = host_of(reference);
+    let steps = steps::of_neighbours(helm, TYPE, operation::CREATE);
+    match steps.iter().flat_map(Registry::of).find(|registry| host_of(&registry.host) == host) {
+        Some(registry) if !is_logged_in(helm, host) => registry.log_in(helm).await,
+        _ => Ok(()),
+    }
+}
+
+pub async fn log_in(context: &Context) -> Outcome<()> {
+    let (helm, registry) = (binary::program(context).await?, Registry::of(context)?);
+    let host = host_of(&registry.host);
+    if context.this().note(LOGGED_IN).is_some_and(|before| before != host) {
+        leave(&helm, &registry.flags.only(&[flags::GLOBAL])).await?;
+    }
+    registry.log_in(&helm).await?;
+    context.this().set_note(LOGGED_IN, Some(host.into()))
+}
+
+pub async fn log_out(context: &Context) -> Outcome<()> {
+    if context.this().note(LOGGED_IN).is_none() {
+        return Ok(());
+    }
+    let flags = Registry::of(context)?.flags.only(&[flags::GLOBAL]).then(Flags::of_operation(context)?);
+    leave(&binary::program(context).await?, &flags).await
+}
+
+async fn leave(helm: &Program, flags: &Flags) -> Outcome<()> {
+    let host = helm.context.this().note(LOGGED_IN).unwrap_or_default();
+    let turn = helm.context.cache::<Turn>();
+    let _turn = turn.0.lock().await;
+    match helm.command("registry logout").args(host.as_str()).flags(flags).run().await {
+        Err(Failure::Fatal(why)) if why.contains("not logged in") => {}
+        outcome => _ = outcome?,
+    }
+    helm.context.this().set_note(LOGGED_IN, None)
+}

@@ -1,0 +1,232 @@
+//! The commands that change a release, in the words of whichever Helm is installed.
+
+use std::path::PathBuf;
+
+use serde::Deserialize;
+use serde_json::json;
+
+use super::drift::Drift;
+use super::record::Record;
+use super::status::{Phase, Status};
+use super::watch::Watch;
+use super::{Config, Release};
+use crate::backend::helm::chart::{Chart, Index, Pin};
+use crate::backend::helm::flags::{self, Flags};
+use crate::backend::helm::program::{self, Command, Version};
+use crate::backend::helm::repository::Repository;
+use crate::backend::helm::values::Values;
+use crate::engine::{Failure, Level, Outcome};
+use crate::state::Digest;
+
+/// The flags that Helm 4 renamed.
+const RENAMED: [(&str, &str); 2] = [("atomic", "rollback-on-failure"), ("force", "force-replace")];
+const REUSING: [&str; 2] = ["reuse-values", "reset-then-reuse-values"];
+/// `replace` is for `helm install`, and `upgrade --install` needs none.
+const SET_BY_CTL: flags::Names = &["output", "install", "replace"];
+/// These say how to wait, and leave no mark on the release.
+const PATIENCE: flags::Names = &["timeout", "wait", "wait-for-jobs", "atomic", "rollback-on-failure"];
+
+/// What a release is to be.
+pub struct Wanted {
+    chart: Chart,
+    values: Values,
+    pub flags: Flags,
+    pub digest: Digest,
+    /// Once it has been fetched.
+    path: Option<PathBuf>,
+    pub pin: Option<Pin>,
+}
+
+impl Wanted {
+    /// Reads every local file, and pulls nothing.
+    pub async fn read(release: &Release, config: &Config) -> Outcome<Wanted> {
+        let chart = Chart::find(&release.helm, &config.chart, &config.flags).await?;
+        let set_values = config.set_values.as_deref().unwrap_or_default();
+        let values = Values::read(release.context(), &config.values_file, &config.flags, set_values).await?;
+        let flags = config.flags.clone().without(&flags::FETCH);
+        let mut flags = flags.without(&[flags::GLOBAL, flags::CLUSTER, flags::VALUES, flags::PULL, SET_BY_CTL]);
+        flags = flags.without(&[&["keep-history", "cascade"]]);
+        let digest =
+            Digest::of(json!([chart.digest(), values, flags.clone().without(&[PATIENCE])]).to_string().as_bytes());
+        if matches!(chart, Chart::Archive { .. }) {
+            flags = flags.then(config.flags.only(&[flags::PROVENANCE]));
+        }
+        Ok(Wanted { chart, values, flags, digest, path: None, pin: None })
+    }
+
+    /// Whether the record's last install was of this. Under `--refresh`, a remote chart is pulled to find out.
+    pub async fn is_applied(&mut self, release: &Release, record: &Record) -> Outcome<bool> {
+        self.pin.clone_from(&record.pin);
+        if release.context().settings().refresh && matches!(self.chart, Chart::Remote(_)) {
+            self.pin = None;
+            self.fetch(release, Index::Newest).await?;
+        }
+        Ok(record.applied.as_ref() == Some(&self.digest) && self.pin == record.pin)
+    }
+
+    pub async fn fetch(&mut self, release: &Release, index: Index) -> Outcome<PathBuf> {
+        if let Some(path) = &self.path {
+            return Ok(path.clone());
+        }
+        let (path, pin) = self.chart.fetch(&release.helm, release.folder.path(), self.pin.as_ref(), index).await?;
+        self.pin = pin;
+        if self.flags.is_on("dependency-update") {
+            for repository in Repository::all(&release.helm) {
+                repository.restore(&release.helm).await?;
+            }
+        }
+        Ok(self.path.insert(path).clone())
+    }
+}
+
+impl Release {
+    async fn upgrade_command(
+        &self,
+        wanted: &mut Wanted,
+        mut flags: Flags,
+        before: Option<&Status>,
+    ) -> Outcome<Command<'_>> {
+        let is_four = self.helm.version().await? >= Version(4, 0);
+        for (old, new) in RENAMED {
+            flags = if is_four { flags.renamed(old, new) } else { flags.renamed(new, old) };
+        }
+        if !is_four {
+            flags = flags.without(&[&["force-conflicts", "server-side"]]);
+        } else if flags.is_on("force-replace") {
+            flags = flags.or("server-side", false);
+        } else if flags.get("server-side") != Some("false") && before.is_none_or(Status::is_server_side) {
+            // Helm 3 overwrites what others have edited, and the blueprint is the truth.
+            flags = flags.or("force-conflicts", "");
+        }
+        if !REUSING.iter().any(|name| flags.is_on(name)) {
+            flags = flags.or("reset-values", "");
+        }
+        let chart = wanted.fetch(self, Index::Newest).await?;
+        let (values, input) = wanted.values.hand_over(self.folder.path())?;
+        Ok(self.command("upgrade").arg(chart).arg("--install").flags(&flags).args(values).input(input))
+    }
+
+    /// The revision that an upgrade would make.
+    pub(super) async fn render(&self, wanted: &mut Wanted, before: &Status) -> Outcome<Status> {
+        // With the server's help, templates that look objects up render as they really would.
+        let how = if self.helm.version().await? >= Version(3, 13) { "server" } else { "" };
+        let flags = wanted.flags.clone().without(&[PATIENCE]).or("dry-run", how);
+        Status::read(self.upgrade_command(wanted, flags, Some(before)).await?.json().await?)
+    }
+
+    /// Installs or upgrades, and waits. On success `record` has how the release was left, and is the caller's to hold.
+    pub(super) async fn apply(
+        &self,
+        wanted: &mut Wanted,
+        record: &mut Record,
+        before: Option<&Status>,
+        drift: &Drift,
+    ) -> Outcome<()> {
+        let context = self.context();
+        let mut flags = wanted.flags.clone().or("timeout", format!("{}s", self.helm.limit.as_secs()));
+        // Helm 3 cannot wait for pods without waiting for addresses too.
+        let waits_here = context.settings().skips_address_wait && flags.get("wait") != Some("false");
+        if waits_here {
+            flags = flags.without(&[&["wait", "atomic", "rollback-on-failure"]]);
+        } else {
+            // Helm 4's own way does not wait for addresses, which blueprints go on to read.
+            flags = flags.or("wait", if self.helm.version().await? >= Version(4, 0) { "legacy" } else { "" });
+        }
+        let command = self.upgrade_command(wanted, flags, before).await?.arg("--output=json");
+        let watch = Watch::new(self, before).await?;
+        self.track(record, before).await?;
+        self.hold_busy(record).await?;
+        context.progress(format!("{} {}", if before.is_some() { "upgrading" } else { "installing" }, self.place));
+        let printed = match command.change(watch.rollout()).await {
+            Ok(printed) => printed,
+            Err(failure) => {
+                match self.status().await {
+                    Ok(None) if before.is_none() && record.left.is_none() => context.release(&self.identity())?,
+                    Ok(now) if now.as_ref().is_none_or(|now| !now.phase.is_locked()) => self.hold(record).await?,
+                    Err(lost @ Failure::Transient(_)) => return Err(lost),
+                    _ => {}
+                }
+                return Err(watch.explain(failure));
+            }
+        };
+        self.hold(record).await?;
+        let status = Status::read(program::parse("upgrade", &printed)?)?;
+        self.store_output(&status)?;
+        if waits_here {
+            watch.until_ready(&status).await?;
+        }
+        let mut objects = self.objects(status.documents()).await?;
+        self.restore_custom_objects(&mut objects, drift).await?;
+        self.prune(record, Some(&status)).await?;
+        record.left = Some(self.left(&status, &objects));
+        self.store_status(&status, &objects)
+    }
+
+    /// The release's status, once it is free of any lock that an interrupted run left.
+    pub(super) async fn unlock(&self, record: &mut Record, status: Option<Status>) -> Outcome<Option<Status>> {
+        let was_busy = std::mem::take(&mut record.is_busy);
+        let Some(locked) = status.as_ref().filter(|status| status.phase.is_locked()) else { return Ok(status) };
+        let is_to_remove = matches!(locked.phase, Phase::PendingInstall | Phase::Uninstalling);
+        if !was_busy {
+            let command = if is_to_remove { "uninstall" } else { "rollback" };
+            return Err(Failure::Fatal(format!(
+                "{} is {}, and not by this deployment's doing; if nobody is working on it, run \
+                 `helm {command} {} --namespace {}`",
+                self.place,
+                locked.word(),
+                self.place.name,
+                self.place.namespace
+            )));
+        }
+        let message = format!("repairing {}, which an interrupted run left {}", self.place, locked.word());
+        self.context().log(Level::Warning, message);
+        match is_to_remove {
+            true => self.remove(record, locked, Flags::default()).await?,
+            false => self.roll_back(record, locked).await?,
+        }
+        self.status().await
+    }
+
+    /// To the last revision that worked. Even a rollback that fails frees the lock.
+    async fn roll_back(&self, record: &mut Record, status: &Status) -> Outcome<()> {
+        #[derive(Deserialize)]
+        struct Past {
+            revision: u64,
+            status: Phase,
+        }
+        let history: Vec<Past> = self.command("history").json().await?;
+        let earlier = history.iter().filter(|past| past.revision < status.revision);
+        let best = earlier
+            .max_by_key(|past| (past.status == Phase::Deployed, past.status == Phase::Superseded, past.revision));
+        let Some(best) = best else { return Ok(()) };
+        self.track(record, Some(status)).await?;
+        self.hold_busy(record).await?;
+        let mut flags = Flags::default().or("no-hooks", "");
+        if status.is_server_side() && self.helm.version().await? >= Version(4, 0) {
+            flags = flags.or("server-side", true).or("force-conflicts", "");
+        }
+        match self.command("rollback").arg(best.revision.to_string()).flags(&flags).change(std::future::pending()).await
+        {
+            Err(Failure::Fatal(why)) => self.context().log(Level::Warning, why),
+            outcome => _ = outcome?,
+        }
+        Ok(())
+    }
+
+    pub(super) async fn remove(&self, record: &mut Record, status: &Status, flags: Flags) -> Outcome<()> {
+        let mut flags = flags.or("timeout", format!("{}s", self.helm.limit.as_secs()));
+        if self.helm.version().await? >= Version(3, 7) {
+            flags = flags.or("wait", "");
+        }
+        let watch = Watch::new(self, Some(status)).await?;
+        self.track(record, Some(status)).await?;
+        self.hold_busy(record).await?;
+        self.context().progress(format!("uninstalling {}", self.place));
+        match self.command("uninstall").flags(&flags).change(watch.removal()).await {
+            // Helm lists what the chart asks it to keep.
+            Ok(printed) if printed.contains("were kept") => self.context().log(Level::Warning, printed.trim()),
+            outcome => _ = outcome.map_err(|failure| watch.explain(failure))?,
+        }
+        Ok(())
+    }
+}

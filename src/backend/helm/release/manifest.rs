@@ -1,0 +1,82 @@
+//! The documents of a rendered manifest, and the live objects that they stand for.
+
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::Release;
+use crate::backend::shared::cluster::{Address, text};
+use crate::engine::{Failure, Outcome};
+
+pub struct Document {
+    /// Such as `demo/templates/service.yaml`.
+    pub template: String,
+    pub body: Value,
+}
+
+pub struct Object {
+    pub document: Document,
+    /// `None` if the cluster does not serve its kind.
+    pub address: Option<Address>,
+    pub live: Option<Arc<Value>>,
+}
+
+pub fn read(manifest: &str) -> Vec<Document> {
+    let mut documents = Vec::new();
+    for (at, part) in format!("\n{manifest}").split("\n---\n# Source: ").enumerate() {
+        let (template, part) = part.split_once('\n').filter(|_| at > 0).unwrap_or(("", part));
+        // The line break that the split took may end a block of text.
+        let part = format!("{part}\n");
+        for body in serde_yaml::Deserializer::from_str(&part).map_while(|one| Value::deserialize(one).ok()) {
+            let bodies = match body["items"].as_array() {
+                Some(items) if text(&body, "/kind").ends_with("List") => items.clone(),
+                _ => vec![body],
+            };
+            let bodies = bodies.into_iter().filter(|body| body["kind"].is_string());
+            documents.extend(bodies.map(|body| Document { template: template.into(), body }));
+        }
+    }
+    documents
+}
+
+/// Whether the chart asks that the object outlive its release.
+pub fn is_kept(object: &Value) -> bool {
+    object["metadata"]["annotations"]["helm.sh/resource-policy"] == "keep"
+}
+
+impl Document {
+    pub fn kind(&self) -> &str {
+        text(&self.body, "/kind")
+    }
+
+    /// `Deployment/web`, with the namespace only if it is not the release's own.
+    pub fn label(&self, own_namespace: &str) -> String {
+        let (kind, name) = (self.kind(), text(&self.body, "/metadata/name"));
+        match text(&self.body, "/metadata/namespace") {
+            namespace if namespace.is_empty() || namespace == own_namespace => format!("{kind}/{name}"),
+            namespace => format!("{kind}/{namespace}/{name}"),
+        }
+    }
+}
+
+impl Release {
+    pub(super) fn label(&self, document: &Document) -> String {
+        document.label(&self.place.namespace)
+    }
+
+    /// Leaves out the objects that the credential may not read.
+    pub(super) async fn objects(&self, documents: Vec<Document>) -> Outcome<Vec<Object>> {
+        let found = futures::future::join_all(documents.into_iter().map(|document| self.object(document))).await;
+        found.into_iter().filter(|object| !matches!(object, Err(Failure::Fatal(_)))).collect()
+    }
+
+    async fn object(&self, document: Document) -> Outcome<Object> {
+        let address = self.cluster.locate(&document.body, &self.place.namespace).await?;
+        let live = match &address {
+            Some(address) if !address.name.is_empty() => self.cluster.get(address).await?,
+            _ => None,
+        };
+        Ok(Object { document, address, live })
+    }
+}

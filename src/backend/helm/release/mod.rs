@@ -1,0 +1,65 @@
+//! The Release node: one release on one cluster, and helm as it is aimed at that.
+
+mod apply;
+mod checks;
+mod config;
+mod drift;
+mod lifecycle;
+mod manifest;
+mod preview;
+mod record;
+mod status;
+mod strays;
+mod watch;
+
+pub use checks::{check_drift, check_status};
+pub use config::{Config, check};
+pub use lifecycle::{install, uninstall, upgrade};
+pub use preview::preview;
+use tempfile::TempDir;
+
+use self::record::Place;
+use super::flags::{self, Flags};
+use super::program::{Command, Program};
+use super::{binary, files};
+use crate::backend::shared::cluster::Cluster;
+use crate::engine::{Context, Outcome};
+
+pub const TYPE: &str = crate::standard!("nodes.helm.Release");
+const KUBECONFIG: &str = "kubeconfig";
+
+struct Release {
+    helm: Program,
+    cluster: Cluster,
+    place: Place,
+    is_external: bool,
+    /// Those that every command takes.
+    flags: Flags,
+    /// Holds the kubeconfig, so that no credential is on a command line, and the user's own plays no part.
+    folder: TempDir,
+}
+
+impl Release {
+    async fn open(context: &Context, config: &Config, cluster: Cluster, place: Place) -> Outcome<Release> {
+        let (helm, folder) = (binary::program(context).await?, files::temporary(context).await?);
+        files::write(&folder.path().join(KUBECONFIG), cluster.kubeconfig().as_bytes(), files::PRIVATE)?;
+        let flags = config.flags.only(&[flags::GLOBAL]).without(&[&["namespace"]]).or("namespace", &place.namespace);
+        Ok(Release { helm, cluster, place, is_external: config.is_external, flags, folder })
+    }
+
+    /// The one on record, or else the one that the node names.
+    async fn installed(context: &Context, config: &Config) -> Outcome<Release> {
+        let cluster = config.connect(context).await?;
+        let place = record::Record::of(context.this()).map_or_else(|| config.place(&cluster), |record| record.place);
+        Release::open(context, config, cluster, place).await
+    }
+
+    fn context(&self) -> &Context {
+        &self.helm.context
+    }
+
+    fn command(&self, name: &'static str) -> Command<'_> {
+        let command = self.helm.command(name).arg(&self.place.name).flags(&self.flags);
+        command.arg("--kubeconfig").arg(self.folder.path().join(KUBECONFIG))
+    }
+}

@@ -1,0 +1,97 @@
+//! What an install would do to a release: the difference between rendered manifests, and any drift.
+
+use indexmap::IndexMap;
+use serde_json::json;
+
+use super::apply::Wanted;
+use super::manifest::{Document, is_kept};
+use super::record::Record;
+use super::status::Status;
+use super::{Config, Release};
+use crate::backend::shared::cluster;
+use crate::engine::{Context, Failure, FieldDiff, Outcome, Preview};
+use crate::workflow::converge::Change;
+
+pub async fn preview(context: &Context) -> Outcome<Preview> {
+    let (config, this) = (Config::of(context)?, context.this());
+    let record = Record::of(this);
+    let cluster = match config.connect(context).await {
+        // A release can be planned before its cluster is there.
+        Err(_) if record.is_none() => {
+            return Ok(Preview { summary: format!("Helm release {}", config.name), ..Preview::default() });
+        }
+        connected => connected?,
+    };
+    let place = config.place(&cluster);
+    if config.is_external {
+        return Ok(Preview { summary: format!("{place} (external)"), ..Preview::default() });
+    }
+    let mut preview = Preview {
+        change: Change::InPlace,
+        summary: place.to_string(),
+        resources: vec![place.identity(&cluster)],
+        ..Preview::default()
+    };
+    let Some(record) = record.filter(|_| !cluster.has_moved()) else { return Ok(preview) };
+    if record.place != place {
+        let [old, new] = [&record.place, &place].map(|place| json!(place));
+        return Ok(Preview {
+            change: Change::Replace,
+            diffs: FieldDiff::between("", Some(&old), Some(&new)),
+            ..preview
+        });
+    }
+
+    let release = Release::open(context, &config, cluster, place).await?;
+    let status = release.status().await?;
+    let mut wanted = Wanted::read(&release, &config).await?;
+    // Of a release that Cloudify installed, only the blueprint's own changes are known.
+    let is_applied = wanted.is_applied(&release, &record).await? || this.resources().is_empty();
+    let is_altered = |status: &Status| record.left.as_ref().is_some_and(|left| left.contents != status.contents());
+    preview.diffs = release.drift(&record, status.as_ref()).await?.diffs;
+    if is_applied && preview.diffs.is_empty() {
+        preview.change = Change::None;
+    } else if let Some(status) =
+        status.filter(|status| !status.phase.is_locked() && (!is_applied || is_altered(status)))
+    {
+        let rendered = release.render(&mut wanted, &status).await?;
+        if let Some((old, new)) = record.pin.as_ref().zip(wanted.pin.as_ref()) {
+            let [old, new] = [old, new].map(|pin| json!(pin.version));
+            preview.diffs.extend(FieldDiff::between("chart version", Some(&old), Some(&new)));
+        }
+        release.compare(&status, &rendered, &mut preview);
+    }
+    Ok(preview)
+}
+
+impl Release {
+    /// For a release that was locked, and so could not be rendered, when the run asked for consent.
+    pub(super) async fn refuse_losses(&self, wanted: &mut Wanted, status: &Status) -> Outcome<()> {
+        let mut preview = Preview::default();
+        self.compare(status, &self.render(wanted, status).await?, &mut preview);
+        if preview.destroys.is_empty() {
+            return Ok(());
+        }
+        let lost = preview.destroys.join(", ");
+        Err(Failure::Fatal(format!("this change would destroy {lost}; run again with `--yes` to allow that")))
+    }
+
+    fn compare(&self, old: &Status, new: &Status, preview: &mut Preview) {
+        let by_label = |status: &Status| -> IndexMap<String, Document> {
+            status.documents().into_iter().map(|document| (self.label(&document), document)).collect()
+        };
+        let mut old = by_label(old);
+        for (label, new) in by_label(new) {
+            match old.shift_remove(&label) {
+                Some(old) => preview.diffs.extend(cluster::diffs(&label, &old.body, &new.body)),
+                None => preview.diffs.push(FieldDiff { path: label, old: None, new: Some("(new)".into()) }),
+            }
+        }
+        for (label, gone) in old {
+            if cluster::holds_data(gone.kind()) && !is_kept(&gone.body) {
+                preview.destroys.push(format!("{label} of {}", self.place));
+            }
+            preview.diffs.push(FieldDiff { path: label, old: Some("(no longer in the chart)".into()), new: None });
+        }
+    }
+}

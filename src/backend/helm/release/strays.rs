@@ -1,0 +1,51 @@
+//! Objects that Helm loses track of. An upgrade compares only with the last revision that worked, and an uninstall reads
+//! only the last one of all, so a revision that failed in between leaves objects behind.
+
+use serde_json::json;
+
+use super::Release;
+use super::manifest::is_kept;
+use super::record::Record;
+use super::status::Status;
+use crate::backend::shared::cluster::{self, Address, Method};
+use crate::engine::{Level, Outcome};
+
+impl Release {
+    /// Notes the objects of a revision that is about to be superseded.
+    pub(super) async fn track(&self, record: &mut Record, status: Option<&Status>) -> Outcome<()> {
+        for document in status.map(Status::documents).unwrap_or_default() {
+            let address = self.cluster.locate(&document.body, &self.place.namespace).await?;
+            let address = address.filter(|address| !address.name.is_empty() && !record.addresses.contains(address));
+            record.addresses.extend(address);
+        }
+        Ok(())
+    }
+
+    /// Deletes what was noted, is not in the `current` revision, and is still the release's own.
+    pub(super) async fn prune(&self, record: &mut Record, current: Option<&Status>) -> Outcome<()> {
+        let mut kept = Record::default();
+        self.track(&mut kept, current).await?;
+        let current = kept.addresses;
+        let strays = record.addresses.iter().filter(|noted| !current.iter().any(|kept| kept.is_same(noted)));
+        let deletions: Vec<_> = strays.map(|stray| self.delete(stray)).collect();
+        futures::future::try_join_all(deletions).await?;
+        record.addresses = current;
+        Ok(())
+    }
+
+    async fn delete(&self, address: &Address) -> Outcome<()> {
+        let Some(live) = self.cluster.get(address).await? else { return Ok(()) };
+        let marks = &live["metadata"]["annotations"];
+        let is_own = marks["meta.helm.sh/release-name"] == *self.place.name
+            && marks["meta.helm.sh/release-namespace"] == *self.place.namespace;
+        if !is_own || is_kept(&live) || cluster::is_terminating(&live) {
+            return Ok(());
+        }
+        self.context().log(Level::Info, format!("deleting {address}, which a failed upgrade left behind"));
+        let options = json!({"propagationPolicy": "Background", "preconditions": {"uid": cluster::uid(&live)}});
+        match self.cluster.send(Method::DELETE, &address.path(), Some(&options)).await {
+            Err(error) if error.code() != Some(404) => Err(error.during("delete", address)),
+            _ => Ok(()),
+        }
+    }
+}

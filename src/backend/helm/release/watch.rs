@@ -1,0 +1,158 @@
+//! Looks on while helm waits: says what for, and gives up as soon as a pod cannot start.
+
+use std::collections::HashMap;
+use std::sync::Mutex;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::Release;
+use super::manifest::Document;
+use super::status::Status;
+use crate::backend::shared::cluster::{self, Address, Readiness};
+use crate::engine::{Failure, Outcome, lock};
+
+const TICK: Duration = Duration::from_millis(500);
+/// The kinds that `--wait` waits for.
+const AWAITED: [&str; 8] = [
+    "Deployment",
+    "StatefulSet",
+    "DaemonSet",
+    "ReplicaSet",
+    "ReplicationController",
+    "Pod",
+    "Service",
+    "PersistentVolumeClaim",
+];
+
+pub struct Watch<'a> {
+    release: &'a Release,
+    before: Option<&'a Status>,
+    /// The generation of each object, by uid, before helm began. Its trouble may be what the change mends.
+    untouched: HashMap<String, Value>,
+    reason: Mutex<Option<String>>,
+}
+
+fn awaited(status: &Status) -> (Vec<Document>, Vec<Document>) {
+    let (mut objects, mut hooks) = (status.documents(), status.hooks());
+    objects.retain(|document| AWAITED.contains(&document.kind()));
+    hooks.retain(|document| ["Job", "Pod"].contains(&document.kind()));
+    (objects, hooks)
+}
+
+impl<'a> Watch<'a> {
+    pub async fn new(release: &'a Release, before: Option<&'a Status>) -> Outcome<Watch<'a>> {
+        let (objects, hooks) = before.map(awaited).unwrap_or_default();
+        let found = release.objects(objects.into_iter().chain(hooks).collect()).await?;
+        let live = found.iter().filter_map(|object| object.live.as_deref());
+        let untouched = live.map(|live| (cluster::uid(live).into(), live["metadata"]["generation"].clone())).collect();
+        Ok(Watch { release, before, untouched, reason: Mutex::default() })
+    }
+
+    /// Adds what was being waited for to a failure, as helm's time-out does not say.
+    pub fn explain(&self, failure: Failure) -> Failure {
+        match (failure, lock(&self.reason).take()) {
+            (Failure::Fatal(why), Some(reason)) => Failure::Fatal(format!("{why}\n{reason}")),
+            (failure, _) => failure,
+        }
+    }
+
+    fn say(&self, reason: Option<String>) {
+        reason.iter().for_each(|reason| self.release.context().progress(reason));
+        *lock(&self.reason) = reason;
+    }
+
+    /// Ends only if the new revision is bound to fail.
+    pub async fn rollout(&self) -> Failure {
+        let is_new = |status: &Status| self.before.is_none_or(|before| status.revision > before.revision);
+        let status = loop {
+            tokio::time::sleep(2 * TICK).await;
+            if let Some(status) = self.release.status().await.ok().flatten().filter(is_new) {
+                break status;
+            }
+        };
+        let (objects, hooks) = awaited(&status);
+        let is_repeat = self.before.is_some_and(|before| before.manifest() == status.manifest());
+        loop {
+            match (self.pending(&hooks, false).await, self.pending(&objects, is_repeat).await) {
+                (Err(failure), _) | (_, Err(failure)) => {
+                    self.say(None);
+                    return failure;
+                }
+                (Ok(hook), Ok(object)) => self.say(object.or(hook)),
+            }
+            tokio::time::sleep(TICK).await;
+        }
+    }
+
+    /// The wait itself, for when helm cannot do it.
+    pub async fn until_ready(&self, status: &Status) -> Outcome<()> {
+        let (context, mut objects) = (self.release.context(), awaited(status).0);
+        // A claim may stay pending until a pod needs it, and that pod is waited for.
+        objects.retain(|document| document.kind() != "PersistentVolumeClaim");
+        let wait = async {
+            // The shared watches must have heard of the change.
+            tokio::time::sleep(TICK).await;
+            while let Some(reason) = self.pending(&objects, true).await? {
+                self.say(Some(reason));
+                tokio::time::sleep(TICK).await;
+            }
+            Ok(())
+        };
+        let limit = self.release.helm.limit;
+        let wait = async {
+            let late = |_| self.explain(Failure::Fatal(format!("not ready within {}s", limit.as_secs())));
+            tokio::time::timeout(limit, wait).await.map_err(late)?
+        };
+        context.cancelled().run_until_cancelled(context.idle(wait)).await.unwrap_or(Err(Failure::Interrupted))
+    }
+
+    /// Never ends: helm decides when a removal has failed.
+    pub async fn removal(&self) -> Failure {
+        loop {
+            tokio::time::sleep(2 * TICK).await;
+            let found = self.release.objects(self.before.map(Status::documents).unwrap_or_default()).await;
+            let stuck = found.unwrap_or_default().into_iter().find_map(|object| {
+                let (address, live) = object.address.zip(object.live)?;
+                let names: Vec<_> =
+                    cluster::items(&live, "/metadata/finalizers").iter().flat_map(Value::as_str).collect();
+                let is_held = cluster::is_terminating(&live) && !names.is_empty();
+                is_held.then(|| format!("waiting for {address} to go: it has the finalizers {}", names.join(", ")))
+            });
+            if stuck.is_some() {
+                self.say(stuck);
+            }
+        }
+    }
+
+    /// Why the first object that is not ready is not.
+    async fn pending(&self, documents: &[Document], blames_untouched: bool) -> Outcome<Option<String>> {
+        let Release { cluster, place, .. } = self.release;
+        let mut reasons = Vec::new();
+        for document in documents {
+            let Ok(Some(address)) = cluster.locate(&document.body, &place.namespace).await else { continue };
+            let Ok(Some(live)) = cluster.look(&address, 0).await else { continue };
+            let is_untouched = self.untouched.get(cluster::uid(&live)) == Some(&live["metadata"]["generation"]);
+            match cluster.health(&live).await {
+                Readiness::Failed(why) if blames_untouched || !is_untouched => {
+                    return Err(Failure::Fatal(format!("{address}: {why}")));
+                }
+                health => reasons.extend(self.reason(&address, &live, health)),
+            }
+        }
+        Ok(reasons.into_iter().next())
+    }
+
+    fn reason(&self, address: &Address, live: &Value, health: Readiness) -> Option<String> {
+        let skips_address = self.release.context().settings().skips_address_wait;
+        let why = match health {
+            Readiness::Waiting(why) | Readiness::Failed(why) => why.lines().next()?.to_string(),
+            Readiness::Unaddressed(why) if !skips_address => {
+                format!("{why}; on a cluster that gives none, pass `--no-wait-address`")
+            }
+            _ if address.kind == "PersistentVolumeClaim" && live["status"]["phase"] == "Pending" => "not bound".into(),
+            _ => return None,
+        };
+        Some(format!("waiting for {address}: {why}"))
+    }
+}
