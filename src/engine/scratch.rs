@@ -47,6 +47,11 @@ impl Session {
         self.scratch_folder(UNTIL_UNINSTALL).await
     }
 
+    /// Planning's folder is on no record, so it must not be there when a run is killed.
+    pub fn clean_planning_scratch(&self) {
+        let _ = self.scratch[0].get().map(|planning| fs::remove_dir_all(&planning.path));
+    }
+
     async fn scratch_folder(&self, name: &str) -> Outcome<PathBuf> {
         // One session first plans and then runs, and only the run's folder can be recorded.
         let scratch = &self.scratch[usize::from(self.live.is_writable())];

@@ -124,6 +124,7 @@ impl Run {
         let orphans: Vec<_> = unfinished.map(stop_orphan).collect();
         futures::future::join_all(orphans).await;
         live.clean_scratch(false);
+        session.clean_planning_scratch();
         Ok(())
     }
 
