@@ -79,8 +79,8 @@ pub trait Deployments: Send + Sync {
     /// What `install` would do, as one change.
     async fn preview(&self, child: ChildInstall) -> Outcome<Preview>;
     async fn install(&self, child: ChildInstall) -> Outcome<()>;
-    /// Removes what it made, and forgets it. One that does not exist is no error.
-    async fn uninstall(&self, id: &DeploymentId, ignore_failure: bool) -> Outcome<()>;
+    /// Removes what it made, and forgets it. One that does not exist is no error. `inputs` beat the stored ones.
+    async fn uninstall(&self, id: &DeploymentId, inputs: Values, ignore_failure: bool) -> Outcome<()>;
     /// Tells whether the workflow found drift. `uninstall` run this way keeps the deployment's record.
     async fn run_workflow(&self, id: &DeploymentId, workflow: &str, parameters: Values) -> Outcome<bool>;
 }
@@ -120,7 +120,10 @@ impl Context {
             });
         }
         let (revision, path) = (&self.call().files, normalized(Path::new(name)));
-        let place = normalized(&revision.folder.clone().unwrap_or_else(|| self.summary().blueprint).join(&path));
+        // The files of an archive are named as if it were a folder.
+        let own = self.summary().blueprint;
+        let root = revision.folder.as_deref().or(own.parent().filter(|_| own.ends_with(&revision.main_file)));
+        let place = normalized(&root.unwrap_or(&own).join(&path));
         let is_main_file = path.extension().is_some_and(|end| end == "yaml" || end == "yml");
         let (folder, main_file) = match path.parent().zip(path.file_name()).filter(|_| is_main_file) {
             Some((folder, file)) => (folder.to_path_buf(), Some(file.to_string_lossy().into_owned())),
@@ -134,7 +137,8 @@ impl Context {
             let found = revision.folder.as_ref().and_then(|root| std::fs::read(root.join(path)).ok());
             found.is_some_and(|bytes| Digest::of(&bytes) == file.digest)
         };
-        let files = if (place.is_dir() || is_main_file && place.is_file()) && own.iter().all(is_on_disk) {
+        let is_there = place.is_dir() || is_main_file && place.is_file();
+        let files = if is_there && own.iter().all(is_on_disk) {
             ChildFiles::OnDisk
         } else if own.is_empty() {
             ChildFiles::Read(self.file(name).await?)

@@ -248,12 +248,10 @@ impl Deployments for Runner {
         Runner::install(self, self.request(child).await.map_err(failure(&id))?).await.map(drop).map_err(failure(&id))
     }
 
-    async fn uninstall(&self, id: &DeploymentId, ignore_failure: bool) -> Outcome<()> {
-        if Deployments::summaries(self)?.iter().all(|summary| summary.id != *id) {
-            return Ok(());
-        }
-        let request =
-            Uninstall { id: id.clone(), inputs: Default::default(), report: Default::default(), ignore_failure };
+    async fn uninstall(&self, id: &DeploymentId, mut inputs: Values, ignore_failure: bool) -> Outcome<()> {
+        let Some(live) = self.find(id).map_err(failure(id))? else { return Ok(()) };
+        inputs.retain(|name, _| live.newest().1.topology.inputs.contains_key(name));
+        let request = Uninstall { id: id.clone(), inputs: (&inputs).into(), report: Report::default(), ignore_failure };
         Runner::uninstall(self, request).await.map_err(failure(id))
     }
 

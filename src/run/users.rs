@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{Error, Result, Runner};
 use crate::blueprint::{Function, quoted};
 use crate::engine::Live;
-use crate::state::{self, DeploymentId, Store, Summary};
+use crate::state::{self, DeploymentId, InstanceRecord, Store, Summary};
 
 type Ids = BTreeSet<DeploymentId>;
 
@@ -42,25 +42,39 @@ impl<'a> Family<'a> {
         Ok(Family { store, summaries: store.summaries()? })
     }
 
-    fn children(&self, id: &DeploymentId) -> impl Iterator<Item = &DeploymentId> {
-        self.summaries.iter().filter(move |other| other.parent().as_ref() == Some(id)).map(|other| &other.id)
+    fn children(&self, id: &DeploymentId) -> impl Iterator<Item = &Summary> {
+        self.summaries.iter().filter(move |other| other.parent().as_ref() == Some(id))
     }
 
     /// `--parent` names a parent too, but only one that holds its child removes it.
-    fn is_owner(&self, parent: &DeploymentId, child: &DeploymentId) -> state::Result<bool> {
-        Ok(self.store.claims_of_others(child, &child.identity())?.iter().any(|claim| claim.deployment == *parent))
+    fn is_owner(&self, parent: &DeploymentId, child: &Summary) -> state::Result<bool> {
+        // An instance that came from Cloudify holds nothing, and only shows its child's id.
+        let shows_child = |record: &InstanceRecord| {
+            let shown = record
+                .runtime_properties
+                .get("deployment")
+                .filter(|_| record.notes.contains_key(InstanceRecord::IMPORTED));
+            shown.is_some_and(|shown| shown["id"] == child.id.as_str())
+        };
+        Ok(self
+            .store
+            .claims_of_others(&child.id, &child.id.identity())?
+            .iter()
+            .any(|claim| claim.deployment == *parent)
+            || child.is_imported
+                && self.store.load(parent)?.is_some_and(|stored| stored.records.iter().any(shows_child)))
     }
 
     /// With all that goes when they do.
     fn with_owned(&self, ids: Ids) -> state::Result<Ids> {
         closure(ids, |id| {
-            let owned = |child: &DeploymentId| self.is_owner(id, child).map(|is| is.then(|| child.clone())).transpose();
+            let owned = |child: &Summary| self.is_owner(id, child).map(|is| is.then(|| child.id.clone())).transpose();
             self.children(id).filter_map(owned).collect()
         })
     }
 
     fn users(&self, id: &DeploymentId) -> state::Result<Ids> {
-        Ok(self.store.consumers(id)?.into_iter().chain(self.children(id).cloned()).collect())
+        Ok(self.store.consumers(id)?.into_iter().chain(self.children(id).map(|child| child.id.clone())).collect())
     }
 }
 
@@ -69,11 +83,18 @@ impl Runner {
     /// for it to go put their own children in order.
     pub(super) fn users_of(&self, live: &Live) -> Result<Ids> {
         let family = Family::of(&self.environment.store)?;
+        let going = family.with_owned([live.id.clone()].into())?;
         let mut users = Ids::new();
-        for id in family.with_owned([live.id.clone()].into())? {
-            users.extend(family.users(&id)?);
+        for id in &going {
+            users.extend(
+                family.users(id)?.into_iter().filter(|user| !going.contains(user) && !self.lineage.contains(user)),
+            );
         }
-        Ok(&users - &family.with_owned(self.lineage.iter().chain([&live.id]).cloned().collect())?)
+        Ok(if users.is_empty() {
+            users
+        } else {
+            &users - &family.with_owned(self.lineage.iter().cloned().collect())?
+        })
     }
 
     pub(super) fn refuse_if_used(&self, live: &Live) -> Result<()> {

@@ -50,15 +50,14 @@ pub async fn check_blueprint(context: &Context) -> Outcome<()> {
     }
     let Ok(source) = config::read::<Blueprint>(source) else { return Ok(()) };
     let Some(blueprint) = blueprint::find_ahead(context, &source).await? else { return Ok(()) };
-    // A child that has no fixed id is told apart by its place, so that a blueprint that holds itself is a cycle.
-    let id = match (
-        deployment["id"].as_str().filter(|id| !id.is_empty() && deployment["auto_inc_suffix"] != true),
-        Held::by(context.this()),
-    ) {
-        (Some(id), _) => id.into(),
-        (None, Some(held)) => held.id,
-        (None, None) => format!("{} of {}", context.this().node(), context.summary().blueprint.display()).into(),
-    };
+    let fixed = deployment["id"].as_str().filter(|id| !id.is_empty() && deployment["auto_inc_suffix"] != true);
+    // Until a child has an id, its blueprint stands for it, so that one that holds itself is a cycle.
+    let stand_in =
+        || format!("{} in {}", blueprint.main_file.as_deref().unwrap_or_default(), blueprint.place.display());
+    let id = fixed
+        .map(DeploymentId::from)
+        .or_else(|| Some(Held::by(context.this())?.id))
+        .unwrap_or_else(|| stand_in().into());
     let (inputs, (references, labels)) = (inputs.as_object().cloned().unwrap_or_default(), Default::default());
     context.deployments.check(ChildInstall { id, blueprint, inputs, references, labels }).await
 }
@@ -167,7 +166,8 @@ pub async fn preview(context: &Context) -> Outcome<Option<Preview>> {
         if is_ready { previewed? } else { Preview { change: Change::InPlace, ..previewed.unwrap_or_default() } };
     if preview.change == Change::None {
         preview.diffs = if Held::by(context.this()).is_some() { publish::changes(context, &config)? } else { vec![] };
-        if !preview.diffs.is_empty() || is_environment_changing(context, &id)? {
+        preview.diffs.extend(environment_changes(context, &id)?);
+        if !preview.diffs.is_empty() {
             preview.change = Change::InPlace;
         }
     }
@@ -175,10 +175,13 @@ pub async fn preview(context: &Context) -> Outcome<Option<Preview>> {
 }
 
 /// A child's plan sees this deployment's capabilities as they are stored, and not as they are about to be.
-fn is_environment_changing(context: &Context, child: &DeploymentId) -> Outcome<bool> {
+fn environment_changes(context: &Context, child: &DeploymentId) -> Outcome<Vec<FieldDiff>> {
     let own = context.deployment_id();
-    Ok(publish::summary(context, child)?.is_some_and(|child| child.uses.contains(own))
-        && context.deployments.values(own)?.is_some_and(|stored| stored.capabilities != context.capabilities()))
+    if !publish::summary(context, child)?.is_some_and(|child| child.uses.contains(own)) {
+        return Ok(vec![]);
+    }
+    let stored = context.deployments.values(own)?.map(|stored| stored.capabilities).unwrap_or_default();
+    Ok(FieldDiff::of_fields("environment", &stored, &context.capabilities()))
 }
 
 fn terms(context: &Context, config: &Config) -> Terms {
@@ -230,11 +233,15 @@ async fn uninstall(context: &Context) -> Outcome<()> {
     }
     let ignores = |parameters: &Values| parameters.get("ignore_failure") == Some(&Value::Bool(true));
     let ignore_failure = ignores(&context.parameters) || ignores(&config.executions_start_args.parameters);
+    // Inputs that were given to this uninstall, such as a new credential, must reach the child's too.
+    let has_news = context.live.deployment(|deployment| !deployment.overrides.is_empty());
+    let mut inputs = config.deployment.inputs.clone();
+    inputs.retain(|_, value| has_news && !value.is_null());
+    held.record(context).await?;
+    context.this().set_note(InstanceRecord::IMPORTED, None)?;
     context.progress(format!("uninstalling {}", held.id));
-    context
-        .run_other(terms(context, &config), |others| async move { others.uninstall(&held.id, ignore_failure).await })
-        .await?;
-    context.this().set_note(InstanceRecord::IMPORTED, None)
+    let terms = terms(context, &config);
+    context.run_other(terms, |others| async move { others.uninstall(&held.id, inputs, ignore_failure).await }).await
 }
 
 /// As when the node was renamed.

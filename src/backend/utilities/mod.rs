@@ -111,7 +111,7 @@ impl Backend for Utilities {
         }
     }
 
-    /// Diamond's settings have no effect, so a change to them must not replace a host.
+    /// `auth` and `cert` are REST's. Diamond's settings count too: they have no effect, and must not replace a host.
     fn is_credential(&self, path: &[&str]) -> bool {
         matches!(path, ["diamond_config" | "collectors_config" | "auth" | "cert"])
     }

@@ -56,6 +56,46 @@ fn a_secret_changed_after_install_reaches_the_grandchilds_uninstall() {
 }
 
 #[test]
+fn an_input_given_to_uninstall_reaches_the_grandchild() {
+    let dev = tree("{ get_input: word }");
+    dev.edit("blueprint.yaml", "node_templates:", "inputs: { word: {} }\nnode_templates:");
+    dev.ctl("install -i word=old").success();
+    dev.ctl("uninstall -i word=new").success();
+    assert_eq!(dev.trace(), ["create old", "delete new"]);
+}
+
+#[test]
+fn children_are_scaled_stopped_and_started_with_their_node() {
+    let dev = with_leaf("");
+    dev.edit("blueprint.yaml", "get_attribute", "get_attributes_list");
+    dev.ctl("install").success();
+    dev.ctl("run-workflow scale -p scalable_entity_name=child -p delta=2").success();
+    dev.ctl("run-workflow scale -p scalable_entity_name=child -p delta=-1").success();
+    let children = deployments(&dev);
+    assert_eq!(children.len(), 3);
+    dev.ctl("run-workflow stop").success();
+    assert_eq!(deployments(&dev), ["app"]);
+    dev.ctl("run-workflow start").success();
+    assert_eq!(deployments(&dev), children);
+}
+
+#[test]
+fn a_component_finds_the_blueprint_that_a_sibling_brought() {
+    let dev = Sandbox::with_blueprint(&parent_of("external_resource: true, id: brought", "inputs: { word: second }"));
+    let sibling = "
+  first:
+    type: cloudify.nodes.Component
+    properties: { resource_config: { blueprint: { id: brought, blueprint_archive: leaf } } }
+  child:
+    relationships: [{ type: cloudify.relationships.depends_on, target: first }]";
+    dev.edit("blueprint.yaml", "\n  child:", sibling);
+    blueprint_in(&dev, "leaf", LEAF);
+    dev.ctl("install").success();
+    dev.ctl("plan --check").success();
+    assert_eq!(dev.trace(), ["create plain", "create second"]);
+}
+
+#[test]
 fn a_constrained_input_gets_a_secrets_value_and_is_checked() {
     let dev = with_leaf("inputs: { word: { get_secret: pass } }");
     dev.edit("leaf/blueprint.yaml", "{ default: plain }", "{ constraints: [{ min_length: 8 }] }");
@@ -259,6 +299,7 @@ fn siblings_read_their_parent_and_each_other() {
     blueprint_in(&dev, "reader", &LEAF.replace("default: plain", "default: { get_environment_capability: zone }"));
     dev.ctl("install").success();
     assert_eq!(dev.trace(), ["create north", "create north"]);
+    dev.ctl("plan -i zone=south").success().says(r#"environment.zone: "north" -> "south""#);
     dev.ctl("install -i zone=south").success();
     assert_eq!(dev.trace().iter().filter(|line| *line == "create south").count(), 2);
     dev.ctl("install --replace first --yes").success();

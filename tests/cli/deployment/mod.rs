@@ -4,6 +4,7 @@ mod archives;
 mod components;
 mod example;
 mod functions;
+mod imported;
 mod interruptions;
 mod passwords;
 mod proxies;

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use axum::http::{HeaderMap, Method, StatusCode, Uri};
 use serde_json::json;
 
-use crate::support::{Sandbox, Server};
+use crate::support::{Running, Sandbox, Server};
 
 struct Api {
     dev: Sandbox,
@@ -153,4 +153,48 @@ fn a_bunch_of_templates_is_prerendered_saved_apart_and_sends_files() {
     assert_eq!(api.dev.runtime_properties("api")["one"], json!({"id": 7}));
     let last = api.requests().pop().unwrap();
     assert!(last.starts_with("POST /7/2 --") && last.contains("filename=\"upload\"\r\n\r\nnoted\r\n"), "{last}");
+}
+
+const CERTIFICATES: &str = "
+    set -e
+    key='-newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes'
+    openssl req -x509 $key -subj /CN=authority -keyout ca.key -out ca.pem
+    openssl req -x509 $key -subj /CN=leaf -keyout leaf.key -out leaf.crt -CA ca.pem -CAkey ca.key \\
+        -addext basicConstraints=CA:FALSE -addext subjectAltName=IP:127.0.0.1
+    cat leaf.key leaf.crt > leaf.pem
+";
+
+const TLS_SERVER: &str = "
+import http.server, pathlib, ssl
+server = http.server.HTTPServer(('127.0.0.1', 0), http.server.SimpleHTTPRequestHandler)
+tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile='ca.pem')
+tls.verify_mode = ssl.CERT_REQUIRED
+tls.load_cert_chain('leaf.pem')
+server.socket = tls.wrap_socket(server.socket, server_side=True)
+pathlib.Path('port').write_text(str(server.server_port))
+print('listening', flush=True)
+server.serve_forever()
+";
+
+#[test]
+fn tls_checks_the_server_and_shows_the_clients_certificate() {
+    let dev = super::sandbox(
+        "
+          api:
+            type: cloudify.nodes.rest.Requests
+            properties: { host: 127.0.0.1, port: { get_input: port }, ssl: true, cert: leaf.pem, verify: true }
+            interfaces: { cloudify.interfaces.lifecycle: { start: { inputs: { template_file: call.yaml } } } }
+        inputs: { port: { type: integer } }",
+    );
+    dev.write("call.yaml", "rest_calls: [{ path: /note, response_format: text }]");
+    dev.write("note", "noted");
+    Running::start(dev.program("sh").args(["-c", CERTIFICATES])).wait().success();
+    let mut server = Running::start(dev.program("python3").args(["-c", TLS_SERVER]));
+    server.wait_for("listening", 1);
+    dev.ctl(&format!("install -i port={}", dev.read("port"))).status(1).says("UnknownIssuer");
+    dev.edit("blueprint.yaml", "verify: true", "verify: ca.pem");
+    dev.ctl("install").success();
+    assert_eq!(dev.runtime_properties("api")["result_properties"], json!({"text": "noted"}));
+    dev.edit("blueprint.yaml", "verify: ca.pem", "verify: false");
+    dev.ctl("install").success().says("1 replaced");
 }
