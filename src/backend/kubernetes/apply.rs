@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use futures::future::join_all;
 use serde_json::Value;
 
-use super::held::{Held, Written};
+use super::held::{Held, MANAGER, Written};
 use super::manifest::Manifest;
 use super::node::{Node, Object};
 use crate::backend::shared::cluster::{
@@ -165,7 +165,7 @@ impl Node<'_> {
                 let how = Apply { manager: &self.update_manager(), force: true, dry_run: false };
                 self.cluster.apply(address, &manifest.with(additions).request(address)?, how).await
             }
-            (None, _) => self.apply(address, &manifest.request(address)?, manifest.manager()).await,
+            (None, _) => self.apply(address, &manifest.request(address)?, MANAGER).await,
         };
         match applied {
             Ok(applied) => self.settled(address, applied.object).await,
@@ -223,7 +223,7 @@ impl Node<'_> {
         self.record(&held)?;
         self.context.flush().await?;
         let turn = self.turn(address).await;
-        let applied = self.apply(address, &request, manifest.manager()).await;
+        let applied = self.apply(address, &request, &held.manager).await;
         drop(turn);
         let is_renewable = before.is_some() && is_disposable(address);
         let Applied { object, is_new } = match applied {

@@ -14,12 +14,16 @@ use crate::backend::shared::cluster::{self, Address, Readiness, is_built_in, tex
 use crate::engine::{Context, Outcome, lock};
 use crate::state::{Digest, Identity, InstanceRecord, Resource};
 
+pub(super) const MANAGER: &str = "ctl";
+
 /// Stored as a resource's handle, so it is part of the state format.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Held {
     pub address: Address,
     /// The operation that applies it.
     pub step: String,
+    /// The field manager that it is applied as.
+    pub manager: String,
     /// It holds data, and was there before any deployment.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_adopted: bool,
@@ -64,7 +68,7 @@ fn content_digest(object: &Value) -> Digest {
 impl Held {
     /// An object of which nothing is known but where it is.
     pub fn at(address: Address) -> Held {
-        Held { address, step: String::new(), is_adopted: false, account: None, written: None }
+        Held { address, step: String::new(), manager: MANAGER.into(), is_adopted: false, account: None, written: None }
     }
 
     /// The last write, if it was of this very manifest.
@@ -127,7 +131,27 @@ impl Node<'_> {
             }
             (Some(_), _) => self.context.other_holders(&self.identity(address, false))?.is_empty(),
         };
-        Ok(Held { step: self.context.operation().into(), is_adopted, ..Held::at(address.clone()) })
+        let manager = match before {
+            Some(held) => held.manager.clone(),
+            None => self.new_manager(&self.identity(address, is_adopted))?,
+        };
+        Ok(Held { step: self.context.operation().into(), manager, is_adopted, ..Held::at(address.clone()) })
+    }
+
+    /// An apply removes the fields that its manager set before, so nodes that share an object cannot share a manager.
+    /// But a node carries on as the one that it succeeds, and as its own other instances.
+    fn new_manager(&self, identity: &Identity) -> Outcome<String> {
+        let (this, deployment) = (self.context.this(), self.context.deployment_id());
+        let holders = self.context.other_holders(identity)?;
+        let own = holders.iter().filter(|holder| holder.deployment == *deployment);
+        let kin = own.filter_map(|holder| this.other(&holder.instance)).find(|other| {
+            other.node() == this.node() || this.definition.revision.topology.node(other.node()).is_none()
+        });
+        Ok(match kin.and_then(|other| Held::deserialize(&other.record().resources.get(identity)?.handle).ok()) {
+            Some(held) => held.manager,
+            None if holders.is_empty() => MANAGER.into(),
+            None => format!("{MANAGER}:{deployment:.50}:{:.50}", this.node()),
+        })
     }
 
     /// Durable after `flush`.

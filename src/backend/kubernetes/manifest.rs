@@ -182,11 +182,6 @@ impl Manifest {
         if is_account_token(&self.body) { 2 } else { rank(&self.api_version, &self.kind) }
     }
 
-    /// Whoever adopts a Secret that ctl made unasked must not take its fields away, so it has its own manager.
-    pub fn manager(&self) -> &'static str {
-        if self.slot == Slot::Nowhere { "ctl-token" } else { "ctl" }
-    }
-
     /// Whether `definitions_additions` are meant for it.
     pub fn takes(&self, additions: &Value) -> bool {
         match self.slot {

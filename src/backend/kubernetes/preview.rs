@@ -167,7 +167,8 @@ impl Node<'_> {
         }
 
         let request = manifest.with(written.map_or(&Value::Null, |written| &written.additions)).request(address)?;
-        let how = Apply { manager: manifest.manager(), force: true, dry_run: true };
+        let manager = self.intent(address, held, Some(live))?.manager;
+        let how = Apply { manager: &manager, force: true, dry_run: true };
         let diffs = match self.cluster.apply(address, &request, how).await {
             Ok(applied) => cluster::diffs("", live, &applied.object),
             Err(error) if is_renewable && is_immutable(&error) => {

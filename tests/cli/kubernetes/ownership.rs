@@ -91,6 +91,25 @@ fn the_last_deployment_to_hold_an_object_deletes_it() {
 }
 
 #[test]
+fn nodes_that_share_an_object_leave_each_others_fields_alone() {
+    let reader = node(
+        "reader",
+        "ConfigMap",
+        "definition: {metadata: {name: a, labels: {read: 'yes'}}}",
+        "relationships: [{$AFTER: a}]",
+    );
+    let dev = Dev::with_nodes(&(config_map("a", "1", "") + &reader));
+    dev.converge(&["a create", "reader create"]);
+    assert_eq!([dev.field("cm/a", "/data/key"), dev.field("cm/a", "/metadata/labels/read")], ["1", "yes"]);
+
+    // A node's successor does remove what it no longer sets.
+    dev.nodes(&(config_map("a", "1", "") + &reader.replace("reader:", "renamed:").replace("read: ", "seen: ")));
+    dev.converge(&["reader delete", "renamed create"]);
+    assert_eq!(dev.field("cm/a", "/metadata/labels"), json!({"seen": "yes"}));
+    assert_eq!(dev.field("cm/a", "/data/key"), "1");
+}
+
+#[test]
 fn an_object_that_became_external_or_that_another_made_anew_is_kept() {
     let others = config_map("remade", "1", "") + &config_map("gone", "1", "");
     let dev = Dev::with_nodes(&(config_map("given", "1", "") + &others));
