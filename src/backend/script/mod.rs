@@ -1,12 +1,11 @@
 //! The script plugin: shell, inline and Python scripts, run here or on a Compute host.
 
-mod agent;
-
 use std::time::Duration;
 
 use async_trait::async_trait;
 
-use super::shared::script::{Language, Script as Loaded, local, require_python};
+use super::shared::script::{Language, Script as Loaded, local, require_python, variables};
+use super::shared::ssh::{Ended, Host, Job};
 use crate::blueprint::Implementation;
 use crate::engine::{Backend, Context, Failure, Outcome, Session};
 
@@ -21,12 +20,12 @@ impl Backend for Script {
     }
 
     fn check(&self, context: &Context) -> Outcome<()> {
-        let path = Loaded::path(context);
-        path.map_or(Ok(()), |path| context.require_file(path))?;
+        Loaded::check(context)?;
         if let Some(host) = context.place()? {
-            return agent::check(&host);
+            return Host::check_agent(&host);
         }
-        if path.is_some_and(|path| path.ends_with(".py")) && context.inputs().get("process").is_none() {
+        if Loaded::path(context).is_some_and(|path| path.ends_with(".py")) && context.inputs().get("process").is_none()
+        {
             require_python()?;
         }
         Ok(())
@@ -34,14 +33,10 @@ impl Backend for Script {
 
     async fn run(&self, context: &Context) -> Outcome {
         let script = Loaded::of(context).await?;
-        match context.place()? {
-            Some(host) => agent::run(context, &host, script).await,
-            None => local::run_operation(context, &script).await,
-        }
-    }
-
-    fn is_credential(&self, path: &[&str]) -> bool {
-        matches!(path, [property, "key" | "password"] if agent::PROPERTIES.contains(property))
+        let Some(host) = context.place()? else { return local::run_operation(context, &script).await };
+        let host = Host::of_agent(context, &host).await?;
+        let variables = variables(host.settings.shell_env.iter().chain(script.assignments(context.inputs())))?;
+        host.run_script(&script, Job { variables, ..Job::default() }, Ended::success).await
     }
 
     fn default_timeout(&self) -> Option<Duration> {

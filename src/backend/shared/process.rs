@@ -28,7 +28,8 @@ pub struct Lines(Vec<u8>);
 
 impl Lines {
     pub fn push(&mut self, bytes: &[u8], mut line: impl FnMut(String)) {
-        for piece in bytes.split_inclusive(|byte| matches!(byte, b'\n' | b'\r')) {
+        let pieces = bytes.split_inclusive(|byte| matches!(byte, b'\n' | b'\r'));
+        for piece in pieces.flat_map(|piece| piece.chunks(LONGEST_LINE / 8)) {
             self.0.extend_from_slice(piece);
             if matches!(piece.last(), Some(b'\n' | b'\r')) || self.0.len() >= LONGEST_LINE {
                 self.finish(&mut line);

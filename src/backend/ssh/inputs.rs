@@ -14,7 +14,6 @@ pub(super) const RESERVED: [&str; 4] = ["fabric_env", "use_sudo", "hide_output",
 #[serde(default)]
 pub(super) struct Inputs {
     pub fabric_env: Value,
-    pub commands: Vec<Value>,
     use_sudo: Option<bool>,
     hide_output: Option<Vec<Hidden>>,
     non_recoverable_error_exit_codes: Option<Vec<i32>>,
@@ -75,11 +74,12 @@ impl Inputs {
 
     pub fn judge(&self, context: &Context, host: &Host, ended: Ended) -> Outcome<()> {
         match ended.status {
-            0 => {}
-            _ if host.settings.warn_only => context.log(Level::Warning, ended.explanation),
-            status if self.is_final(status) => return Err(Failure::Fatal(ended.explanation)),
-            _ => return Err(Failure::Failed(ended.explanation)),
+            1.. if host.settings.warn_only => {
+                context.log(Level::Warning, ended.explanation);
+                Ok(())
+            }
+            status @ 1.. if self.is_final(status) => Err(Failure::Fatal(ended.explanation)),
+            _ => ended.success(),
         }
-        Ok(())
     }
 }

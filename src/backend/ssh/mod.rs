@@ -12,7 +12,7 @@ use self::inputs::Inputs;
 use super::shared::script::{Language, Script, require_python, variables};
 use super::shared::ssh::{Host, Job};
 use crate::blueprint::Definitions;
-use crate::engine::{Backend, Context, Failure, Outcome};
+use crate::engine::{Backend, Context, Failure, Outcome, decode};
 use crate::topology::python;
 
 const DEFINITIONS: Definitions = Definitions { name: "cloudify-fabric-plugin", text: include_str!("definitions.yaml") };
@@ -116,13 +116,13 @@ async fn run_script(context: &Context, inputs: &Inputs) -> Outcome {
 
 async fn run_commands(context: &Context, inputs: &Inputs) -> Outcome {
     let host = Host::new(context, inputs::settings(context, &inputs.fabric_env)?).await?;
-    let count = inputs.commands.len();
-    for (at, command) in inputs.commands.iter().enumerate() {
+    let commands: Vec<Value> = decode("the input `commands`", context.inputs().get("commands").unwrap_or_default())?;
+    for (at, command) in commands.iter().enumerate() {
         let text = command.as_str().map_or_else(|| command.to_string(), String::from);
         let mut job = inputs.job(&host, Job::command(&text))?;
         job.uses_terminal = host.settings.always_use_pty != Some(false);
         if inputs.hides_commands() {
-            job.name = format!("command {} of {count}", at + 1);
+            job.name = format!("command {} of {}", at + 1, commands.len());
         }
         inputs.judge(context, &host, host.run(job).await?)?;
     }

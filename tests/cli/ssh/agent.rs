@@ -82,6 +82,6 @@ fn a_host_that_cannot_take_scripts_is_named() {
     host.ctl("install").status(1).says("meant for the host `vm`, which has no `ip`");
     machine["properties"]["os_family"] = "windows".into();
     host.nodes(json!({"vm": machine, "web": on_vm(json!({"create": "where.sh"}))}));
-    host.ctl("install -d other").status(2).says("does not support scripts on the Windows host `vm`");
+    host.ctl("install -d other").status(2).says("cannot run operations on the Windows host `vm`");
     assert_eq!(host.trace(), [""; 0]);
 }

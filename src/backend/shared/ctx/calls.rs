@@ -218,5 +218,7 @@ async fn execute(
             party.node()
         )));
     }
-    script.session().execute_call(call).await
+    let session = script.session().clone();
+    let operation = script.operations.spawn(async move { session.execute_call(call).await });
+    operation.await.unwrap_or(Err(Failure::Interrupted))
 }

@@ -12,6 +12,7 @@ use axum::{Json, Router, routing};
 use futures::future::BoxFuture;
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
+use tokio_util::task::TaskTracker;
 
 use super::{calls, words};
 use crate::engine::{Context, Failure, Level, Outcome, Session, decode, lock};
@@ -42,6 +43,8 @@ pub(super) struct Script {
     pub subject: Subject,
     pub location: Location,
     pub extension: Option<Extension>,
+    /// The operations that a workflow's script has started. They go on if it dies.
+    pub operations: TaskTracker,
     verdict: Mutex<Verdict>,
 }
 
@@ -126,10 +129,8 @@ impl Endpoint {
             .get_or_try_init(listen)
             .await
             .map_err(|error| Failure::Fatal(format!("cannot listen on loopback for `ctx`: {error}")))?;
-        let (token, script) = (
-            Digest::random().to_string(),
-            Arc::new(Script { subject, location, extension, verdict: Mutex::default() }),
-        );
+        let (token, (operations, verdict)) = (Digest::random().to_string(), Default::default());
+        let script = Arc::new(Script { subject, location, extension, operations, verdict });
         lock(&OPEN).insert(token.clone(), script.clone());
         Ok(Endpoint { port, token, script })
     }
@@ -139,8 +140,10 @@ impl Endpoint {
         format!("http://127.0.0.1:{port}/{}", self.token)
     }
 
-    /// The operation's result, given how its process ended.
-    pub fn outcome(self, ending: Outcome<()>) -> Outcome {
+    /// The result, given how the script's process ended.
+    pub async fn outcome(self, ending: Outcome<()>) -> Outcome {
+        self.script.operations.close();
+        self.script.operations.wait().await;
         let verdict = std::mem::take(&mut *lock(&self.script.verdict));
         match (ending, verdict.said, verdict.retry) {
             (Err(Failure::Interrupted), ..) => Err(Failure::Interrupted),

@@ -71,7 +71,7 @@ impl Run<'_> {
         } else {
             command.env_remove("CTX_SOCKET_URL");
         }
-        endpoint.outcome(self.watch(command).await)
+        endpoint.outcome(self.watch(command).await).await
     }
 
     fn command(&self, path: &Path) -> Outcome<Command> {

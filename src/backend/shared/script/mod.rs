@@ -71,12 +71,28 @@ pub fn require_python() -> Outcome<()> {
     }
 }
 
+fn no_single_source() -> Failure {
+    Failure::Fatal("a script needs exactly one of the inputs `script_path` and `script_source`".into())
+}
+
 impl Script {
+    /// Before the run, when an input may still be a function.
+    pub fn check(context: &Context) -> Outcome<()> {
+        let is_given = |name| context.inputs().get(name).filter(|value| python::is_truthy(value));
+        if matches!(context.implementation(), Implementation::Plugin { .. }) {
+            match [is_given("script_path"), is_given("script_source")] {
+                [None, None] | [Some(Value::String(_)), Some(Value::String(_))] => return Err(no_single_source()),
+                _ => {}
+            }
+        }
+        Script::path(context).map_or(Ok(()), |path| context.require_file(path))
+    }
+
     /// The path or URL of the operation's script, if it has one and that is known.
     pub fn path(context: &Context) -> Option<&str> {
         match context.implementation() {
             Implementation::Script(path) => Some(path),
-            _ => context.inputs().get("script_path")?.as_str(),
+            _ => context.inputs().get("script_path")?.as_str().filter(|path| !path.is_empty()),
         }
     }
 
@@ -92,11 +108,7 @@ impl Script {
                 &context.file_trusting(path, input("ssl_cert_content").and_then(Value::as_str)).await?,
             ),
             (None, Some(text)) => Script::inline(text),
-            _ => {
-                return Err(Failure::Fatal(
-                    "a script needs exactly one of the inputs `script_path` and `script_source`".into(),
-                ));
-            }
+            _ => return Err(no_single_source()),
         };
         script.process =
             input("process").map_or(Ok(Process::default()), |process| decode("the input `process`", process))?;

@@ -57,6 +57,13 @@ pub struct Ended {
     pub explanation: String,
 }
 
+impl Ended {
+    /// Fails unless the status is 0.
+    pub fn success(self) -> Outcome<()> {
+        if self.status == 0 { Ok(()) } else { Err(Failure::Failed(self.explanation)) }
+    }
+}
+
 /// A path as one shell word, with a leading `~` expanded.
 pub(super) fn path_word(path: &str) -> String {
     match path.strip_prefix('~').filter(|rest| rest.is_empty() || rest.starts_with('/')) {

@@ -1,5 +1,6 @@
 //! Runs commands and scripts on another machine over SSH.
 
+mod agent;
 mod config;
 mod connection;
 mod credentials;

@@ -22,6 +22,9 @@ impl Host {
                 None => ("CTX_UNAVAILABLE".into(), refused()),
             }]);
         }
+        if script.name.ends_with(".py") {
+            variables.entry("PYTHONUNBUFFERED".into()).or_insert_with(|| "1".into());
+        }
 
         let path = format!("script/{}", script.file_name());
         let python = format!("/bin/sh {FOLDER}/tools/ctl-python");
@@ -39,7 +42,11 @@ impl Host {
             line,
             files: tools.chain([(path, script.bytes.as_slice())]).collect(),
             variables,
-            base: settings.base_dir.as_deref().filter(|base| !base.is_empty()).or(job.base),
+            base: settings
+                .base_dir
+                .as_deref()
+                .filter(|base| !base.is_empty())
+                .or(self.settings.executable_temp_path.as_deref()),
             shares_work: script.directory().is_none(),
             shown: Shown {
                 stdout: job.shown.stdout && settings.log_stdout != Some(false),
@@ -47,6 +54,6 @@ impl Host {
             },
             ..job
         };
-        endpoint.outcome(self.run_kept_by(keeper, job).await.and_then(judge))
+        endpoint.outcome(self.run_kept_by(keeper, job).await.and_then(judge)).await
     }
 }

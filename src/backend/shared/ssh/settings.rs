@@ -22,7 +22,7 @@ const SPELLINGS: [(&str, &[&str]); 12] = [
     ("command_timeout", &["/command_timeout", "/timeouts/command", "/run/timeout"]),
     ("always_use_pty", &["/always_use_pty", "/run/pty"]),
     ("warn_only", &["/warn_only", "/run/warn"]),
-    ("shell_env", &["/shell_env", "/run/env"]),
+    ("shell_env", &["/shell_env", "/run/env", "/env"]),
 ];
 
 #[derive(Clone, Default, Deserialize)]
@@ -57,6 +57,7 @@ pub struct Settings {
     pub use_ssh_config: Option<bool>,
     pub ssh_config_path: Option<String>,
     pub shell_env: Values,
+    pub executable_temp_path: Option<String>,
 }
 
 impl Settings {
