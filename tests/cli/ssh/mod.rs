@@ -3,7 +3,8 @@
 mod agent;
 mod commands;
 mod faults;
-mod host;
+pub mod host;
 mod logins;
+mod minikube;
 mod scripts;
 mod tasks;

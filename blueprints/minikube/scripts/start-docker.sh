@@ -1,0 +1,3 @@
+#!/bin/sh
+set -eu
+sudo systemctl enable --now docker
