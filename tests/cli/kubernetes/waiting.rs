@@ -125,14 +125,20 @@ fn a_stuck_delete_names_the_finalizers_and_leaves_them_alone() {
 }
 
 #[test]
-fn a_crash_loop_fails_the_install() {
-    let definition = format!("definition: {{metadata: {{name: lone}}, spec: {{{UNSCHEDULED}}}}}");
-    let dev = Dev::with_nodes(&node("lone", "Pod", &definition, ""));
+fn a_crash_loop_fails_the_install_and_an_old_pod_that_blocks_its_mending_is_named() {
+    let dev = Dev::with_nodes(&node(
+        "db",
+        "StatefulSet",
+        &format!("validate_resource_status: true, {}", workload("db", 1)),
+        "",
+    ));
     let state = json!({"waiting": {"reason": "CrashLoopBackOff"}});
     let container =
         json!({"name": "main", "image": "i", "imageID": "", "ready": false, "restartCount": 1, "state": state});
     let mut install = dev.spawn("install");
-    install.wait_for("its phase is Pending", 1);
-    dev.ns.set_status("pod/lone", json!({"phase": "Running", "containerStatuses": [container]}));
-    install.wait().status(1).says("cannot run the container main: CrashLoopBackOff");
+    install.wait_for("pod db-0 is Unschedulable", 1);
+    dev.ns.set_status("pod/db-0", json!({"phase": "Running", "containerStatuses": [container]}));
+    install.wait().status(1).says("cannot run the container main: CrashLoopBackOff").never_says("old revision");
+    dev.edit("blueprint.yaml", "none:1", "none:2");
+    dev.ctl("install").status(1).says("it is of an old revision");
 }

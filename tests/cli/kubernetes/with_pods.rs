@@ -22,18 +22,18 @@ fn running(name: &str, image: &str, script: &str) -> String {
     node(name, "Deployment", &workload(name, 1).replace(UNSCHEDULED, &container), "")
 }
 
+/// On the loopback of the lab's node, where nothing listens.
+const ABSENT: &str = "127.0.0.1:1/absent:1";
 const PROBE: &str = "readinessProbe: {exec: {command: [test, -e, /tmp/up]}, periodSeconds: 1}";
 const SERVE: &str = "trap exit TERM; touch /tmp/up; sleep 1000 & wait";
 
 #[test]
 fn a_bad_image_and_a_crash_fail_with_the_pods_own_account_and_an_edit_mends_them() {
     let image = lab("LAB_IMAGE");
-    let dev = Dev::with_nodes(
-        &(running("pull", "lab.invalid/absent:1", SERVE) + &running("crash", &image, "echo last words; exit 3")),
-    );
+    let dev = Dev::with_nodes(&(running("pull", ABSENT, SERVE) + &running("crash", &image, "echo last words; exit 3")));
     dev.ctl("install")
         .status(1)
-        .says("cannot get the image lab.invalid/absent:1")
+        .says(&format!("cannot get the image {ABSENT}"))
         .says("event: Failed")
         .says("exited with status 3")
         .says("main | last words");

@@ -19,6 +19,7 @@ const PROOF: Duration = Duration::from_secs(3);
 const BAD_IMAGE: [&str; 4] = ["ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull"];
 const CRASHING: [&str; 3] = ["CrashLoopBackOff", "RunContainerError", "CreateContainerError"];
 const REVISION: &str = "deployment.kubernetes.io/revision";
+const REVISION_LABEL: &str = "controller-revision-hash";
 const LOG_LINES: usize = 20;
 const EVENTS: usize = 5;
 
@@ -53,7 +54,14 @@ impl Cluster {
         let trouble = pods.iter().flat_map(troubles).max_by_key(rank);
         let (subject, severity, why) = match &trouble {
             Some(Trouble { pod, severity, reason, .. }) => {
-                (&**pod, *severity, format!("{why}; pod {} {reason}", text(pod, "/metadata/name")))
+                let is_old = object["kind"] == "StatefulSet"
+                    && pod["metadata"]["labels"][REVISION_LABEL] != object["status"]["updateRevision"];
+                let advice = if is_old {
+                    "; it is of an old revision, and holds up the rollout until it is ready or deleted"
+                } else {
+                    ""
+                };
+                (&**pod, *severity, format!("{why}; pod {} {reason}{advice}", text(pod, "/metadata/name")))
             }
             None => (object, Severity::Starting, why),
         };
@@ -99,7 +107,9 @@ impl Cluster {
             "Job" => None,
             _ if status["observedGeneration"] != metadata["generation"] => return vec![],
             "ReplicaSet" | "ReplicationController" => None,
-            "StatefulSet" => Some(("controller-revision-hash", &status["updateRevision"])),
+            // In order, an old pod that is not ready holds up the rest.
+            "StatefulSet" if object["spec"]["podManagementPolicy"] != "Parallel" => None,
+            "StatefulSet" => Some((REVISION_LABEL, &status["updateRevision"])),
             "DaemonSet" => {
                 Some(("pod-template-generation", &metadata["annotations"]["deprecated.daemonset.template.generation"]))
             }
