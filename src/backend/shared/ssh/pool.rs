@@ -51,7 +51,7 @@ impl Host {
 
     /// A session on the host, once it can be had.
     pub(super) async fn open(&self) -> Outcome<Shell> {
-        let (context, login, began) = (&self.context, &self.login, Instant::now());
+        let (context, login) = (&self.context, &self.login);
         let waiting = async {
             loop {
                 let (obstacle, again) = match self.try_open().await {
@@ -60,9 +60,6 @@ impl Host {
                 };
                 match obstacle {
                     Obstacle::Fatal(failure) => return Err(failure),
-                    Obstacle::Unreachable(why) if began.elapsed() > LONGEST_BOOT => {
-                        return Err(Failure::Failed(format!("cannot reach {login}: {why}")));
-                    }
                     Obstacle::Unreachable(why) => context.progress(format!("waiting for {login}: {why}")),
                     Obstacle::Refused(why) => context.progress(format!("{why}; trying again, as it may be booting")),
                 }
@@ -101,22 +98,27 @@ impl Host {
                 (line.obstacle, line.first_unreachable, line.first_refused) = (None, None, None);
                 Ok(shell)
             }
-            Err(obstacle) => Err(line.judge(obstacle, host_key::expected(&self.context, &self.login).is_none())),
+            Err(obstacle) => Err(line.judge(obstacle, self)),
         }
     }
 }
 
 impl Line {
-    /// `is_new`: the deployment has never logged in to this machine.
-    fn judge(&mut self, obstacle: Obstacle, is_new: bool) -> (Obstacle, Instant) {
+    /// Patience is counted for the host, so that its later steps do not each wait anew.
+    fn judge(&mut self, obstacle: Obstacle, host: &Host) -> (Obstacle, Instant) {
         let now = Instant::now();
         let (obstacle, pause) = match obstacle {
-            Obstacle::Unreachable(_) => {
+            Obstacle::Unreachable(why) => {
                 let waited = now - *self.first_unreachable.get_or_insert(now);
+                let obstacle = match waited < LONGEST_BOOT {
+                    true => Obstacle::Unreachable(why),
+                    false => Obstacle::Fatal(Failure::Failed(format!("cannot reach {}: {why}", host.login))),
+                };
                 (obstacle, (waited / 2).clamp(Duration::from_millis(100), LONGEST_PAUSE))
             }
             Obstacle::Refused(why) => {
                 let patience = if self.first_unreachable.is_some() { KEYS_ARRIVE_AFTER_BOOT } else { KEYS_ARRIVE };
+                let is_new = host_key::expected(&host.context, &host.login).is_none();
                 let may_pass = is_new && now - *self.first_refused.get_or_insert(now) < patience;
                 (
                     if may_pass { Obstacle::Refused(why) } else { Obstacle::Fatal(Failure::Failed(why)) },
