@@ -9,7 +9,7 @@ use super::current;
 use super::held::{Held, Made};
 use super::kinds::{KEY_PAIR, Kind};
 use super::node::Node;
-use super::values::{get, text};
+use super::values::{fields, get, text};
 use crate::engine::{Failure, Level, Outcome, Party};
 use crate::state::Identity;
 use crate::topology::Values;
@@ -71,7 +71,7 @@ pub fn reserve(node: &Node) -> Outcome<()> {
 pub async fn store(node: &Node) -> Outcome<()> {
     let Some(key) = remembered(node.this()) else { return Ok(()) };
     if node.is_set("store_in_runtime_properties") {
-        let mut response = super::values::fields(&node.stored("create_response"));
+        let mut response = fields(&node.stored("create_response"));
         response.insert("KeyMaterial".into(), key.as_str().into());
         node.publish(json!({"create_response": response}))?;
     }

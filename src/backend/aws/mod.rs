@@ -13,6 +13,7 @@ mod kinds;
 mod legacy;
 mod links;
 mod machine;
+mod made;
 mod node;
 mod peering;
 mod preview;

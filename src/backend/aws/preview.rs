@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::held::{Made, Stage};
 use super::kinds::Kind;
 use super::links::{self, Link, Links, Listings};
+use super::made::identity;
 use super::node::{ID, LATER, Node};
 use super::resource::{self, Type, Wanted};
 use super::steps::{self, Step};
@@ -77,7 +78,7 @@ async fn of_resource(node: &Node, node_type: &Type) -> Outcome<Preview> {
     if !exists(node) {
         // Only the heir of a renamed node needs an identity, and a plan for new nodes needs no credentials.
         if !kind.unique.is_empty() && node.context.parties().iter().any(|party| !party.resources().is_empty()) {
-            preview.resources.extend(resource::identity(&node.cloud().await?.place, kind, &wanted.parameters));
+            preview.resources.extend(identity(&node.cloud().await?.place, kind, &wanted.parameters));
         }
         return Ok(preview);
     }

@@ -9,7 +9,7 @@ pub use types::*;
 use serde_json::Value;
 
 use super::node::Node;
-use super::values::{fields, list};
+use super::values::{fields, list, without_blanks};
 use crate::engine::{Failure, Outcome};
 use crate::topology::Values;
 
@@ -53,7 +53,7 @@ fn translated(given: Values) -> Values {
         }
     }
     let mut parameters = Values::new();
-    for (name, value) in super::values::without_blanks(given) {
+    for (name, value) in without_blanks(given) {
         let renamed = RENAMED.iter().find(|(old, _)| *old == name).map(|(_, new)| *new);
         let (name, value) = match renamed.map(|new| (new, new.split_once('.'))) {
             Some((_, Some((outer, inner)))) => {

@@ -37,11 +37,11 @@ const LISTS: [&str; 11] = [
     "AttachedPolicies", "Tags", "blockDeviceMapping", "groups", "ipPermissions", "ipPermissionsEgress", "ipRanges",
     "ipv6Ranges", "prefixListIds", "productCodes", "securityGroupInfo",
 ];
-/// How the names of numbers end, in lower case.
+/// The last words in the names of numbers.
 const NUMBERS: [&str; 11] =
-    ["code", "count", "duration", "index", "iops", "limit", "percore", "port", "size", "throughput", "timeout"];
+    ["Code", "Core", "Count", "Duration", "Index", "Iops", "Limit", "Port", "Size", "Throughput", "Timeout"];
 /// How the names of fields end whose text a user chooses, and which may therefore read `true`.
-const TEXTS: [&str; 4] = ["description", "key", "name", "value"];
+const TEXTS: [&str; 4] = ["Description", "Key", "Name", "Value"];
 
 #[derive(Default)]
 struct Element {
@@ -97,12 +97,12 @@ impl Element {
         if !self.children.is_empty() {
             return self.fields(if self.is_item() { list } else { &self.name });
         }
-        let name = self.name.to_lowercase();
+        let name = public_name("", &self.name);
         let ends_in = |ends: &[&str]| ends.iter().any(|end| name.ends_with(end));
         let typed = match self.text.as_str() {
             "true" | "false" if !ends_in(&TEXTS) => Some((self.text == "true").into()),
             text if ends_in(&NUMBERS) => text.parse::<i64>().ok().map(Value::from),
-            text if name.ends_with("policydocument") => {
+            text if name.ends_with("PolicyDocument") => {
                 url::form_urlencoded::parse(format!("={}", text.replace('+', "%2B")).as_bytes())
                     .find_map(|(_, document)| serde_json::from_str(&document).ok())
             }
