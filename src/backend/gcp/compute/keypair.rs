@@ -1,0 +1,105 @@
+//! SSH key pairs, which are local, and how their public halves reach a machine's `ssh_keys`.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+use ssh_key::PrivateKey;
+use ssh_key::private::RsaKeypair;
+
+use crate::backend::gcp::api::Result;
+use crate::backend::gcp::step::{Step, store, stored};
+use crate::backend::gcp::values::items;
+use crate::engine::{Context, Failure, Level, Outcome, Party};
+use crate::state::Digest;
+
+const BITS: usize = 2048;
+
+pub async fn create(step: &Step) -> Result {
+    let (private, public) = if step.is_external() {
+        let read = async |input| step.context.text_file(&step.required(input)?).await;
+        (read("private_key_path").await?, read("public_key_path").await?)
+    } else {
+        step.required("user")?;
+        let private = match step.input("private_key_path") {
+            Some(path) => key_in(step, &expanded(&path)).await?,
+            None => own_key(step).await?,
+        };
+        let key = russh::keys::decode_secret_key(&private, None).map_err(|why| {
+            Failure::Fatal(format!("the file at `private_key_path` is not a usable key, and was left alone: {why}"))
+        })?;
+        let public = key.public_key().to_openssh().map_err(|why| Failure::Fatal(why.to_string()))?;
+        (private, public)
+    };
+    Ok(store(step.this(), &json!({"user": step.input("user"), "gcp_private_key": private, "gcp_public_key": public}))?)
+}
+
+fn expanded(path: &str) -> PathBuf {
+    path.strip_prefix("~/").zip(std::env::home_dir()).map_or_else(|| path.into(), |(rest, home)| home.join(rest))
+}
+
+/// The instance's key, made at the first call.
+async fn own_key(step: &Step) -> Outcome<String> {
+    if let Value::String(key) = step.stored("gcp_private_key") {
+        return Ok(key);
+    }
+    let generate = || -> std::result::Result<String, Box<dyn std::error::Error + Send + Sync>> {
+        let mut pem = Vec::new();
+        russh::keys::encode_pkcs8_pem(&PrivateKey::from(RsaKeypair::random(&mut rand::rng(), BITS)?), &mut pem)?;
+        Ok(String::from_utf8(pem)?.replace('\r', "").replace("\n\n", "\n"))
+    };
+    let key = tokio::task::spawn_blocking(generate).await.unwrap_or_else(|why| Err(why.into()));
+    key.map_err(|why| Failure::Fatal(format!("cannot generate a key: {why}")))
+}
+
+/// A key that is there may open other machines, so only `--replace` overwrites it, and only if ctl wrote it.
+async fn key_in(step: &Step, path: &Path) -> Outcome<String> {
+    let (context, note) = (&step.context, format!("gcp key {}", path.display()));
+    let trouble = |why: std::io::Error| Failure::Fatal(format!("{}: {why}", path.display()));
+    let digest = |key: &str| Some(Digest::of(key.as_bytes()).as_str().into());
+    match std::fs::read_to_string(path) {
+        Ok(key) if context.deployment_note(&note) != digest(&key) => {
+            context.log(Level::Info, format!("using the key that is already in {}", path.display()));
+            return Ok(key);
+        }
+        Ok(key) if !context.settings().replace.contains(step.this().node()) => return Ok(key),
+        Err(why) if why.kind() != std::io::ErrorKind::NotFound => return Err(trouble(why)),
+        _ => {}
+    }
+    let key = own_key(step).await?;
+    context.set_deployment_note(&note, digest(&key)).await?;
+    write_privately(path, &key).map_err(trouble)?;
+    Ok(key)
+}
+
+/// Whole or not at all, with mode 0600.
+fn write_privately(path: &Path, contents: &str) -> std::io::Result<()> {
+    let path = std::path::absolute(path)?;
+    let folder = path.parent().unwrap_or(&path);
+    std::fs::create_dir_all(folder)?;
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(contents.as_bytes())?;
+    file.persist(&path).map(drop).map_err(|error| error.error)
+}
+
+fn target(context: &Context) -> Outcome<&Party> {
+    context.target().ok_or_else(|| Failure::Fatal(format!("`{}` is for a relationship", context.task())))
+}
+
+/// Lets the target's key into the source.
+pub fn authorize(context: &Context) -> Outcome<()> {
+    let pair = target(context)?;
+    let (Value::String(public), Value::String(user)) = (stored(pair, "gcp_public_key"), stored(pair, "user")) else {
+        return Err(Failure::Fatal(format!("`{}` has no public key or no `user`", pair.node())));
+    };
+    let key = public.split_whitespace().take(2).collect::<Vec<_>>().join(" ");
+    let line = Value::from(format!("{user}:{key} {user}"));
+    context.this().update_runtime_properties(|properties| {
+        let keys = properties.entry("ssh_keys").or_insert(Value::Null);
+        *keys = items(keys).iter().filter(|other| **other != line).chain([&line]).cloned().collect();
+    })
+}
+
+pub fn inherit(context: &Context) -> Outcome<()> {
+    store(context.this(), &json!({"ssh_keys": items(&stored(target(context)?, "ssh_keys"))}))
+}
