@@ -36,8 +36,13 @@ pub fn held(context: &Context) -> Vec<String> {
     context.this().resources().keys().filter_map(name).collect()
 }
 
-pub fn holds(context: &Context, name: &str) -> bool {
+fn holds(context: &Context, name: &str) -> bool {
     context.this().record().resources.contains_key(&identity(name))
+}
+
+/// Whether an instance of any deployment made it, and not the user.
+pub fn has_holder(context: &Context, name: &str) -> Outcome<bool> {
+    Ok(holds(context, name) || !context.other_holders(&identity(name))?.is_empty())
 }
 
 fn is_foreign(context: &Context, name: &str) -> Outcome<bool> {
@@ -74,9 +79,9 @@ pub async fn overwrite(context: &Context, name: &str, value: &str, worth: Worth)
     context.set_secret(name, Some(value)).await
 }
 
-/// Deletes the secrets that the instance holds, but for `kept`.
+/// Deletes the secrets that the instance holds, but for `kept`, the newest first.
 pub async fn delete_all_but(context: &Context, kept: &[String]) -> Outcome<()> {
-    for name in held(context).iter().filter(|name| !kept.contains(name)) {
+    for name in held(context).iter().rev().filter(|name| !kept.contains(name)) {
         if !context.leave_to_others(&identity(name)).await? {
             context.set_secret(name, None).await?;
             context.release(&identity(name))?;

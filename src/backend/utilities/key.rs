@@ -1,6 +1,6 @@
 //! `RSAKey`. A key is generated once: later changes only move it to other secrets and files.
 
-use rsa::pkcs1::{EncodeRsaPrivateKey, LineEnding};
+use rsa::pkcs1::{DecodeRsaPrivateKey, EncodeRsaPrivateKey, LineEnding};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -34,6 +34,17 @@ struct Settings {
 struct Pair {
     private: String,
     public: String,
+}
+
+impl Pair {
+    fn generate(bits: usize) -> Result<Pair, Box<dyn std::error::Error>> {
+        Pair::of(rsa::PrivateKey::new(&mut rand::rng(), bits)?)
+    }
+
+    fn of(key: rsa::PrivateKey) -> Result<Pair, Box<dyn std::error::Error>> {
+        let public = ssh_key::PublicKey::from(ssh_key::public::RsaPublicKey::try_from(key.as_public_key())?);
+        Ok(Pair { private: key.to_pkcs1_pem(LineEnding::LF)?.to_string(), public: public.to_openssh()?.trim().into() })
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -201,7 +212,18 @@ async fn store(context: &Context, settings: &Settings, key_name: &str) -> Outcom
             secrets::share(context, &public, Worth::Repeatable).await?;
             return Ok(Pair { private: private_text, public: public_text });
         }
-        (Some(_), None) | (None, Some(_)) if !secrets::holds(context, &private) => {
+        // A run was killed between the two.
+        (Some(private_text), None) if secrets::has_holder(context, &private)? => {
+            let unusable = |error| Failure::Fatal(format!("the secret `{private}` is not an RSA key: {error}"));
+            let pair = rsa::PrivateKey::from_pkcs1_pem(&private_text)
+                .map_err(Into::into)
+                .and_then(Pair::of)
+                .map_err(unusable)?;
+            secrets::share(context, &private, Worth::Generated).await?;
+            secrets::overwrite(context, &public, &pair.public, Worth::Repeatable).await?;
+            return Ok(pair);
+        }
+        (Some(_), None) | (None, Some(_)) if !secrets::has_holder(context, &private)? => {
             return Err(Failure::Fatal(format!(
                 "only one of the secrets `{private}` and `{public}` exists; set the other, or delete it"
             )));
@@ -225,7 +247,8 @@ async fn own_pair(context: &Context, bits: usize) -> Outcome<Pair> {
         Some(own) => own,
         None => {
             let failed = |why: String| Failure::Fatal(format!("cannot generate a key: {why}"));
-            let pair = tokio::task::spawn_blocking(move || generate(bits).map_err(|error| error.to_string())).await;
+            let pair =
+                tokio::task::spawn_blocking(move || Pair::generate(bits).map_err(|error| error.to_string())).await;
             let own = Generated { pair: pair.map_err(|error| failed(error.to_string()))?.map_err(failed)?, bits };
             context.this().set_note(NOTE, Some(json!(own)))?;
             own
@@ -239,10 +262,4 @@ async fn own_pair(context: &Context, bits: usize) -> Outcome<Pair> {
         context.log(Level::Warning, format!("the key keeps its {} bits; `--replace {node}` makes another", own.bits));
     }
     Ok(own.pair)
-}
-
-fn generate(bits: usize) -> Result<Pair, Box<dyn std::error::Error>> {
-    let key = rsa::PrivateKey::new(&mut rand::rng(), bits)?;
-    let public = ssh_key::PublicKey::from(ssh_key::public::RsaPublicKey::try_from(key.as_public_key())?);
-    Ok(Pair { private: key.to_pkcs1_pem(LineEnding::LF)?.to_string(), public: public.to_openssh()?.trim().into() })
 }

@@ -94,6 +94,16 @@ fn a_shared_key_goes_with_its_last_user_and_the_users_own_stays() {
 }
 
 #[test]
+fn a_pair_that_a_killed_run_left_half_stored_is_completed_by_its_next_user() {
+    let dev = sandbox("use_secrets_if_exist: true, resource_config: { key_name: agent, bits: 1024 }");
+    dev.ctl("install -d one").success();
+    let public = secret(&dev, "agent_public");
+    dev.ctl("secrets delete agent_public").success();
+    dev.ctl("install -d two").success();
+    assert_eq!(secret(&dev, "agent_public"), public);
+}
+
+#[test]
 fn settings_that_cannot_work_are_refused() {
     sandbox("resource_config: { algorithm: DSA }").ctl("install").status(2).says("must be RSA");
     sandbox("resource_config: { bits: 100000 }").ctl("install").status(2).says("`bits` must be from");

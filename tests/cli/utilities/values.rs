@@ -1,10 +1,11 @@
 //! `CloudConfig`, the secrets types, `File` and `ConfigurationLoader`.
 
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 
 use serde_json::json;
 
 use super::sandbox;
+use crate::ssh::host::{AWKWARD, Host, port};
 
 #[test]
 fn a_cloud_config_keeps_its_order_quotes_what_yaml_1_1_would_misread_and_follows_edits() {
@@ -127,6 +128,37 @@ fn a_file_is_rendered_moved_and_removed() {
     dev.ctl("install").status(1).says("no-such-user");
     dev.ctl("uninstall").success();
     assert_eq!(dev.read(&second), "mine");
+}
+
+#[test]
+fn a_file_meant_for_a_hosts_agent_is_written_over_ssh() {
+    let host = Host::new();
+    host.stand_in_for_sudo();
+    host.stand_in(
+        "install",
+        r#"echo "${SSH_CONNECTION:+remote}${SUDO_USER:+ sudo}" >>"$TRACE"; exec /usr/bin/install "$@""#,
+    );
+    host.write("source", AWKWARD);
+    let (path, owner) = (host.remote("home/it's here"), host.remote("home").metadata().unwrap());
+    let on_agent = |task: &str| json!({"implementation": format!("cfy_files.cloudify_files.tasks.{task}"), "executor": "host_agent"});
+    let nodes = json!({
+        "vm": {
+            "type": "cloudify.nodes.Compute",
+            "properties": {"ip": "127.0.0.1", "agent_config": {"user": "centos", "port": port(), "key": host.outside("key")}},
+        },
+        "file": {
+            "type": "cloudify.nodes.File",
+            "properties": {"resource_config": {"resource_path": "source", "file_path": path, "owner": format!("{}:{}", owner.uid(), owner.gid()), "mode": 600, "use_sudo": true}},
+            "interfaces": {"cloudify.interfaces.lifecycle": {"create": on_agent("create"), "delete": on_agent("delete")}},
+            "relationships": [{"type": "cloudify.relationships.contained_in", "target": "vm"}],
+        },
+    });
+    host.blueprint(&format!("- plugin:cloudify-utilities-plugin\nnode_templates: {nodes}"));
+    host.ctl("install").success();
+    assert_eq!(host.trace(), ["remote sudo"]);
+    assert_eq!(host.read(&path), AWKWARD);
+    host.ctl("uninstall").success();
+    assert!(!path.exists());
 }
 
 #[test]
