@@ -22,6 +22,7 @@ macro_rules! on_both_engines {
 mod backup;
 mod cloudify;
 mod folder;
+mod format;
 mod postgres;
 mod reference;
 mod secrets;
