@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 use super::{Failure, Live, Outcome, Session};
 
 const FOR_THIS_RUN: &str = "run";
+/// Such a folder is on no record. It is locked while in use, so an unlocked one was left by a killed command.
+const FOR_PLANNING: &str = "ctl-planning-";
 const UNTIL_UNINSTALL: &str = "kept";
 
 /// After a reboot, or on another machine, the recorded name may be someone else's.
@@ -47,9 +49,18 @@ impl Session {
         self.scratch_folder(UNTIL_UNINSTALL).await
     }
 
-    /// Planning's folder is on no record, so it must not be there when a run is killed.
+    /// Removes this session's folder for planning, and those of killed commands.
     pub fn clean_planning_scratch(&self) {
         let _ = self.scratch[0].get().map(|planning| fs::remove_dir_all(&planning.path));
+        let entries = fs::read_dir(std::env::temp_dir()).into_iter().flatten().flatten();
+        for path in entries
+            .filter(|entry| entry.file_name().to_string_lossy().starts_with(FOR_PLANNING))
+            .map(|entry| entry.path())
+        {
+            if is_ours(&path) && fs::File::open(&path).is_ok_and(|folder| folder.try_lock().is_ok()) {
+                let _ = fs::remove_dir_all(path);
+            }
+        }
     }
 
     async fn scratch_folder(&self, name: &str) -> Outcome<PathBuf> {
@@ -66,12 +77,14 @@ impl Session {
             return Ok(Scratch { path, _owned: None });
         }
         let made = tempfile::Builder::new()
-            .prefix("ctl-")
+            .prefix(if is_recorded { "ctl-" } else { FOR_PLANNING })
             .permissions(fs::Permissions::from_mode(0o700))
             .tempdir()
             .map_err(unusable)?;
         if !is_recorded {
-            return Ok(Scratch { path: made.path().into(), _owned: Some(made) });
+            let lock =
+                fs::File::open(made.path()).and_then(|folder| folder.lock().map(|()| folder)).map_err(unusable)?;
+            return Ok(Scratch { path: made.path().into(), _owned: Some((made, lock)) });
         }
         let path = made.keep();
         self.live.update_deployment(|deployment| deployment.scratch = Some(path.clone()))?;
@@ -83,5 +96,5 @@ impl Session {
 pub(super) struct Scratch {
     path: PathBuf,
     /// A session that only plans has nothing in the store, and cleans up after itself.
-    _owned: Option<tempfile::TempDir>,
+    _owned: Option<(tempfile::TempDir, fs::File)>,
 }

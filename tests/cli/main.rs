@@ -4,6 +4,7 @@ mod aws;
 mod commands;
 mod deployment;
 mod engine;
+mod faults;
 mod gcp;
 mod hello;
 mod helm;

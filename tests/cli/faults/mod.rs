@@ -1,0 +1,190 @@
+//! Seeded faults during the install, the update and the uninstall of a blueprint that uses every back end.
+//! After them, one undisturbed command must leave the world as it should be.
+
+mod saboteur;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use rand::rngs::StdRng;
+use rand::seq::IndexedRandom;
+use rand::{RngExt, SeedableRng};
+use serde_json::{Value, json};
+
+use self::saboteur::{Harm, Saboteur};
+use crate::aws::front::Aws;
+use crate::gcp::Fake;
+use crate::ssh::host::{Host, port};
+use crate::support::cluster::{Namespace, kubeconfig, unique};
+use crate::support::{Server, lab, seeds};
+
+/// About how many requests of an undisturbed run change something.
+const CHANGES_IN_A_RUN: usize = 16;
+
+struct Stage {
+    dev: Host,
+    namespace: Namespace,
+    google: Fake,
+    aws: Aws,
+    /// What the account holds before anything is installed.
+    given_by_aws: Vec<String>,
+    secret: String,
+    saboteur: Saboteur,
+    _proxies: [Server; 3],
+    random: StdRng,
+    story: String,
+    /// How often each harm was done.
+    harms: BTreeMap<&'static str, usize>,
+}
+
+impl Stage {
+    fn new(seed: u64) -> Stage {
+        let (mut dev, namespace, google, secret) = (Host::new(), Namespace::new(), Fake::start(), unique("planted"));
+        dev.copy("tests/cli/faults/mixed", "");
+        google.attach(&mut dev);
+        let (aws, saboteur) = (Aws::before(&mut dev), Saboteur::new(&secret));
+        let proxies = [
+            saboteur.before(&lab("LAB_KUBE_SERVER"), Some(lab("LAB_KUBE_TOKEN"))),
+            saboteur.before(google.url(), None),
+            saboteur.before(&aws.url, None),
+        ];
+        let (config, world) = (dev.outside("kubeconfig"), dev.outside("world"));
+        std::fs::write(&config, kubeconfig(&proxies[0].url, "any-credential").to_string()).unwrap();
+        std::fs::create_dir(&world).unwrap();
+        dev.set("KUBECONFIG", config);
+        dev.set("CTL_GCP_ENDPOINT", &proxies[1].url);
+        dev.set("AWS_ENDPOINT_URL", &proxies[2].url);
+        dev.set("CTL_DEPLOYMENT", "app");
+        dev.ctl_with_stdin("secrets set planted", &secret).success();
+        dev.write("inputs.json", json!({"namespace": namespace.name, "world": world, "ssh_port": port()}).to_string());
+        let (given_by_aws, random, story) = (aws.moto.inventory(), StdRng::seed_from_u64(seed), format!("seed {seed}"));
+        let harms = BTreeMap::new();
+        Stage { dev, namespace, google, aws, given_by_aws, secret, saboteur, _proxies: proxies, random, story, harms }
+    }
+
+    /// Everything that exists, without the random parts of its names.
+    fn world(&self) -> Vec<String> {
+        let markers =
+            self.dev.files_in("world").into_iter().map(|path| format!("file {}", path.file_name().unwrap().display()));
+        let listed: Value =
+            serde_json::from_str(&self.namespace.kubectl(&["get", "configmaps,secrets", "-o", "json"])).unwrap();
+        let objects = listed["items"].as_array().unwrap().iter().filter_map(|object| {
+            let (kind, metadata) = (object["kind"].as_str()?, &object["metadata"]);
+            match (metadata["name"].as_str()?, metadata["labels"]["status"].as_str()) {
+                ("kube-root-ca.crt", _) | (_, Some("superseded" | "failed")) => None,
+                (_, Some(status)) => Some(format!("release {status}")),
+                (name, None) => Some(format!("{kind} {name} {}", object["data"]["version"].as_str().unwrap_or("-"))),
+            }
+        });
+        let of_google =
+            self.google.resources().into_iter().map(|key| format!("gcp {}", key.rsplit('/').next().unwrap()));
+        let of_aws = self.aws.moto.inventory().into_iter().filter(|id| !self.given_by_aws.contains(id));
+        let of_aws = of_aws.map(|id| format!("aws {}", id.split('-').next().unwrap()));
+        let deployments = self.dev.ctl("deployments --json").success().json();
+        let deployments = deployments.as_array().unwrap().iter().map(|one| format!("{} {}", one["id"], one["state"]));
+        let mut world: Vec<_> = markers.chain(objects).chain(of_google).chain(of_aws).chain(deployments).collect();
+        world.sort();
+        world
+    }
+
+    /// Runs a command, and tells whether it succeeded.
+    fn run(&mut self, command: &str, harm: Option<(Harm, usize)>) -> bool {
+        harm.inspect(|(harm, after)| self.saboteur.arm(*harm, *after));
+        let running = self.dev.spawn(command);
+        self.saboteur.aim_at(running.id());
+        let ran = running.wait().never_says(&self.secret).never_says("panicked");
+        let done = self.saboteur.disarm();
+        self.story += &format!("\n--- {command}: {}\n{}", done.as_deref().unwrap_or("undisturbed"), ran.stderr);
+        let kind = match (harm.filter(|_| done.is_some()), ran.status) {
+            (_, None) => "kills",
+            (Some((Harm::DropReply, _)), _) => "dropped replies",
+            (Some((Harm::Stall, _)), _) => "stalls",
+            (Some((Harm::Refuse(_), _)), _) => "refusals",
+            _ => "undisturbed runs",
+        };
+        *self.harms.entry(kind).or_default() += 1;
+        ran.status == Some(0)
+    }
+
+    /// The first harm may strike anywhere in the run, and later ones strike its resumption early.
+    fn harass(&mut self, command: &str) {
+        for round in 0..*[1, 1, 4, 12].choose(&mut self.random).unwrap() {
+            let later = Harm::KillLater(Duration::from_micros(self.random.random_range(0..100_000)));
+            let kills = [Harm::KillBefore, Harm::KillAfter, later].repeat(4);
+            let others = [Harm::DropReply, Harm::Stall, Harm::Refuse(429), Harm::Refuse(500), Harm::Refuse(503)];
+            let harm = *[&kills[..], &others].concat().choose(&mut self.random).unwrap();
+            let after = self.random.random_range(0..if round == 0 { CHANGES_IN_A_RUN } else { 3 });
+            if self.run(command, Some((harm, after))) {
+                break;
+            }
+        }
+    }
+
+    fn install(&mut self, version: u8) {
+        assert!(self.run(&install(version), None), "{}", self.story);
+        let mut expected = format!(
+            "\"app\" \"installed\"|\"child\" \"installed\"|file local-{version}|file remote-{version}|release deployed|\
+             ConfigMap named-{version} {version}|ConfigMap site-{version} {version}|ConfigMap of-child {version}|\
+             Secret login -|Secret site -|gcp network|gcp topic-{version}|aws vpc|aws rtb|aws subnet|aws eni"
+        )
+        .split('|')
+        .map(String::from)
+        .collect::<Vec<_>>();
+        expected.sort();
+        assert_eq!(self.world(), expected, "{}", self.story);
+        let plan = self.dev.ctl("plan --check").never_says(&self.secret);
+        assert_eq!(plan.status, Some(0), "{}\n{}{}", self.story, plan.stdout, plan.stderr);
+        self.dev.assert_not_stored(&self.secret);
+    }
+
+    fn uninstall(&mut self) {
+        let is_known = self.dev.ctl("deployments --json").success().json() != json!([]);
+        assert!(!is_known || self.run("uninstall", None), "{}", self.story);
+        assert_eq!(self.world(), [""; 0], "{}", self.story);
+        assert_eq!(self.namespace.names("secrets"), [""; 0], "{}", self.story);
+        assert_eq!(self.dev.files_in("tmp"), Vec::<std::path::PathBuf>::new(), "{}", self.story);
+        self.dev.ctl("logs").never_says(&self.secret);
+        self.dev.assert_not_stored(&self.secret);
+    }
+}
+
+fn install(version: u8) -> String {
+    format!("install --yes -i inputs.json -i version={version}")
+}
+
+fn play(seed: u64) -> BTreeMap<&'static str, usize> {
+    let mut stage = Stage::new(seed);
+    for (command, version) in [(install(1), 1), (install(2), 2), ("uninstall".into(), 2)] {
+        stage.harass(&command);
+        // Mostly the same command recovers, and sometimes the opposite one.
+        if (command == "uninstall") == stage.random.random_bool(0.75) {
+            stage.uninstall();
+        } else {
+            stage.install(version);
+        }
+    }
+    stage.uninstall();
+    stage.harms
+}
+
+#[test]
+fn an_undisturbed_run_gives_the_expected_world() {
+    let mut stage = Stage::new(0);
+    stage.install(1);
+    stage.install(2);
+    stage.uninstall();
+}
+
+#[test]
+fn nothing_is_lost_or_doubled_under_any_fault() {
+    const AT_ONCE: u64 = 2;
+    let share = |worker| seeds(0..4).filter(|seed| seed % AT_ONCE == worker).flat_map(play).collect::<Vec<_>>();
+    let mut totals = BTreeMap::<_, usize>::new();
+    std::thread::scope(|scope| {
+        for worker in (0..AT_ONCE).map(|worker| scope.spawn(move || share(worker))).collect::<Vec<_>>() {
+            worker.join().unwrap().into_iter().for_each(|(kind, count)| *totals.entry(kind).or_default() += count);
+        }
+    });
+    println!("{totals:?}");
+    assert!(totals.contains_key("kills"));
+}
