@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use self::saboteur::{Harm, Saboteur};
 use crate::aws::front::Aws;
 use crate::gcp::Fake;
-use crate::ssh::host::{Host, port};
+use crate::ssh::host::{Host, port, python3};
 use crate::support::cluster::{Namespace, kubeconfig, unique};
 use crate::support::{Server, lab, seeds};
 
@@ -41,6 +41,7 @@ impl Stage {
     fn new(seed: u64) -> Stage {
         let (mut dev, namespace, google, secret) = (Host::new(), Namespace::new(), Fake::start(), unique("planted"));
         dev.copy("tests/cli/faults/mixed", "");
+        dev.provide("python3", &python3());
         google.attach(&mut dev);
         let (aws, saboteur) = (Aws::before(&mut dev), Saboteur::new(&secret));
         let proxies = [
