@@ -54,6 +54,7 @@ fn published_blueprints_of_the_current_plugin_install_and_leave_nothing() {
         let aws = Aws::before(&mut dev);
         let before = aws.moto.inventory();
         dev.ctl("secrets set aws_region_name us-east-1").success();
+        dev.ctl("secrets set aws_session_token any-session").success();
         dev.ctl(&format!("install {}", main.display())).success();
         assert_ne!(aws.moto.inventory(), before);
         dev.ctl(&format!("plan --check {}", main.display())).success();
