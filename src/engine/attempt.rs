@@ -24,9 +24,21 @@ fn back_off(first: Duration, retries: u32) -> Duration {
     first.saturating_mul(1 << retries.min(16)).min(LONGEST_PAUSE)
 }
 
+/// An operation that has succeeded. The caller may record more before `report_done`, to share its commit.
+#[must_use]
+pub(super) struct Done<'a> {
+    call: &'a Call,
+    value: Value,
+    seconds: f64,
+}
+
 impl Session {
     /// `prepare` runs once the call has a slot, just before its first attempt.
-    pub(super) async fn call(&self, call: &Call, prepare: &(dyn Fn() -> Outcome<()> + Sync)) -> Outcome {
+    pub(super) async fn call<'a>(
+        &self,
+        call: &'a Call,
+        prepare: &(dyn Fn() -> Outcome<()> + Sync),
+    ) -> Outcome<Done<'a>> {
         let backend = self.environment.backends.require(call.operation.implementation.task())?.as_ref();
         let timeout = seconds(call.operation.timeout).or(self.settings().timeout).or(backend.default_timeout());
         let timeout = timeout.filter(|timeout| !timeout.is_zero());
@@ -46,7 +58,7 @@ impl Session {
             context.tell(What::OperationStarted { attempt: retries + transient });
             let outcome = self.attempt(backend, &context, started, timeout).await;
             let failure = match outcome {
-                Ok(value) => return Ok(value),
+                Ok(value) => return Ok(Done { call, value, seconds: started.elapsed().as_secs_f64() }),
                 Err(failure) => failure,
             };
 
@@ -91,7 +103,9 @@ impl Session {
         let call = context.call();
         let id = call.definition.id();
         self.live.update(id, |record| record.running.push((call.key.clone(), None)))?;
-        self.flush().await?;
+        if !backend.flushes_itself(context) {
+            self.flush().await?;
+        }
         let outcome = supervise(backend, context, started, timeout).await;
         context.set_slot(None);
 
@@ -120,11 +134,18 @@ impl Session {
                 _ => {}
             }
         })?;
-        self.flush().await?;
-        if outcome.is_ok() {
-            context.tell(What::OperationFinished { seconds: started.elapsed().as_secs_f64() });
+        if outcome.is_err() {
+            self.flush().await?;
         }
         outcome
+    }
+
+    /// Says that an operation is done, once that is durable.
+    pub(super) async fn report_done(&self, done: Done<'_>) -> Outcome {
+        self.flush().await?;
+        let who = self.who(&done.call.definition.instance, Some(&done.call.key.operation));
+        self.emit(Some(who), What::OperationFinished { seconds: done.seconds });
+        Ok(done.value)
     }
 
     /// Runs a call that a workflow made up, outside any task graph.
@@ -132,7 +153,7 @@ impl Session {
         let who = || Some(self.who(&call.definition.instance, None));
         let started = Instant::now();
         self.emit(who(), What::Started { action: "running" });
-        let outcome = self.call(&call, &|| Ok(())).await;
+        let outcome = async { self.report_done(self.call(&call, &|| Ok(())).await?).await }.await;
         match &outcome {
             Ok(_) => self.emit(who(), What::Finished { action: "done", seconds: started.elapsed().as_secs_f64() }),
             Err(failure) => self.report_failure(&call.definition, Some(&call.key.operation), failure),

@@ -155,6 +155,11 @@ pub trait Backend: Send + Sync {
         Some(Duration::from_secs(30 * 60))
     }
 
+    /// Whether `run` flushes before each of its effects, which spares the engine a commit before the step.
+    fn flushes_itself(&self, _context: &Context) -> bool {
+        false
+    }
+
     /// Whether `run` watches `Context::cancelled` to stop a process. Otherwise its future is dropped.
     fn stops_itself(&self) -> bool {
         false

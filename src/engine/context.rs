@@ -305,10 +305,10 @@ impl Context {
     }
 
     /// Records a script's process group durably, so that the next run can end it after a crash.
-    pub async fn record_process(&self, group: ProcessGroup) -> Outcome<()> {
+    pub async fn record_process(&self, group: Option<ProcessGroup>) -> Outcome<()> {
         self.live.update(self.this().id(), |record| {
             if let Some((_, process)) = record.running.iter_mut().find(|(key, _)| *key == self.0.call.key) {
-                *process = Some(group);
+                *process = group;
             }
         })?;
         self.flush().await

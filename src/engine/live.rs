@@ -215,11 +215,16 @@ impl Live {
         let Some(record) = state.model.records.get_mut(id) else { return Ok(()) };
         let holders = state.holders.entry(identity.clone()).or_default();
         let resources = &mut Arc::make_mut(record).resources;
+        let is_amendment = resource.is_some() && resources.contains_key(identity);
         match resource {
             Some(resource) => _ = (holders.insert(id.clone()), resources.insert(identity.clone(), resource)),
             None => _ = (holders.remove(id), resources.shift_remove(identity)),
         }
-        if state.is_writable { self.store.save_with_claim(&self.id, record, identity) } else { Ok(()) }
+        match state.is_writable {
+            true if is_amendment => self.store.save_instances(&self.id, [&**record]),
+            true => self.store.save_with_claim(&self.id, record, identity),
+            false => Ok(()),
+        }
     }
 
     pub(super) fn holders(&self, identity: &Identity) -> Vec<InstanceId> {

@@ -4,6 +4,7 @@ use std::sync::Mutex;
 
 use tokio::time::Instant;
 
+use super::attempt::Done;
 use super::{Failure, Level, Outcome, Session, What, baseline, lock};
 use crate::state::{Applied, InstanceRecord, InstanceState, StepKey};
 use crate::topology::InstanceId;
@@ -95,11 +96,21 @@ struct Task<'a> {
 impl<'a> Task<'a> {
     async fn run(&self, steps: &'a [Step], passed: &(dyn Fn(&str) + Sync)) -> Result<(), Failed<'a>> {
         let plain = |failure| (None, failure);
+        // It is reported after the changes of state that follow it, so that one commit serves both.
+        let mut unreported = None;
         for step in steps {
             match step {
                 Step::Calls(calls) => {
-                    let outcomes = futures::future::join_all(calls.iter().map(|call| self.call(call))).await;
-                    outcomes.into_iter().collect::<Result<(), _>>()?;
+                    self.report(unreported.take()).await?;
+                    if let [call] = &calls[..] {
+                        unreported = self.call(call).await?;
+                    } else {
+                        let run = |call| async move { self.report(self.call(call).await?).await };
+                        futures::future::join_all(calls.iter().map(run))
+                            .await
+                            .into_iter()
+                            .collect::<Result<(), _>>()?;
+                    }
                     calls.iter().for_each(|call| passed(&call.key.operation));
                 }
                 Step::Settle => self.settle().await.map_err(plain)?,
@@ -119,16 +130,22 @@ impl<'a> Task<'a> {
             }
         }
         self.catch_up().map_err(plain)?;
-        if lock(&self.began).is_some() {
+        if unreported.is_none() && lock(&self.began).is_some() {
             self.session.flush().await.map_err(plain)?;
         }
-        Ok(())
+        self.report(unreported).await
     }
 
-    async fn call(&self, call: &'a Call) -> Result<(), Failed<'a>> {
+    async fn report(&self, done: Option<Done<'a>>) -> Result<(), Failed<'a>> {
+        let Some(done) = done else { return Ok(()) };
+        self.session.report_done(done).await.map(drop).map_err(|failure| (None, failure))
+    }
+
+    /// Gives `None` for a failure that is ignored.
+    async fn call(&self, call: &'a Call) -> Result<Option<Done<'a>>, Failed<'a>> {
         let name = call.key.operation.as_str();
         match self.session.call(call, &|| self.begin(call)).await {
-            Ok(_) => Ok(()),
+            Ok(done) => Ok(Some(done)),
             Err(failure) if call.tolerance == Tolerance::Ignore && !matches!(failure, Failure::Interrupted) => {
                 *lock(&self.ignored) = true;
                 self.session.record_failure(self.definition, Some(name), &failure);
@@ -137,7 +154,7 @@ impl<'a> Task<'a> {
                     Some(self.session.who(&self.definition.instance, Some(name))),
                     What::Log { level: Level::Warning, message },
                 );
-                Ok(())
+                Ok(None)
             }
             Err(failure) => Err((Some(name), failure)),
         }

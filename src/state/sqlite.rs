@@ -19,6 +19,8 @@ const JOURNAL: &str = "state.db-wal";
 const USERS: &str = "locks/users";
 const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
 const RESTORE: &str = "move the folder aside, and restore it from a backup";
+/// In place: `REPLACE` would also write a page of each index.
+const OVERWRITE: &str = "UPDATE SET clear = ?4, sealed = ?5";
 
 pub(super) struct Sqlite {
     connection: Connection,
@@ -121,7 +123,7 @@ impl Sqlite {
         }
         for (address, row) in &batch.rows {
             match row {
-                Some(row) => insert(&transaction, "REPLACE", row)?,
+                Some(row) => insert(&transaction, OVERWRITE, row)?,
                 None => delete(address, &address.key)?,
             };
         }
@@ -180,8 +182,8 @@ fn migrate(connection: &mut Connection) -> rusqlite::Result<()> {
 }
 
 fn insert(connection: &Connection, on_conflict: &str, row: &Row) -> rusqlite::Result<usize> {
-    let mut statement =
-        connection.prepare_cached(&format!("INSERT OR {on_conflict} INTO ctl_records VALUES (?1, ?2, ?3, ?4, ?5)"))?;
+    let sql = format!("INSERT INTO ctl_records VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO {on_conflict}");
+    let mut statement = connection.prepare_cached(&sql)?;
     statement.execute(params![row.address.kind.name(), row.address.scope, row.address.key, row.clear, row.sealed])
 }
 
@@ -203,7 +205,7 @@ impl Database for Sqlite {
     }
 
     fn insert_once(&mut self, row: &Row) -> Result<()> {
-        insert(&self.connection, "IGNORE", row).map(drop).map_err(|error| explained(&self.folder, &error))
+        insert(&self.connection, "NOTHING", row).map(drop).map_err(|error| explained(&self.folder, &error))
     }
 
     fn lock(&mut self, id: &DeploymentId, holder: &Holder) -> Result<()> {

@@ -11,6 +11,10 @@ use super::{Error, Result};
 
 /// How long writes that nobody waits for may wait for company.
 const LINGER: Duration = Duration::from_millis(50);
+/// After a commit that many steps waited for, the next leaves this long for each to come back, up to the longest gap.
+/// So a busy run makes fewer and larger commits, and a step that is alone never waits.
+const GAP_FOR_EACH: Duration = Duration::from_micros(400);
+const LONGEST_GAP: Duration = Duration::from_millis(6);
 
 /// A commit that failed, or the loss of the connection. Nothing is written after it, so the store always
 /// holds a prefix of the writes.
@@ -106,6 +110,7 @@ impl Drop for Writer {
 }
 
 fn serve(mut database: Box<dyn Database>, queue: &mpsc::Receiver<Request>, failure: &Failure) {
+    let mut not_before = Instant::now();
     while let Ok(first) = queue.recv() {
         let (mut batch, mut waiting, mut jobs) = (Batch::default(), Vec::new(), Vec::new());
         let (mut next, mut deadline) = (Some(first), Instant::now() + LINGER);
@@ -116,8 +121,10 @@ fn serve(mut database: Box<dyn Database>, queue: &mpsc::Receiver<Request>, failu
                 Request::Call(job) => jobs.push(job),
                 Request::Peek(job) => job(database.as_mut()),
             }
-            if !waiting.is_empty() || !jobs.is_empty() {
+            if !jobs.is_empty() {
                 deadline = deadline.min(Instant::now());
+            } else if !waiting.is_empty() {
+                deadline = deadline.min(not_before);
             }
             next = queue.recv_timeout(deadline.saturating_duration_since(Instant::now())).ok();
         }
@@ -127,6 +134,8 @@ fn serve(mut database: Box<dyn Database>, queue: &mpsc::Receiver<Request>, failu
         {
             let _ = failure.set(error);
         }
+        let others = u32::try_from(waiting.len().saturating_sub(1)).unwrap_or(u32::MAX);
+        not_before = Instant::now() + GAP_FOR_EACH.saturating_mul(others).min(LONGEST_GAP);
         waiting.into_iter().for_each(|done| _ = done.send(failure.get().cloned().map_or(Ok(()), Err)));
         jobs.into_iter().for_each(|job| job(database.as_mut()));
     }

@@ -120,7 +120,7 @@ impl Command<'_> {
         let child = self.spawn(false)?;
         let group = child.id().and_then(process::identify);
         if let Some(group) = &group {
-            context.record_process(group.clone()).await?;
+            context.record_process(Some(group.clone())).await?;
         }
         let mut output = std::pin::pin!(self.feed(child));
         let failure = tokio::select! {

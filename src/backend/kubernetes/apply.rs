@@ -165,7 +165,10 @@ impl Node<'_> {
                 let how = Apply { manager: &self.update_manager(), force: true, dry_run: false };
                 self.cluster.apply(address, &manifest.with(additions).request(address)?, how).await
             }
-            (None, _) => self.apply(address, &manifest.request(address)?, MANAGER).await,
+            (None, _) => {
+                self.context.flush().await?;
+                self.apply(address, &manifest.request(address)?, MANAGER).await
+            }
         };
         match applied {
             Ok(applied) => self.settled(address, applied.object).await,

@@ -140,6 +140,10 @@ impl Backend for Kubernetes {
         if verb == Verb::Create { node.preview().await.map(Some) } else { node.preview_update().await }
     }
 
+    fn flushes_itself(&self, context: &Context) -> bool {
+        matches!(Task::named(context.task()), Some(Task::Objects(_, Verb::Create | Verb::Read)))
+    }
+
     fn is_credential(&self, path: &[&str]) -> bool {
         cluster::is_credential(path)
     }

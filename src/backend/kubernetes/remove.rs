@@ -63,6 +63,9 @@ impl Node<'_> {
         for held in &dropped {
             self.context.log(Level::Info, format!("removing {}, which is no longer in the blueprint", held.address));
         }
+        if !dropped.is_empty() {
+            self.context.flush().await?;
+        }
         self.remove(dropped).await
     }
 

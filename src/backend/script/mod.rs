@@ -43,6 +43,11 @@ impl Backend for Script {
         None
     }
 
+    /// A local script is held back until its process is on record.
+    fn flushes_itself(&self, context: &Context) -> bool {
+        matches!(context.place(), Ok(None))
+    }
+
     fn stops_itself(&self) -> bool {
         true
     }

@@ -105,8 +105,8 @@ pub async fn run(
     };
     let mut stdout = Stream::new(stdout.into_owned_fd(), Level::Stdout).map_err(failed)?;
     let mut stderr = Stream::new(stderr.into_owned_fd(), Level::Stderr).map_err(failed)?;
-    if let Some((context, group)) = context.zip(group.clone()) {
-        context.record_process(group).await?;
+    if let Some(context) = context {
+        context.record_process(group.clone()).await?;
     }
     // A shell that has already gone, as on a syntax error, is reported by its status.
     let _ = gate.write_all(b"\n").await;

@@ -18,7 +18,7 @@ use crate::ssh::host::{Host, port, python3};
 use crate::support::cluster::{Namespace, kubeconfig, unique};
 use crate::support::{Server, lab, seeds};
 
-/// About how many requests of an undisturbed run change something.
+/// No undisturbed run makes more requests that change something.
 const CHANGES_IN_A_RUN: usize = 16;
 
 struct Stage {
@@ -96,6 +96,7 @@ impl Stage {
         let ran = running.wait().never_says(&self.secret).never_says("panicked");
         let done = self.saboteur.disarm();
         self.story += &format!("\n--- {command}: {}\n{}", done.as_deref().unwrap_or("undisturbed"), ran.stderr);
+        self.dev.assert_not_stored(&self.secret);
         let kind = match (harm.filter(|_| done.is_some()), ran.status) {
             (_, None) => "kills",
             (Some((Harm::DropReply, _)), _) => "dropped replies",
@@ -107,17 +108,21 @@ impl Stage {
         ran.status == Some(0)
     }
 
-    /// The first harm may strike anywhere in the run, and later ones strike its resumption early.
-    fn harass(&mut self, command: &str) {
-        for round in 0..*[1, 1, 4, 12].choose(&mut self.random).unwrap() {
-            let later = Harm::KillLater(Duration::from_micros(self.random.random_range(0..100_000)));
-            let kills = [Harm::KillBefore, Harm::KillAfter, later].repeat(4);
-            let others = [Harm::DropReply, Harm::Stall, Harm::Refuse(429), Harm::Refuse(500), Harm::Refuse(503)];
-            let harm = *[&kills[..], &others].concat().choose(&mut self.random).unwrap();
-            let after = self.random.random_range(0..if round == 0 { CHANGES_IN_A_RUN } else { 3 });
-            if self.run(command, Some((harm, after))) {
+    fn any_harm(&mut self) -> Harm {
+        let mut within = |most| Duration::from_millis(most).mul_f64(self.random.random());
+        let kills = [Harm::KillBefore, Harm::KillAfter, Harm::KillLater(within(100)), Harm::KillAt(within(1000))];
+        let others = [Harm::DropReply, Harm::Stall, Harm::Refuse(429), Harm::Refuse(500), Harm::Refuse(503)];
+        *[kills.repeat(3), others.into()].concat().choose(&mut self.random).unwrap()
+    }
+
+    /// Seeds in a row strike first before, after and around each request in turn. More harms strike the resumption early.
+    fn harass(&mut self, command: &str, seed: usize) {
+        let mut next = ([Harm::KillBefore, Harm::KillAfter, self.any_harm()][seed % 3], seed / 3 % CHANGES_IN_A_RUN);
+        for _ in 0..*[1, 1, 4, 12].choose(&mut self.random).unwrap() {
+            if self.run(command, Some(next)) {
                 break;
             }
+            next = (self.any_harm(), self.random.random_range(0..3));
         }
     }
 
@@ -135,7 +140,6 @@ impl Stage {
         assert_eq!(self.world(), expected, "{}", self.story);
         let plan = self.dev.ctl("plan --check").never_says(&self.secret);
         assert_eq!(plan.status, Some(0), "{}\n{}{}", self.story, plan.stdout, plan.stderr);
-        self.dev.assert_not_stored(&self.secret);
     }
 
     fn uninstall(&mut self) {
@@ -145,7 +149,6 @@ impl Stage {
         assert_eq!(self.namespace.names("secrets"), [""; 0], "{}", self.story);
         assert_eq!(self.dev.files_in("tmp"), Vec::<std::path::PathBuf>::new(), "{}", self.story);
         self.dev.ctl("logs").never_says(&self.secret);
-        self.dev.assert_not_stored(&self.secret);
     }
 }
 
@@ -156,7 +159,7 @@ fn install(version: u8) -> String {
 fn play(seed: u64) -> BTreeMap<&'static str, usize> {
     let mut stage = Stage::new(seed);
     for (command, version) in [(install(1), 1), (install(2), 2), ("uninstall".into(), 2)] {
-        stage.harass(&command);
+        stage.harass(&command, seed as usize);
         // Mostly the same command recovers, and sometimes the opposite one.
         if (command == "uninstall") == stage.random.random_bool(0.75) {
             stage.uninstall();
@@ -169,17 +172,21 @@ fn play(seed: u64) -> BTreeMap<&'static str, usize> {
 }
 
 #[test]
-fn an_undisturbed_run_gives_the_expected_world() {
+fn an_undisturbed_run_gives_the_expected_world_in_no_more_requests_than_the_seeds_strike() {
     let mut stage = Stage::new(0);
-    stage.install(1);
-    stage.install(2);
-    stage.uninstall();
+    for version in [Some(1), Some(2), None] {
+        stage.saboteur.arm(Harm::KillBefore, CHANGES_IN_A_RUN);
+        match version {
+            Some(version) => stage.install(version),
+            None => stage.uninstall(),
+        }
+    }
 }
 
 #[test]
 fn nothing_is_lost_or_doubled_under_any_fault() {
     const AT_ONCE: u64 = 2;
-    let share = |worker| seeds(0..4).filter(|seed| seed % AT_ONCE == worker).flat_map(play).collect::<Vec<_>>();
+    let share = |worker| seeds(9..15).filter(|seed| seed % AT_ONCE == worker).flat_map(play).collect::<Vec<_>>();
     let mut totals = BTreeMap::<_, usize>::new();
     std::thread::scope(|scope| {
         for worker in (0..AT_ONCE).map(|worker| scope.spawn(move || share(worker))).collect::<Vec<_>>() {

@@ -18,6 +18,8 @@ pub enum Harm {
     KillAfter,
     /// Some time after the request, whatever ctl is doing then.
     KillLater(Duration),
+    /// Some time after the run starts, whatever its requests.
+    KillAt(Duration),
     DropReply,
     Stall,
     Refuse(u16),
@@ -73,7 +75,20 @@ impl Saboteur {
     }
 
     pub fn aim_at(&self, victim: Pid) {
-        self.plan.lock().unwrap().victim = Some(victim);
+        let mut plan = self.plan.lock().unwrap();
+        plan.victim = Some(victim);
+        if let Some((harm @ Harm::KillAt(pause), _)) = plan.next {
+            (plan.next, plan.done) = (None, Some(format!("{harm:?}")));
+            self.kill_after(pause, Some(victim));
+        }
+    }
+
+    fn kill_after(&self, pause: Duration, victim: Option<Pid>) {
+        let saboteur = self.clone();
+        std::thread::spawn(move || {
+            std::thread::sleep(pause);
+            saboteur.kill(victim);
+        });
     }
 
     /// Once the run has ended: what was done to it, if anything.
@@ -108,12 +123,7 @@ impl Saboteur {
         self.in_flight.fetch_sub(1, Ordering::SeqCst);
         match harm {
             Some(Harm::KillBefore | Harm::KillAfter) => self.kill(victim),
-            Some(Harm::KillLater(pause)) => {
-                tokio::spawn(async move {
-                    tokio::time::sleep(pause).await;
-                    self.kill(victim);
-                });
-            }
+            Some(Harm::KillLater(pause)) => self.kill_after(pause, victim),
             _ => {}
         }
         // A body that fails closes the connection.
