@@ -193,11 +193,22 @@ impl Live {
     }
 
     pub fn update(&self, id: &InstanceId, change: impl FnOnce(&mut InstanceRecord)) -> Result<()> {
-        let mut state = lock(&self.state);
-        let is_writable = state.is_writable;
-        let Some(record) = state.model.records.get_mut(id) else { return Ok(()) };
-        change(Arc::make_mut(record));
-        if is_writable { self.store.save_instances(&self.id, [&**record]) } else { Ok(()) }
+        self.change_record(&mut lock(&self.state), id, None, change)
+    }
+
+    fn change_record(
+        &self,
+        state: &mut State,
+        id: &InstanceId,
+        claimed: Option<&Identity>,
+        change: impl FnOnce(&mut InstanceRecord),
+    ) -> Result<()> {
+        match state.model.records.get_mut(id) {
+            Some(record) if state.is_writable => self.store.update_instance(&self.id, record, claimed, change)?,
+            Some(record) => change(Arc::make_mut(record)),
+            None => {}
+        }
+        Ok(())
     }
 
     pub(super) fn forget(&self, id: &InstanceId) {
@@ -211,20 +222,15 @@ impl Live {
     /// Records or drops an instance's hold on a resource.
     pub(super) fn set_resource(&self, id: &InstanceId, identity: &Identity, resource: Option<Resource>) -> Result<()> {
         let mut state = lock(&self.state);
-        let state = &mut *state;
-        let Some(record) = state.model.records.get_mut(id) else { return Ok(()) };
+        if !state.model.records.contains_key(id) {
+            return Ok(());
+        }
         let holders = state.holders.entry(identity.clone()).or_default();
-        let resources = &mut Arc::make_mut(record).resources;
-        let is_amendment = resource.is_some() && resources.contains_key(identity);
-        match resource {
-            Some(resource) => _ = (holders.insert(id.clone()), resources.insert(identity.clone(), resource)),
-            None => _ = (holders.remove(id), resources.shift_remove(identity)),
-        }
-        match state.is_writable {
-            true if is_amendment => self.store.save_instances(&self.id, [&**record]),
-            true => self.store.save_with_claim(&self.id, record, identity),
-            false => Ok(()),
-        }
+        let is_news = if resource.is_some() { holders.insert(id.clone()) } else { holders.remove(id) };
+        self.change_record(&mut state, id, is_news.then_some(identity), |record| match resource {
+            Some(resource) => _ = record.resources.insert(identity.clone(), resource),
+            None => _ = record.resources.shift_remove(identity),
+        })
     }
 
     pub(super) fn holders(&self, identity: &Identity) -> Vec<InstanceId> {

@@ -26,7 +26,7 @@ pub(super) fn check_format(place: impl ToString, found: u32) -> Result<()> {
 }
 
 /// What a row holds. The names are stored.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Kind {
     Meta,
@@ -66,7 +66,7 @@ impl Kind {
 }
 
 /// `scope` is the deployment that a row belongs to, or empty.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) struct Address {
     pub kind: Kind,
     pub scope: String,
@@ -76,6 +76,10 @@ pub(super) struct Address {
 impl Address {
     pub fn new(kind: Kind, scope: impl ToString, key: impl ToString) -> Address {
         Address { kind, scope: scope.to_string(), key: key.to_string() }
+    }
+
+    pub fn starts_with(&self, start: &Address) -> bool {
+        self.kind == start.kind && self.scope == start.scope && self.key.starts_with(&start.key)
     }
 }
 
@@ -114,9 +118,7 @@ impl Batch {
             Change::Put(row) => _ = self.rows.insert(row.address.clone(), Some(row)),
             Change::Delete(address) => _ = self.rows.insert(address, None),
             Change::DeleteFrom(start) => {
-                self.rows.retain(|at, _| {
-                    at.kind != start.kind || at.scope != start.scope || !at.key.starts_with(&start.key)
-                });
+                self.rows.retain(|at, _| !at.starts_with(&start));
                 self.cleared.push(start);
             }
         }

@@ -8,6 +8,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::database::{Address, Change, Kind};
+use super::seal::Cipher;
+use super::shared::claim;
+use super::store::to_json;
 use super::{DeploymentId, Digest, Result, RevisionId, Store};
 use crate::blueprint::Side;
 use crate::topology::{Instance, InstanceId, Values};
@@ -98,6 +101,11 @@ impl InstanceRecord {
             may_move: false,
         }
     }
+
+    fn put(&self, cipher: &Cipher, address: Address) -> Result<Change> {
+        let text = to_json(&address, self)?;
+        cipher.put(address, &json!({"node": self.instance.node, "state": self.state}), text.as_bytes())
+    }
 }
 
 /// The baseline that the next install is compared with. It holds digests in place of secrets.
@@ -169,20 +177,28 @@ pub struct Health {
 }
 
 impl Store {
-    /// Saves the records in one commit.
-    pub fn save_instances<'a>(
+    /// Changes a record and saves it, in one commit with its claim on `claimed` if that has come or gone.
+    /// `change` must not use the store.
+    pub fn update_instance(
         &self,
         id: &DeploymentId,
-        records: impl IntoIterator<Item = &'a InstanceRecord>,
+        record: &mut Arc<InstanceRecord>,
+        claimed: Option<&Identity>,
+        change: impl FnOnce(&mut InstanceRecord),
     ) -> Result<()> {
-        let changes: Result<_> = records.into_iter().map(|record| self.put_instance(id, record)).collect();
-        self.write(changes?);
-        Ok(())
+        let (cipher, address) = (self.cipher()?.clone(), Address::new(Kind::Instance, id, &record.instance.id));
+        self.edit(|draft| {
+            // While the draft shares the record, a change would have to copy it.
+            draft.withdraw(&address);
+            change(Arc::make_mut(record));
+            let changed = record.clone();
+            draft.defer(address.clone(), move || changed.put(&cipher, address));
+            claimed.into_iter().try_for_each(|identity| claim(id, record, identity).map(|change| draft.add(change)))
+        })
     }
 
     pub(super) fn put_instance(&self, id: &DeploymentId, record: &InstanceRecord) -> Result<Change> {
-        let clear = json!({"node": record.instance.node, "state": record.state});
-        self.put(Address::new(Kind::Instance, id, &record.instance.id), &clear, record)
+        record.put(self.cipher()?, Address::new(Kind::Instance, id, &record.instance.id))
     }
 
     pub fn delete_instance(&self, id: &DeploymentId, instance: &InstanceId) {

@@ -6,6 +6,7 @@
 mod backup;
 mod database;
 mod deployment;
+mod draft;
 mod files;
 mod history;
 mod instance;

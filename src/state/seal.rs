@@ -7,7 +7,7 @@ use chacha20poly1305::aead::{Aead, KeyInit, Payload};
 use chacha20poly1305::{XChaCha20Poly1305, XNonce};
 use serde::{Deserialize, Serialize};
 
-use super::database::{Address, Kind, Row};
+use super::database::{Address, Change, Kind, Row};
 use super::store::{read_clear, to_json};
 use super::{Digest, Error, Result};
 
@@ -26,6 +26,7 @@ struct Derivation {
     rounds: NonZeroU32,
 }
 
+#[derive(Clone)]
 pub(super) struct Cipher(XChaCha20Poly1305);
 
 impl Cipher {
@@ -58,6 +59,10 @@ impl Cipher {
             row.sealed = other.seal(&row.address, &self.open(&row.address, &row.sealed)?)?;
         }
         Ok(row)
+    }
+
+    pub fn put(&self, address: Address, clear: &impl Serialize, plain: &[u8]) -> Result<Change> {
+        Ok(Change::Put(Row { sealed: self.seal(&address, plain)?, clear: to_json(&address, clear)?, address }))
     }
 
     /// The address is authenticated too, so a sealed value opens only where it was put.

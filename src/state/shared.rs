@@ -33,6 +33,13 @@ fn claim_prefix(identity: &Identity) -> String {
     format!("{}/", Digest::of(identity.as_str().as_bytes()))
 }
 
+/// Adds the instance's claim on `identity`, or drops it if the instance no longer holds that.
+pub(super) fn claim(id: &DeploymentId, record: &InstanceRecord, identity: &Identity) -> Result<Change> {
+    let claim = Claim { deployment: id.clone(), instance: record.instance.id.clone() };
+    let address = Address::new(Kind::Claim, id, format!("{}{}", claim_prefix(identity), claim.instance));
+    if record.resources.contains_key(identity) { put_clear(address, &claim) } else { Ok(Change::Delete(address)) }
+}
+
 impl Store {
     pub fn secret(&self, name: &str) -> Result<Option<String>> {
         self.get(&secret_address(name))
@@ -66,16 +73,6 @@ impl Store {
             .filter(|summary| summary.secrets.contains(name))
             .map(|summary| summary.id)
             .collect())
-    }
-
-    /// Saves a record with its claim on `identity`, or without it if it no longer holds that.
-    pub fn save_with_claim(&self, id: &DeploymentId, record: &InstanceRecord, identity: &Identity) -> Result<()> {
-        let claim = Claim { deployment: id.clone(), instance: record.instance.id.clone() };
-        let address = Address::new(Kind::Claim, id, format!("{}{}", claim_prefix(identity), claim.instance));
-        let change =
-            if record.resources.contains_key(identity) { put_clear(address, &claim)? } else { Change::Delete(address) };
-        self.write(vec![self.put_instance(id, record)?, change]);
-        Ok(())
     }
 
     /// The claims of deployments other than `id`.

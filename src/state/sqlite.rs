@@ -99,8 +99,9 @@ impl Sqlite {
              WHERE kind = ?1 AND {scope} AND key BETWEEN ?3 AND ?4 ORDER BY {order}"
         );
         let (first, last) = query.keys.bounds();
-        let snapshot = self.connection.transaction()?;
-        let mut statement = snapshot.prepare_cached(&sql)?;
+        // One statement is a snapshot by itself.
+        let _snapshot = (query.kinds.len() > 1).then(|| self.connection.unchecked_transaction()).transpose()?;
+        let mut statement = self.connection.prepare_cached(&sql)?;
         let mut found = Vec::new();
         for &kind in &query.kinds {
             let mut rows = statement.query(params![kind.name(), query.scope, first, last])?;

@@ -8,6 +8,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::database::{Address, Change, Database, Query, Row};
+use super::draft::Draft;
 use super::postgres::Postgres;
 use super::seal::{Cipher, probe_address};
 use super::sqlite::Sqlite;
@@ -162,7 +163,11 @@ impl Store {
     }
 
     pub(super) fn write(&self, changes: Vec<Change>) {
-        self.0.writer.write(changes);
+        self.edit(|draft| changes.into_iter().for_each(|change| draft.add(change)));
+    }
+
+    pub(super) fn edit<T>(&self, edit: impl FnOnce(&mut Draft) -> T) -> T {
+        self.0.writer.write(edit)
     }
 
     pub(super) fn rows(&self, query: Query) -> Result<Vec<Row>> {
@@ -175,11 +180,7 @@ impl Store {
     }
 
     pub(super) fn put_bytes(&self, address: Address, clear: &impl Serialize, bytes: &[u8]) -> Result<Change> {
-        Ok(Change::Put(Row {
-            sealed: self.cipher()?.seal(&address, bytes)?,
-            clear: to_json(&address, clear)?,
-            address,
-        }))
+        self.cipher()?.put(address, clear, bytes)
     }
 
     pub(super) fn put(&self, address: Address, clear: &impl Serialize, sealed: &impl Serialize) -> Result<Change> {

@@ -1,12 +1,13 @@
 //! The one thread that talks to the database. It commits everything that has queued up at once,
 //! so durability costs a commit for each batch of steps rather than for each step.
 
-use std::sync::{Arc, mpsc};
+use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use std::time::{Duration, Instant};
 
 use tokio::sync::{SetOnce, oneshot};
 
-use super::database::{Batch, Change, Database};
+use super::database::Database;
+use super::draft::Draft;
 use super::{Error, Result};
 
 /// How long writes that nobody waits for may wait for company.
@@ -23,8 +24,8 @@ pub type Failure = Arc<SetOnce<Error>>;
 type Job = Box<dyn FnOnce(&mut dyn Database) + Send>;
 
 enum Request {
-    /// Changes that are committed together.
-    Write(Vec<Change>),
+    /// The draft has stopped being empty.
+    Wake,
     Flush(oneshot::Sender<Result<()>>),
     /// Runs once the writes before it are committed.
     Call(Job),
@@ -34,6 +35,7 @@ enum Request {
 
 pub(super) struct Writer {
     pub failure: Failure,
+    draft: Arc<Mutex<Draft>>,
     requests: Option<mpsc::Sender<Request>>,
     thread: Option<std::thread::JoinHandle<()>>,
 }
@@ -47,17 +49,22 @@ impl Writer {
     pub fn start(open: impl FnOnce(&Failure) -> Result<Box<dyn Database>> + Send + 'static) -> Result<Writer> {
         let (requests, queue) = mpsc::channel();
         let (opened, outcome) = mpsc::channel();
-        let thread = std::thread::spawn(move || {
+        let draft = Arc::<Mutex<Draft>>::default();
+        let shared = draft.clone();
+        // Writing a record recurses as deep as its values nest.
+        let thread = std::thread::Builder::new().stack_size(16 << 20).spawn(move || {
             let failure = Failure::default();
             match open(&failure) {
                 Ok(database) => {
                     let _ = opened.send(Ok(failure.clone()));
-                    serve(database, &queue, &failure);
+                    serve(database, &queue, &shared, &failure);
                 }
                 Err(error) => _ = opened.send(Err(error)),
             }
         });
-        Ok(Writer { failure: outcome.recv().map_err(|_| stopped())??, requests: Some(requests), thread: Some(thread) })
+        let thread = thread.map_err(|_| stopped())?;
+        let failure = outcome.recv().map_err(|_| stopped())??;
+        Ok(Writer { failure, draft, requests: Some(requests), thread: Some(thread) })
     }
 
     fn send(&self, request: Request) {
@@ -65,8 +72,13 @@ impl Writer {
         let _ = self.requests.as_ref().map(|requests| requests.send(request));
     }
 
-    pub fn write(&self, changes: Vec<Change>) {
-        self.send(Request::Write(changes));
+    /// What `edit` adds is committed together. It must not use the store.
+    pub fn write<T>(&self, edit: impl FnOnce(&mut Draft) -> T) -> T {
+        let mut draft = self.draft.lock().unwrap_or_else(PoisonError::into_inner);
+        if draft.is_empty() {
+            self.send(Request::Wake);
+        }
+        edit(&mut draft)
     }
 
     /// Waits until every earlier write is durable. After a `Failure`, this always fails.
@@ -109,14 +121,14 @@ impl Drop for Writer {
     }
 }
 
-fn serve(mut database: Box<dyn Database>, queue: &mpsc::Receiver<Request>, failure: &Failure) {
+fn serve(mut database: Box<dyn Database>, queue: &mpsc::Receiver<Request>, draft: &Mutex<Draft>, failure: &Failure) {
     let mut not_before = Instant::now();
     while let Ok(first) = queue.recv() {
-        let (mut batch, mut waiting, mut jobs) = (Batch::default(), Vec::new(), Vec::new());
+        let (mut waiting, mut jobs) = (Vec::new(), Vec::new());
         let (mut next, mut deadline) = (Some(first), Instant::now() + LINGER);
         while let Some(request) = next {
             match request {
-                Request::Write(changes) => changes.into_iter().for_each(|change| batch.add(change)),
+                Request::Wake => {}
                 Request::Flush(done) => waiting.push(done),
                 Request::Call(job) => jobs.push(job),
                 Request::Peek(job) => job(database.as_mut()),
@@ -128,9 +140,10 @@ fn serve(mut database: Box<dyn Database>, queue: &mpsc::Receiver<Request>, failu
             }
             next = queue.recv_timeout(deadline.saturating_duration_since(Instant::now())).ok();
         }
+        let due = std::mem::take(&mut *draft.lock().unwrap_or_else(PoisonError::into_inner));
         if !failure.initialized()
-            && !batch.is_empty()
-            && let Err(error) = database.commit(&batch)
+            && !due.is_empty()
+            && let Err(error) = due.seal().and_then(|batch| database.commit(&batch))
         {
             let _ = failure.set(error);
         }
