@@ -41,7 +41,7 @@ impl Stage {
     fn new(seed: u64) -> Stage {
         let (mut dev, namespace, google, secret) = (Host::new(), Namespace::new(), Fake::start(), unique("planted"));
         dev.copy("tests/cli/faults/mixed", "");
-        dev.provide("python3", &python3());
+        dev.provide("python3", python3());
         google.attach(&mut dev);
         let (aws, saboteur) = (Aws::before(&mut dev), Saboteur::new(&secret));
         let proxies = [
@@ -69,10 +69,15 @@ impl Stage {
             self.dev.files_in("world").into_iter().map(|path| format!("file {}", path.file_name().unwrap().display()));
         let listed: Value =
             serde_json::from_str(&self.namespace.kubectl(&["get", "configmaps,secrets", "-o", "json"])).unwrap();
-        let objects = listed["items"].as_array().unwrap().iter().filter_map(|object| {
+        let objects = listed["items"].as_array().unwrap();
+        let revision = |object: &Value| object["metadata"]["labels"]["version"].as_str()?.parse::<u32>().ok();
+        let newest = objects.iter().filter_map(revision).max();
+        let objects = objects.iter().filter_map(|object| {
             let (kind, metadata) = (object["kind"].as_str()?, &object["metadata"]);
             match (metadata["name"].as_str()?, metadata["labels"]["status"].as_str()) {
-                ("kube-root-ca.crt", _) | (_, Some("superseded" | "failed")) => None,
+                ("kube-root-ca.crt", _) => None,
+                // Helm's history keeps each earlier revision as it ended, or as it was interrupted.
+                (_, Some(status)) if status != "deployed" && revision(object) < newest => None,
                 (_, Some(status)) => Some(format!("release {status}")),
                 (name, None) => Some(format!("{kind} {name} {}", object["data"]["version"].as_str().unwrap_or("-"))),
             }

@@ -128,7 +128,7 @@ fn scripts_share_a_working_folder_unless_one_is_given() {
     host.ctl("install").success();
     assert_eq!(host.trace(), ["left".into(), format!("{0} prefix {0}/b c", host.remote("home").display())]);
     assert!(host.is_clean());
-    assert_eq!(host.files_in("host/home"), [std::path::PathBuf::new(); 0]);
+    assert_eq!(host.files_in("host/home"), Vec::<std::path::PathBuf>::new());
 }
 
 #[test]
