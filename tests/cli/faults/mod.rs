@@ -70,14 +70,17 @@ impl Stage {
         let listed: Value =
             serde_json::from_str(&self.namespace.kubectl(&["get", "configmaps,secrets", "-o", "json"])).unwrap();
         let objects = listed["items"].as_array().unwrap();
-        let revision = |object: &Value| object["metadata"]["labels"]["version"].as_str()?.parse::<u32>().ok();
-        let newest = objects.iter().filter_map(revision).max();
+        // Only its newest revision tells a release's state: Helm leaves the earlier ones as they were interrupted.
+        let successor = |name: &str| {
+            let (release, revision) = name.rsplit_once(".v")?;
+            let next = format!("{release}.v{}", revision.parse::<u32>().ok()? + 1);
+            objects.iter().find(|object| object["metadata"]["name"] == next)
+        };
         let objects = objects.iter().filter_map(|object| {
             let (kind, metadata) = (object["kind"].as_str()?, &object["metadata"]);
             match (metadata["name"].as_str()?, metadata["labels"]["status"].as_str()) {
                 ("kube-root-ca.crt", _) => None,
-                // Helm's history keeps each earlier revision as it ended, or as it was interrupted.
-                (_, Some(status)) if status != "deployed" && revision(object) < newest => None,
+                (name, Some(_)) if successor(name).is_some() => None,
                 (_, Some(status)) => Some(format!("release {status}")),
                 (name, None) => Some(format!("{kind} {name} {}", object["data"]["version"].as_str().unwrap_or("-"))),
             }
