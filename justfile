@@ -24,4 +24,4 @@ bench *NAMES:
 
 # Kill a mixed deployment's runs a thousand times and more
 soak:
-    CTL_TEST_SEEDS=0..240 tests/run nothing_is_lost --nocapture
+    CTL_TEST_SEEDS=0..288 tests/run nothing_is_lost --nocapture
