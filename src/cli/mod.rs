@@ -31,6 +31,7 @@ use clap::{Parser, Subcommand};
 
 use self::app::App;
 use crate::run::{Error, Result};
+use crate::state::STACK_BYTES;
 
 /// Runs Cloudify (TOSCA) blueprints, with no Manager.
 #[derive(Parser)]
@@ -156,8 +157,7 @@ pub fn main() -> ExitCode {
     }
     let cli = Cli::parse();
     let app = App::new(cli.global);
-    // Evaluation recurses as deep as the limits allow, which needs more than the default stack unoptimised.
-    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(16 << 20).build();
+    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(STACK_BYTES).build();
     let outcome = runtime.map_err(|error| Error::Failed(format!("cannot start: {error}"))).and_then(|runtime| {
         let outcome = runtime.block_on(cli.command.run(&app)).map_err(|error| app.root_cause(error));
         // A prompt that was interrupted is still waiting for its line.

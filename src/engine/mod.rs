@@ -30,10 +30,7 @@ pub use schedule::{Decider, Tally};
 pub use session::{Environment, Session, Settings, Signals, Surroundings};
 pub use view::View;
 
-/// A poisoned lock only means that another step panicked, which is reported as that step's failure.
-pub fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}
+pub use crate::state::lock;
 
 /// An error with its causes, which is where libraries put the reason.
 pub fn explain(error: &(dyn std::error::Error + 'static)) -> String {

@@ -36,6 +36,14 @@ pub use shared::{Claim, SecretRecord};
 pub use store::{Lock, Store, StoreLocation};
 pub use writer::Failure;
 
+/// Evaluating and saving values recurses as deep as the limits allow, which needs more than the default stack unoptimised.
+pub const STACK_BYTES: usize = 16 << 20;
+
+/// A poisoned lock only means that another step panicked, which is reported as that step's failure.
+pub fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}
+
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
     #[error("cannot use the state in {place}: {cause}")]

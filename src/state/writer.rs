@@ -1,14 +1,14 @@
 //! The one thread that talks to the database. It commits everything that has queued up at once,
 //! so durability costs a commit for each batch of steps rather than for each step.
 
-use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::sync::{Arc, Mutex, mpsc};
 use std::time::{Duration, Instant};
 
 use tokio::sync::{SetOnce, oneshot};
 
 use super::database::Database;
 use super::draft::Draft;
-use super::{Error, Result};
+use super::{Error, Result, STACK_BYTES, lock};
 
 /// How long writes that nobody waits for may wait for company.
 const LINGER: Duration = Duration::from_millis(50);
@@ -51,8 +51,7 @@ impl Writer {
         let (opened, outcome) = mpsc::channel();
         let draft = Arc::<Mutex<Draft>>::default();
         let shared = draft.clone();
-        // Writing a record recurses as deep as its values nest.
-        let thread = std::thread::Builder::new().stack_size(16 << 20).spawn(move || {
+        let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {
             let failure = Failure::default();
             match open(&failure) {
                 Ok(database) => {
@@ -74,7 +73,7 @@ impl Writer {
 
     /// What `edit` adds is committed together. It must not use the store.
     pub fn write<T>(&self, edit: impl FnOnce(&mut Draft) -> T) -> T {
-        let mut draft = self.draft.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut draft = lock(&self.draft);
         if draft.is_empty() {
             self.send(Request::Wake);
         }
@@ -140,7 +139,7 @@ fn serve(mut database: Box<dyn Database>, queue: &mpsc::Receiver<Request>, draft
             }
             next = queue.recv_timeout(deadline.saturating_duration_since(Instant::now())).ok();
         }
-        let due = std::mem::take(&mut *draft.lock().unwrap_or_else(PoisonError::into_inner));
+        let due = std::mem::take(&mut *lock(draft));
         if !failure.initialized()
             && !due.is_empty()
             && let Err(error) = due.seal().and_then(|batch| database.commit(&batch))
