@@ -57,6 +57,11 @@ pub fn suggestion<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> O
     }
 }
 
+/// As the end of a message, which is empty if there is nothing to suggest.
+pub fn and_suggestion<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    suggestion(name, known).map(|help| format!("; {help}")).unwrap_or_default()
+}
+
 /// The candidate that `name` is most likely a slip for.
 pub fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     const LONGEST: usize = 200;
@@ -80,6 +85,11 @@ pub fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Opti
     };
     let scored = known.into_iter().take(MOST_CANDIDATES).filter_map(|known| Some((distance(known)?, known)));
     scored.min_by_key(|(distance, _)| *distance).map(|(_, known)| known)
+}
+
+/// `1 node`, or `2 nodes`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// Names in backticks, separated by commas.

@@ -32,7 +32,7 @@ use indexmap::IndexMap;
 
 pub use catalog::{Catalog, Described};
 pub use constraint::Constraint;
-pub use diagnostic::{Diagnostic, Report, Severity, SourceFile, nearest, quoted, suggestion};
+pub use diagnostic::{Diagnostic, Report, Severity, SourceFile, and_suggestion, counted, nearest, quoted, suggestion};
 pub use function::{Function, dotted};
 pub use imports::CORE_TYPES_PATH;
 pub use inputs::{Arguments, Given, Role, bind};

@@ -11,6 +11,8 @@ macro_rules! standard {
 pub const PREFIX: &str = standard!("");
 pub const ROOT: &str = standard!("nodes.Root");
 pub const COMPUTE: &str = standard!("nodes.Compute");
+/// The types whose nodes install deployments of their own.
+pub const MAKE_DEPLOYMENTS: [&str; 2] = [standard!("nodes.Component"), standard!("nodes.DeploymentProxy")];
 pub const DEPENDS_ON: &str = standard!("relationships.depends_on");
 pub const CONTAINED_IN: &str = standard!("relationships.contained_in");
 pub const EARLY_START: &str = standard!("relationships.depends_on_lifecycle_operation");

@@ -46,15 +46,12 @@ pub fn run(app: &App, arguments: &Arguments) -> Result<()> {
     {
         let lines: Vec<_> = store.log(run)?.into_iter().filter(is_wanted).collect();
         has_lines |= !lines.is_empty();
-        let outcome = run.outcome.as_deref().unwrap_or(if is_running && position + 1 == runs.len() {
-            "running"
-        } else {
-            "killed"
-        });
+        let unended = if is_running && position + 1 == runs.len() { "running" } else { "killed" };
+        let outcome = run.outcome.map_or(unended.into(), |outcome| outcome.to_string());
         if app.printer.is_json {
             listed.push(json!({"run": run.id, "workflow": run.workflow, "started": run.started, "outcome": outcome, "lines": lines}));
         } else if !lines.is_empty() || arguments.node.is_none() {
-            print(app, run, outcome, &lines);
+            print(app, run, &outcome, &lines);
         }
     }
     if let Some((name, live)) = arguments.node.as_ref().filter(|_| !has_lines).zip(runner.find(&id)?) {

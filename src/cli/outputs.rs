@@ -4,7 +4,7 @@ use clap::Args;
 use serde_json::Value;
 
 use super::App;
-use crate::blueprint::suggestion;
+use crate::blueprint::and_suggestion;
 use crate::engine::{Live, View};
 use crate::run::{Error, Result};
 use crate::topology::Values;
@@ -44,8 +44,7 @@ pub fn run(app: &App, arguments: &Arguments, section: Section) -> Result<()> {
         return Ok(());
     };
     if !declared.contains_key(name) {
-        let help =
-            suggestion(name, declared.keys().map(String::as_str)).map(|help| format!("; {help}")).unwrap_or_default();
+        let help = and_suggestion(name, declared.keys().map(String::as_str));
         return Err(Error::refused(format!("deployment `{}` has no {noun} `{name}`{help}", live.id)));
     }
     // Under its name, which may mark it as a credential.

@@ -7,9 +7,8 @@ use std::path::{Path, PathBuf};
 use clap::Subcommand;
 use serde_json::json;
 
-use super::state::counted;
 use super::{App, arguments};
-use crate::blueprint::{quoted, suggestion};
+use crate::blueprint::{and_suggestion, counted, quoted};
 use crate::engine::Live;
 use crate::run::adopt::{ExportedSecret, Passphrase};
 use crate::run::{Error, Result};
@@ -175,6 +174,6 @@ pub fn warn_of_users(app: &App, store: &Store, name: &str, verb: &str) -> Result
 
 fn unknown(store: &Store, name: &str) -> Error {
     let known = store.secrets().unwrap_or_default();
-    let help = suggestion(name, known.iter().map(|secret| secret.name.as_str()));
-    Error::refused(format!("there is no secret `{name}`{}", help.map(|help| format!("; {help}")).unwrap_or_default()))
+    let help = and_suggestion(name, known.iter().map(|secret| secret.name.as_str()));
+    Error::refused(format!("there is no secret `{name}`{help}"))
 }

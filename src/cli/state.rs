@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::app::{key_file, key_source, raise_open_file_limit, working_directory};
 use super::{App, arguments, options, secrets};
-use crate::blueprint::{Report, quoted};
+use crate::blueprint::{Report, counted, quoted};
 use crate::run::adopt::Installed;
 use crate::run::{Error, Install, Result};
 use crate::state::{Backup, Contents, KeySource, Store};
@@ -74,10 +74,6 @@ fn narrow(app: &App, backup: &mut Backup) -> Result<()> {
         Some(id) => Err(Error::refused(format!("there is no deployment `{id}`"))),
         None => Ok(()),
     }
-}
-
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 fn report(app: &App, verb: &str, contents: &Contents, rest: &str) {

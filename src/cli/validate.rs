@@ -4,7 +4,7 @@ use clap::Args;
 use serde_json::json;
 
 use super::{App, arguments, options};
-use crate::blueprint::{Report, Severity};
+use crate::blueprint::{Report, Severity, counted};
 use crate::run::{Error, Loaded, Result, User, expand};
 use crate::topology::Instance;
 
@@ -46,7 +46,6 @@ pub async fn run(app: &App, arguments: Arguments) -> Result<()> {
         return Ok(());
     }
     app.printer.warn(&loaded.report);
-    let counted = |count: usize, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
     let mut counts = vec![counted(loaded.topology.blueprint.nodes.len(), "node"), counted(instances.len(), "instance")];
     counts.extend(
         Some(loaded.report.count(Severity::Warning)).filter(|count| *count > 0).map(|count| counted(count, "warning")),

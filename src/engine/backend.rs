@@ -33,6 +33,13 @@ pub enum Failure {
     Interrupted,
 }
 
+impl Failure {
+    /// For a loss of data that is found only once the run has begun.
+    pub fn needs_consent(losses: &[String]) -> Failure {
+        Failure::Fatal(format!("this change would destroy {}; run again with `--yes` to allow that", losses.join(", ")))
+    }
+}
+
 pub type Outcome<T = Value> = Result<T, Failure>;
 
 impl From<state::Error> for Failure {

@@ -2,10 +2,10 @@
 
 use indexmap::IndexMap;
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use crate::blueprint::NodeId;
-use crate::state::DeploymentId;
+use crate::state::{DeploymentId, Level, RunOutcome};
 use crate::topology::InstanceId;
 
 #[derive(Clone, Debug, Serialize)]
@@ -34,26 +34,6 @@ pub struct Who {
 impl Who {
     pub fn name(&self) -> &str {
         if self.is_only { self.node.as_str() } else { self.instance.as_str() }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Level {
-    Debug,
-    /// A line that a program wrote.
-    Stdout,
-    Stderr,
-    Info,
-    #[serde(alias = "warn")]
-    Warning,
-    #[serde(alias = "critical", alias = "exception")]
-    Error,
-}
-
-impl std::fmt::Display for Level {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.serialize(f)
     }
 }
 
@@ -103,7 +83,7 @@ pub enum What {
     },
     RunFinished {
         workflow: String,
-        outcome: &'static str,
+        outcome: RunOutcome,
         seconds: f64,
         counts: IndexMap<&'static str, usize>,
     },

@@ -21,7 +21,7 @@ mod view;
 pub use backend::{Backend, Failure, FieldDiff, Outcome, Preview, Registry, decode};
 pub use context::{Context, Mode};
 pub use deployments::{ChildBlueprint, ChildFiles, ChildInstall, Deployments, Published, Terms};
-pub use event::{Event, Level, Sink, What, Who};
+pub use event::{Event, Sink, What, Who};
 pub use files::BlueprintFile;
 pub use live::Live;
 pub use party::{Party, Related};
@@ -30,7 +30,7 @@ pub use schedule::{Decider, Tally};
 pub use session::{Environment, Session, Settings, Signals, Surroundings};
 pub use view::View;
 
-pub use crate::state::lock;
+pub use crate::state::{Level, lock};
 
 /// An error with its causes, which is where libraries put the reason.
 pub fn explain(error: &(dyn std::error::Error + 'static)) -> String {

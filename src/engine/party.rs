@@ -73,6 +73,11 @@ impl Party {
         self.session.live.record(self.id()).unwrap_or_else(unknown)
     }
 
+    /// Whether Cloudify installed the instance, and so left no record but its runtime properties.
+    pub fn is_imported(&self) -> bool {
+        self.record().is_imported()
+    }
+
     /// While planning: whether this instance is about to be created or changed.
     pub fn is_pending(&self) -> bool {
         self.lens.pending.as_ref().is_some_and(|pending| pending.contains(self.id()))

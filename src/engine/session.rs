@@ -7,13 +7,13 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use serde_json::Value;
-use tokio::sync::{OnceCell, Semaphore};
+use tokio::sync::{OnceCell, OwnedMutexGuard, Semaphore};
 use tokio_util::sync::CancellationToken;
 
 use super::scratch::Scratch;
 use super::{Deployments, Event, Failure, Level, Live, Outcome, Party, Registry, Remote, Sink, View, What, Who, lock};
 use crate::blueprint::{NodeId, quoted};
-use crate::state::{DeploymentId, Mask, RunId, Store, Summary};
+use crate::state::{DeploymentId, Identity, Mask, RunId, Store, Summary};
 use crate::topology::{Instance, InstanceId, Values};
 use crate::workflow::Call;
 
@@ -121,6 +121,16 @@ impl Session {
         self.live.deployment(|deployment| deployment.summary.clone())
     }
 
+    /// Whether a workflow was given inputs since the last install.
+    pub fn has_newer_inputs(&self) -> bool {
+        self.live.deployment(|deployment| !deployment.overrides.is_empty())
+    }
+
+    /// Whether the blueprint that is being installed no longer has this instance.
+    pub fn is_leaving(&self, instance: &InstanceId) -> bool {
+        self.live.wanted(instance).is_none()
+    }
+
     pub fn settings(&self) -> &Settings {
         &self.environment.settings
     }
@@ -142,6 +152,13 @@ impl Session {
     pub fn cache<T: Default + Send + Sync + 'static>(&self) -> Arc<T> {
         let found = lock(&self.caches).entry(TypeId::of::<T>()).or_insert_with(|| Arc::new(T::default())).clone();
         found.downcast().unwrap_or_default()
+    }
+
+    /// Lets the steps of this run change one resource one at a time.
+    pub async fn turn(&self, identity: Identity) -> OwnedMutexGuard<()> {
+        type Turns = Mutex<HashMap<Identity, Arc<tokio::sync::Mutex<()>>>>;
+        let turn = lock(&self.cache::<Turns>()).entry(identity).or_default().clone();
+        turn.lock_owned().await
     }
 
     /// Waits until everything that was recorded so far is durable.

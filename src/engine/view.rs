@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use serde_json::{Value, json};
 
 use super::Live;
-use crate::blueprint::{Function, NodeId, dotted, suggestion};
+use crate::blueprint::{Function, NodeId, and_suggestion, dotted};
 use crate::state::{self, DeploymentId, Revision, Summary};
 use crate::topology::{Evaluator, Fault, Instance, InstanceId, Scope, Values, World, path};
 use crate::workflow::Definition;
@@ -70,9 +70,7 @@ impl<'a> View<'a> {
         let revision = other.newest().1;
         let declared = &revision.topology.blueprint.capabilities;
         let Some(node) = declared.get(&name) else {
-            let help = suggestion(&name, declared.keys().map(String::as_str))
-                .map(|help| format!("; {help}"))
-                .unwrap_or_default();
+            let help = and_suggestion(&name, declared.keys().map(String::as_str));
             return Err(format!("deployment `{id}` has no capability `{name}`{help}").into());
         };
         let theirs = View { depth: self.depth + 1, ..View::of(&other) };

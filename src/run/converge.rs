@@ -138,17 +138,13 @@ impl Decider for Judge {
             return Err(Failure::Fatal(error));
         }
         if !planned.destroys.is_empty() && !session.has_consent_for(wanted.id()) {
-            return Err(needs_consent(&planned.destroys));
+            return Err(Failure::needs_consent(&planned.destroys));
         }
         if planned.action() == Action::Replace {
             self.take_down(wanted.id()).await?;
         }
         Ok((planned.action().verb(), planned.decision.steps))
     }
-}
-
-fn needs_consent(losses: &[String]) -> Failure {
-    Failure::Fatal(format!("this change would destroy {}; run again with `--yes` to allow that", losses.join(", ")))
 }
 
 impl Judge {
@@ -166,7 +162,7 @@ impl Judge {
         let losses: Vec<_> =
             unapproved.flat_map(|id| plan::losses(&model, &model.records[id], &HashSet::new())).collect();
         if !losses.is_empty() {
-            return Err(needs_consent(&losses));
+            return Err(Failure::needs_consent(&losses));
         }
         self.has_replaced.store(true, Ordering::Relaxed);
         let tally = tear_down(&self.session, &inside, &HashSet::new(), Tolerance::Strict)

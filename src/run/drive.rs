@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 
 use super::journal::Journal;
 use super::{Error, Result, Runner};
-use crate::blueprint::{quoted, suggestion};
+use crate::blueprint::{and_suggestion, quoted};
 use crate::engine::{Level, Live, Session, Surroundings, Tally, What, process};
-use crate::state::{self, DeploymentId, DeploymentState, InstanceState, Lock, RunRecord};
+use crate::state::{self, DeploymentId, DeploymentState, InstanceState, Lock, RunOutcome, RunRecord};
 use crate::topology::Values;
 use crate::workflow::operation;
 
@@ -59,11 +59,8 @@ impl Runner {
 
     pub(super) fn unknown(&self, id: &DeploymentId) -> Error {
         let known = self.environment.store.summaries().unwrap_or_default();
-        let help = suggestion(id.as_str(), known.iter().map(|summary| summary.id.as_str()));
-        Error::refused(format!(
-            "there is no deployment `{id}`{}",
-            help.map(|help| format!("; {help}")).unwrap_or_default()
-        ))
+        let help = and_suggestion(id.as_str(), known.iter().map(|summary| summary.id.as_str()));
+        Error::refused(format!("there is no deployment `{id}`{help}"))
     }
 
     /// Nothing is stored until `Run::begin`.
@@ -167,15 +164,15 @@ impl Run {
             live.update_deployment(|deployment| deployment.summary.state = state)?;
             live.prune()?;
         }
-        let word = match &outcome {
-            Ok(()) => "done",
-            Err(Error::Interrupted) => "interrupted",
-            Err(_) => "failed",
+        let ended = match &outcome {
+            Ok(()) => RunOutcome::Done,
+            Err(Error::Interrupted) => RunOutcome::Interrupted,
+            Err(_) => RunOutcome::Failed,
         };
-        self.journal.close(word)?;
+        self.journal.close(ended)?;
         self.session.flush().await?;
         let (workflow, seconds) = (self.session.workflow.clone(), self.started.elapsed().as_secs_f64());
-        self.session.emit(None, What::RunFinished { workflow, outcome: word, seconds, counts: tally.counts() });
+        self.session.emit(None, What::RunFinished { workflow, outcome: ended, seconds, counts: tally.counts() });
         outcome
     }
 }

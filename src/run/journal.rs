@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use crate::engine::{Event, Level, Sink, What, lock};
-use crate::state::{LogLine, Mask, RunRecord, Store};
+use crate::state::{LogLine, Mask, RunOutcome, RunRecord, Store};
 
 const MAX_BYTES: usize = 4 << 20;
 const SAVE_EVERY: Duration = Duration::from_millis(300);
@@ -43,9 +43,9 @@ impl Journal {
         self.store.save_run(&self.run)
     }
 
-    pub fn close(&self, outcome: &str) -> crate::state::Result<()> {
+    pub fn close(&self, outcome: RunOutcome) -> crate::state::Result<()> {
         self.save();
-        self.store.save_run(&RunRecord { outcome: Some(outcome.into()), ..self.run.clone() })?;
+        self.store.save_run(&RunRecord { outcome: Some(outcome), ..self.run.clone() })?;
         self.store.prune_runs(&self.run.deployment)
     }
 
@@ -97,7 +97,7 @@ impl Sink for Journal {
             node: who.map(|who| who.node.clone()),
             instance: who.map(|who| who.instance.clone()),
             operation: who.and_then(|who| who.operation.clone()),
-            level: level.to_string(),
+            level,
             message: self.mask.apply(&message).into_owned(),
         });
     }

@@ -8,7 +8,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::compare::Comparison;
 use super::{Error, Result};
-use crate::blueprint::{Implementation, NodeId, quoted, suggestion};
+use crate::blueprint::{Implementation, NodeId, and_suggestion, quoted};
 use crate::engine::{FieldDiff, Session};
 use crate::state::{DeploymentId, Identity, InstanceRecord};
 use crate::topology::{Dag, InstanceId};
@@ -235,7 +235,7 @@ pub(super) fn losses(model: &Model, record: &InstanceRecord, taken: &HashSet<Ide
     // Nothing is on record of what a plugin made under Cloudify, so it may hold data.
     let uses_plugin =
         template.operations.values().any(|one| matches!(one.implementation, Implementation::Plugin { .. }));
-    let is_unknown = uses_plugin && record.notes.contains_key(InstanceRecord::IMPORTED) && record.resources.is_empty();
+    let is_unknown = uses_plugin && record.is_imported() && record.resources.is_empty();
     if is_unknown && has_effects && losses.is_empty() {
         losses.push("what Cloudify made for it".into());
     }
@@ -316,10 +316,7 @@ impl Selection {
             self.only.iter().chain(&self.exclude).chain(&self.replace).filter(|name| known().all(|node| node != *name));
         let complain = |name: &NodeId| {
             let names: IndexSet<_> = known().map(NodeId::as_str).collect();
-            format!(
-                "there is no node `{name}`{}",
-                suggestion(name.as_str(), names).map(|help| format!("; {help}")).unwrap_or_default()
-            )
+            format!("there is no node `{name}`{}", and_suggestion(name.as_str(), names))
         };
         let complaints: Vec<_> = unknown.map(complain).collect();
         if !complaints.is_empty() {

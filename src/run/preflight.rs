@@ -5,13 +5,12 @@ use std::collections::HashSet;
 use indexmap::{IndexMap, IndexSet};
 
 use super::{Error, Result};
+use crate::blueprint::names::MAKE_DEPLOYMENTS;
 use crate::blueprint::{NodeId, quoted};
 use crate::engine::{Context, Mode, Session};
 use crate::topology::Need;
 use crate::workflow::uninstall;
 use crate::workflow::{Call, Definition, install};
-
-const MAKE_DEPLOYMENTS: [&str; 2] = [crate::standard!("nodes.Component"), crate::standard!("nodes.DeploymentProxy")];
 
 /// Each problem, with the nodes that have it.
 #[derive(Default)]

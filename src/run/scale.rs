@@ -7,9 +7,9 @@ use serde::Deserialize;
 
 use super::drive::Run;
 use super::preflight::Preflight;
-use super::workflows::{parameters, tolerance};
+use super::workflows::{excluded, parameters, tolerance};
 use super::{Error, Result, converge, expand};
-use crate::blueprint::{NodeId, suggestion};
+use crate::blueprint::{NodeId, and_suggestion};
 use crate::engine::{Level, Session, Tally};
 use crate::state::Scaled;
 use crate::topology::{Instance, InstanceId, Topology};
@@ -80,11 +80,8 @@ fn entity(topology: &Topology, given: &Parameters) -> Result<NodeId> {
         Some(node) => Ok(node.host.clone().filter(|_| given.scale_compute).unwrap_or_else(|| name.into())),
         None if blueprint.groups.contains_key(name) => Ok(name.into()),
         None => {
-            let help = suggestion(name, blueprint.groups.keys().chain(blueprint.nodes.keys()).map(NodeId::as_str));
-            Err(Error::refused(format!(
-                "there is no node or scaling group `{name}`{}",
-                help.map(|help| format!("; {help}")).unwrap_or_default()
-            )))
+            let help = and_suggestion(name, blueprint.groups.keys().chain(blueprint.nodes.keys()).map(NodeId::as_str));
+            Err(Error::refused(format!("there is no node or scaling group `{name}`{help}")))
         }
     }
 }
@@ -162,12 +159,7 @@ fn restage(
     let after: HashSet<_> = instances.iter().map(|instance| instance.id.clone()).collect();
     live.stage(id, revision.clone(), instances);
 
-    let model = live.model();
-    let excluded = live.deployment(|deployment| deployment.excluded.clone());
-    let excluded = model.dag().with_dependents(
-        model.records.iter().filter(|(_, record)| excluded.contains(&record.instance.node)).map(|(id, _)| id),
-    );
-    Ok((&(&after - &before) - &excluded, &before - &after))
+    Ok((&(&after - &before) - &excluded(live, &live.model()), &before - &after))
 }
 
 async fn apply(

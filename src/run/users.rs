@@ -50,10 +50,7 @@ impl<'a> Family<'a> {
     fn is_owner(&self, parent: &DeploymentId, child: &Summary) -> state::Result<bool> {
         // An instance that came from Cloudify holds nothing, and only shows its child's id.
         let shows_child = |record: &InstanceRecord| {
-            let shown = record
-                .runtime_properties
-                .get("deployment")
-                .filter(|_| record.notes.contains_key(InstanceRecord::IMPORTED));
+            let shown = record.runtime_properties.get("deployment").filter(|_| record.is_imported());
             shown.is_some_and(|shown| shown["id"] == child.id.as_str())
         };
         Ok(self

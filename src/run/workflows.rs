@@ -299,11 +299,14 @@ fn select(run: &Run, model: &Model, filter: &Filter) -> HashSet<InstanceId> {
     for name in filter.node_ids.iter().chain(&filter.node_instance_ids) {
         let _ = model.named(name).inspect_err(|why| run.session.say(Level::Warning, why));
     }
-    let excluded = run.session.live.deployment(|deployment| deployment.excluded.clone());
-    let excluded = model.dag().with_dependents(
-        model.records.iter().filter(|(_, record)| excluded.contains(&record.instance.node)).map(|(id, _)| id),
-    );
-    &filter.select(model) - &excluded
+    &filter.select(model) - &excluded(&run.session.live, model)
+}
+
+/// The instances that the last install was told to leave out, with their dependents.
+pub(super) fn excluded(live: &Live, model: &Model) -> HashSet<InstanceId> {
+    let nodes = live.deployment(|deployment| deployment.excluded.clone());
+    let named = model.records.iter().filter(|(_, record)| nodes.contains(&record.instance.node));
+    model.dag().with_dependents(named.map(|(id, _)| id))
 }
 
 fn refuse_override(call: &Call) -> Result<()> {

@@ -28,7 +28,21 @@ pub struct RunRecord {
     pub workflow: String,
     pub started: Timestamp,
     /// `None` while it runs, and for ever if it was killed.
-    pub outcome: Option<String>,
+    pub outcome: Option<RunOutcome>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RunOutcome {
+    Done,
+    Failed,
+    Interrupted,
+}
+
+impl std::fmt::Display for RunOutcome {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
 }
 
 impl RunRecord {
@@ -39,13 +53,33 @@ impl RunRecord {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Level {
+    Debug,
+    /// A line that a program wrote.
+    Stdout,
+    Stderr,
+    Info,
+    #[serde(alias = "warn")]
+    Warning,
+    #[serde(alias = "critical", alias = "exception")]
+    Error,
+}
+
+impl std::fmt::Display for Level {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct LogLine {
     pub time: Timestamp,
     pub node: Option<NodeId>,
     pub instance: Option<InstanceId>,
     pub operation: Option<String>,
-    pub level: String,
+    pub level: Level,
     pub message: String,
 }
 

@@ -102,6 +102,10 @@ impl InstanceRecord {
         }
     }
 
+    pub fn is_imported(&self) -> bool {
+        self.notes.contains_key(Self::IMPORTED)
+    }
+
     fn put(&self, cipher: &Cipher, address: Address) -> Result<Change> {
         let text = to_json(&address, self)?;
         cipher.put(address, &json!({"node": self.instance.node, "state": self.state}), text.as_bytes())

@@ -25,7 +25,7 @@ pub use deployment::{
     Deployment, DeploymentId, DeploymentState, Labels, Revision, RevisionId, Scaled, Stored, Summary,
 };
 pub use files::{Digest, FileEntry, Files};
-pub use history::{LogLine, RunId, RunRecord};
+pub use history::{Level, LogLine, RunId, RunOutcome, RunRecord};
 pub use instance::{
     Applied, Health, Identity, InstanceRecord, InstanceState, ProcessGroup, Resource, StepBaseline, StepKey,
 };

@@ -119,8 +119,8 @@ impl Checker<'_> {
                 return Some(value);
             }
             // Unknown names and wrong arguments were reported when the calls were checked.
-            Err(Fault::Invalid { message, .. }) if !self.was_sound && !message.contains(" has no property ") => {}
-            Err(Fault::Invalid { message, span }) => {
+            Err(Fault::Invalid { .. }) if !self.was_sound => {}
+            Err(Fault::Invalid { message, span } | Fault::NoProperty { message, span }) => {
                 let span = if span == Span::NONE { node.span } else { span };
                 self.report.add(Diagnostic::error(message).at(span, "cannot be evaluated"));
             }

@@ -19,6 +19,9 @@ const COST_OF_A_VALUE: usize = 96;
 pub enum Fault {
     #[error("{message}")]
     Invalid { message: String, span: Span },
+    /// Kept apart, as the one mistake that checking the calls cannot have reported already.
+    #[error("{message}")]
+    NoProperty { message: String, span: Span },
     /// Only while planning: this node has yet to run.
     #[error("known after `{0}` is installed")]
     Later(NodeId),
@@ -151,6 +154,7 @@ impl<'a> Evaluator<'a> {
         self.calls.borrow_mut().pop();
         result.map_err(|fault| match fault {
             Fault::Invalid { message, span: Span::NONE } => Fault::Invalid { message, span: call.span },
+            Fault::NoProperty { message, span: Span::NONE } => Fault::NoProperty { message, span: call.span },
             other => other,
         })
     }
@@ -233,7 +237,8 @@ impl<'a> Evaluator<'a> {
         }
         let Some((first, rest)) = path.split_first().filter(|(first, _)| child(properties, first).is_some()) else {
             let lack = path::lacks(&properties.to_value(), path.first().unwrap_or(&Value::Null));
-            return Err(format!("node `{name}` {}", lack.replacen("key", "property", 1)).into());
+            let message = format!("node `{name}` {}", lack.replacen("key", "property", 1));
+            return Err(Fault::NoProperty { message, span: Span::NONE });
         };
         let first = dotted(first);
         let found = self.follow(properties.at(&first), rest, &Scope::Node(subject))?;

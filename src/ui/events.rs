@@ -6,7 +6,7 @@ use console::style;
 
 use super::Verbosity;
 use crate::engine::{Event, Level, What};
-use crate::state::Mask;
+use crate::state::{Mask, RunOutcome};
 use crate::workflow::operation;
 
 const WIDEST_NAME: usize = 32;
@@ -78,9 +78,9 @@ impl Lines {
             What::RunFinished { workflow, outcome, seconds, counts } => {
                 let counts: Vec<_> = counts.iter().map(|(word, count)| format!("{count} {word}")).collect();
                 let counts = if counts.is_empty() { String::new() } else { format!(": {}", counts.join(", ")) };
-                let closing = paint(&closing(workflow, outcome, event)).bold();
+                let closing = paint(&closing(workflow, *outcome, event)).bold();
                 let (closing, time) =
-                    if *outcome == "done" { (closing.green(), "in") } else { (closing.red(), "after") };
+                    if *outcome == RunOutcome::Done { (closing.green(), "in") } else { (closing.red(), "after") };
                 return Some(format!("{indent}{closing} {time} {}{counts}", duration(*seconds)));
             }
             What::Queued { .. } => return None,
@@ -121,12 +121,12 @@ fn opening(workflow: &str, event: &Event) -> String {
     }
 }
 
-fn closing(workflow: &str, outcome: &str, event: &Event) -> String {
+fn closing(workflow: &str, outcome: RunOutcome, event: &Event) -> String {
     let id = &event.deployment;
     match (workflow, outcome) {
-        ("install", "done") => format!("Installed {id}"),
-        ("uninstall", "done") => format!("Uninstalled {id}"),
-        (_, "done") => format!("Ran {workflow} on {id}"),
+        ("install", RunOutcome::Done) => format!("Installed {id}"),
+        ("uninstall", RunOutcome::Done) => format!("Uninstalled {id}"),
+        (_, RunOutcome::Done) => format!("Ran {workflow} on {id}"),
         ("install", _) => format!("Install of {id} {outcome}"),
         ("uninstall", _) => format!("Uninstall of {id} {outcome}"),
         _ => format!("Workflow {workflow} on {id} {outcome}"),

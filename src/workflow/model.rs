@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock};
 use indexmap::IndexMap;
 use serde::Deserialize;
 
-use crate::blueprint::{Relationship, Template, suggestion};
+use crate::blueprint::{Relationship, Template, and_suggestion};
 use crate::state::{InstanceRecord, Revision, RevisionId};
 use crate::topology::{Dag, Instance, InstanceId, Link};
 
@@ -74,7 +74,7 @@ impl Model {
             return Ok(found);
         }
         let nodes: indexmap::IndexSet<_> = instances.map(|instance| instance.node.as_str()).collect();
-        let help = suggestion(name, nodes).map(|help| format!("; {help}")).unwrap_or_default();
+        let help = and_suggestion(name, nodes);
         Err(format!("there is no node or instance `{name}`{help}"))
     }
 

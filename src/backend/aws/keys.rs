@@ -10,6 +10,7 @@ use super::held::{Held, Made};
 use super::kinds::{KEY_PAIR, Kind};
 use super::node::Node;
 use super::values::{fields, get, text};
+use crate::backend::shared::environment::expand_home;
 use crate::engine::{Failure, Level, Outcome, Party};
 use crate::state::Identity;
 use crate::topology::Values;
@@ -38,9 +39,7 @@ pub fn secret_name(node: &Node) -> Option<String> {
 }
 
 fn path_in(value: &Value) -> Option<PathBuf> {
-    let path = PathBuf::from(text(value)?);
-    let in_home = path.strip_prefix("~").ok().zip(std::env::home_dir()).map(|(rest, home)| home.join(rest));
-    std::path::absolute(in_home.unwrap_or(path)).ok()
+    std::path::absolute(expand_home(text(value)?)).ok()
 }
 
 /// Where the blueprint wants the key, unless something else is there.

@@ -6,7 +6,6 @@ use tokio::sync::OnceCell;
 use super::cloud::Cloud;
 use super::values::{fields, get, id_prefix, text};
 use crate::engine::{Context, Failure, Outcome, Party};
-use crate::state::InstanceRecord;
 use crate::topology::python::is_truthy;
 
 /// The runtime property with a resource's id, in both generations.
@@ -73,7 +72,7 @@ impl Node {
 
     /// Cloudify made it, so its runtime properties are the only record of what it has.
     pub fn is_imported(&self) -> bool {
-        self.this().note(InstanceRecord::IMPORTED).is_some()
+        self.this().is_imported()
     }
 
     pub fn resource_id(&self) -> Option<String> {

@@ -66,7 +66,7 @@ pub async fn check_blueprint(context: &Context) -> Outcome<()> {
 fn is_free(context: &Context, id: &DeploymentId, existing: &[Summary]) -> Outcome<bool> {
     let own = context.deployment_id();
     let holders = context.other_holders(&id.identity())?;
-    let is_leaving = |claim: &Claim| claim.deployment == *own && context.live.wanted(&claim.instance).is_none();
+    let is_leaving = |claim: &Claim| claim.deployment == *own && context.is_leaving(&claim.instance);
     Ok(match existing.iter().find(|summary| summary.id == *id) {
         None => holders.iter().all(is_leaving),
         Some(found) if found.parent().as_ref() != Some(own) => false,
@@ -153,7 +153,7 @@ pub async fn preview(context: &Context) -> Outcome<Option<Preview>> {
     }
     let id = held.map_or_else(|| choose_id(context, naming), |held| Ok(held.id))?;
     let exists = publish::summary(context, &id)?.is_some();
-    if !exists && context.this().note(InstanceRecord::IMPORTED).is_some() {
+    if !exists && context.this().is_imported() {
         return Ok(None);
     }
     // The child may need what is not there until this node, or one before it, has run.
@@ -209,7 +209,7 @@ pub async fn update(context: &Context) -> Outcome<()> {
 async fn install(context: &Context) -> Outcome<()> {
     let (config, held) = (Config::of(context)?, Held::require(context.this())?);
     if held.is_owned {
-        if context.this().note(InstanceRecord::IMPORTED).is_some() && publish::summary(context, &held.id)?.is_none() {
+        if context.this().is_imported() && publish::summary(context, &held.id)?.is_none() {
             return Err(Failure::Fatal(format!("deployment `{}` is still Cloudify's; import it too", held.id)));
         }
         context.progress(format!("installing {}", held.id));
@@ -234,9 +234,8 @@ async fn uninstall(context: &Context) -> Outcome<()> {
     let ignores = |parameters: &Values| parameters.get("ignore_failure") == Some(&Value::Bool(true));
     let ignore_failure = ignores(&context.parameters) || ignores(&config.executions_start_args.parameters);
     // Inputs that were given to this uninstall, such as a new credential, must reach the child's too.
-    let has_news = context.live.deployment(|deployment| !deployment.overrides.is_empty());
     let mut inputs = config.deployment.inputs.clone();
-    inputs.retain(|_, value| has_news && !value.is_null());
+    inputs.retain(|_, value| context.has_newer_inputs() && !value.is_null());
     held.record(context).await?;
     context.this().set_note(InstanceRecord::IMPORTED, None)?;
     context.progress(format!("uninstalling {}", held.id));
@@ -249,9 +248,8 @@ fn is_taken_over(context: &Context, id: &DeploymentId) -> Outcome<bool> {
     let holders =
         context.other_holders(&id.identity())?.into_iter().filter(|claim| claim.deployment == *context.deployment_id());
     let mut staying = holders.filter_map(|claim| context.this().other(&claim.instance));
-    Ok(staying.any(|other| {
-        Held::by(&other).is_some_and(|held| held.is_owned) && context.live.wanted(context.this().id()).is_none()
-    }))
+    Ok(staying
+        .any(|other| Held::by(&other).is_some_and(|held| held.is_owned) && context.is_leaving(context.this().id())))
 }
 
 pub async fn delete(context: &Context) -> Outcome<()> {

@@ -7,7 +7,6 @@ use serde_json::{Value, json};
 use crate::backend::shared::secrets::{self, Worth};
 use crate::blueprint::Function;
 use crate::engine::{Context, Failure, Level, Outcome};
-use crate::state::InstanceRecord;
 use crate::topology::has_calls;
 
 const LENGTHS: std::ops::RangeInclusive<usize> = 6..=4096;
@@ -77,7 +76,7 @@ pub fn secret_names(context: &Context) -> Outcome<Vec<String>> {
 /// An instance that came from Cloudify holds nothing yet.
 async fn take_over_imported(context: &Context) -> Outcome<()> {
     let stored = Value::from(context.this().runtime_properties());
-    match stored["secret_name"].as_str().filter(|_| context.this().note(InstanceRecord::IMPORTED).is_some()) {
+    match stored["secret_name"].as_str().filter(|_| context.this().is_imported()) {
         Some(name) if !Settings::of(context)?.use_secret_if_exists => {
             secrets::hold(context, name, Worth::Generated).await
         }

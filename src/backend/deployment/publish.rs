@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::config::{Config, Naming};
 use crate::blueprint::dotted;
 use crate::engine::{Context, Failure, FieldDiff, Outcome, Party};
-use crate::state::{DeploymentId, InstanceRecord, Resource, Summary};
+use crate::state::{DeploymentId, Resource, Summary};
 use crate::topology::Values;
 use crate::workflow::operation;
 
@@ -30,7 +30,9 @@ impl Held {
 
     /// An instance that came from Cloudify has only its runtime properties to go by.
     fn imported(party: &Party) -> Option<Held> {
-        party.note(InstanceRecord::IMPORTED)?;
+        if !party.is_imported() {
+            return None;
+        }
         let id = party.runtime_properties().get("deployment")?.get("id")?.as_str()?.into();
         let config: Config = super::config::read(party.properties().ok()?.remove("resource_config")?).ok()?;
         let is_child = created_by(party, COMPONENT) || created_by(party, super::PROXY);

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::config::{self, Config};
 use super::publish::{self, Held};
+use crate::blueprint::names::MAKE_DEPLOYMENTS;
 use crate::engine::{Context, Failure, FieldDiff, Outcome, Party, Preview, Terms};
 use crate::state::{DeploymentId, DeploymentState, InstanceState, Summary};
 use crate::topology::Values;
@@ -13,7 +14,6 @@ use crate::workflow::converge::Change;
 const KIND_LABEL: &str = "csys-obj-type";
 const ON_DEMAND: &str = "on-demand-resource";
 const STAYS_INSTALLED: &str = "on-demand-uninstall-off";
-const MAKE_DEPLOYMENTS: [&str; 2] = [crate::standard!("nodes.Component"), crate::standard!("nodes.DeploymentProxy")];
 
 fn is_of_kind(summary: &Summary, kind: &str) -> bool {
     summary.labels.get(KIND_LABEL).is_some_and(|kinds| kinds.iter().any(|found| found == kind))

@@ -4,7 +4,8 @@ use serde_json::Value;
 
 use super::api::Client;
 use super::values::{is_set, last_segment, text};
-use crate::backend::shared::google::{Credentials, variable};
+use crate::backend::shared::environment::variable;
+use crate::backend::shared::google::Credentials;
 use crate::engine::{Context, Failure, Outcome, Party, Session};
 
 pub const PROPERTIES: [&str; 2] = ["client_config", "gcp_config"];

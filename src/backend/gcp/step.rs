@@ -1,7 +1,7 @@
 //! One operation, with its configuration and inputs read.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -12,7 +12,7 @@ use super::config::Config;
 use super::values::{entries, is_set, last_segment, pruned, text};
 use crate::blueprint::Hierarchy;
 use crate::blueprint::names::PREFIX;
-use crate::engine::{Context, Failure, Outcome, Party, decode, lock};
+use crate::engine::{Context, Failure, Outcome, Party, decode};
 use crate::workflow::operation;
 
 #[derive(Clone)]
@@ -25,9 +25,6 @@ pub struct Step {
     /// The blueprint's files that the inputs name, by input.
     files: HashMap<&'static str, Arc<[u8]>>,
 }
-
-#[derive(Default)]
-struct Turns(Mutex<HashMap<Link, Arc<tokio::sync::Mutex<()>>>>);
 
 /// Whether a type is the plugin's `name`, in its current or its older spelling.
 pub fn is_a(types: &Hierarchy, name: &str) -> bool {
@@ -145,10 +142,8 @@ impl Step {
         found
     }
 
-    /// Lets the steps of this run change one resource one at a time.
     pub async fn turn(&self, link: &Link) -> OwnedMutexGuard<()> {
-        let turn = lock(&self.context.cache::<Turns>().0).entry(link.clone()).or_default().clone();
-        turn.lock_owned().await
+        self.context.turn(link.identity()).await
     }
 }
 

@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::program::{HOMES, Program, cannot};
 use super::{download, files, flags};
+use crate::backend::shared::environment::expand_home;
 use crate::engine::{Context, Failure, Level, Outcome, Party};
 use crate::state::{Digest, Identity, Resource};
 use crate::topology::InstanceId;
@@ -54,9 +55,7 @@ fn on_path() -> Option<PathBuf> {
 
 impl Properties {
     fn given_path(&self) -> Option<PathBuf> {
-        let given = self.helm_config.executable_path.as_str();
-        let at_home = given.strip_prefix("~/").and_then(|rest| Some(std::env::home_dir()?.join(rest)));
-        at_home.or_else(|| std::path::absolute(given).ok())
+        std::path::absolute(expand_home(&self.helm_config.executable_path)).ok()
     }
 
     fn choose(&self) -> Outcome<Choice> {

@@ -24,8 +24,7 @@ use serde_json::Value;
 
 use super::shared::cluster;
 use crate::blueprint::{Definitions, Implementation};
-use crate::engine::{Backend, Context, Failure, Outcome, Party, Preview, Session, decode};
-use crate::state::InstanceRecord;
+use crate::engine::{Backend, Context, Failure, Outcome, Preview, Session, decode};
 
 pub struct Helm;
 
@@ -135,17 +134,13 @@ impl Backend for Helm {
     }
 }
 
-/// Whether Cloudify installed the instance, so that nothing but its runtime properties is on record.
-fn is_imported(party: &Party) -> bool {
-    party.note(InstanceRecord::IMPORTED).is_some()
-}
-
 /// The node's properties, in which a `resource_config` that a script has stored takes the place of the blueprint's.
 fn properties<T: DeserializeOwned>(context: &Context) -> Outcome<T> {
     const CONFIG: &str = "resource_config";
     let this = context.this();
     let mut properties = this.properties()?;
-    if let Some(stored @ Value::Object(_)) = this.record().runtime_properties.get(CONFIG).filter(|_| !is_imported(this))
+    if let Some(stored @ Value::Object(_)) =
+        this.record().runtime_properties.get(CONFIG).filter(|_| !this.is_imported())
     {
         properties.insert(CONFIG.into(), stored.clone());
     }

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use super::files;
 use super::flags::{self, Flag, Flags};
+use crate::backend::shared::encoding::json_for_yaml;
 use crate::engine::{Context, Failure, Outcome};
 use crate::state::{Mask, is_sensitive_name};
 
@@ -161,14 +162,7 @@ impl Values {
         }
         arguments.push("--values=-".into());
         arguments.extend(self.integers.iter().map(|(path, value)| format!("--set={}={value}", written(path)).into()));
-        // JSON is YAML, but for the characters that YAML forbids or takes for line breaks.
-        let escape = |c: char| match c {
-            '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}' => {
-                format!("\\u{:04x}", u32::from(c))
-            }
-            _ => c.into(),
-        };
-        Ok((arguments, self.set.to_string().chars().map(escape).collect()))
+        Ok((arguments, json_for_yaml(&self.set)))
     }
 }
 

@@ -1,8 +1,5 @@
 //! The record of the objects that an instance made or adopted, which is all that it ever deletes.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
-
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::sync::OwnedMutexGuard;
@@ -11,8 +8,8 @@ use super::manifest::{Manifest, PROPERTY};
 use super::node::Node;
 use super::{Task, Verb};
 use crate::backend::shared::cluster::{self, Address, Readiness, is_built_in, text};
-use crate::engine::{Context, Outcome, lock};
-use crate::state::{Digest, Identity, InstanceRecord, Resource};
+use crate::engine::{Context, Outcome};
+use crate::state::{Digest, Identity, Resource};
 
 pub(super) const MANAGER: &str = "ctl";
 
@@ -87,12 +84,8 @@ pub(super) fn has_writing_step(context: &Context, name: Option<&str>) -> bool {
 
 /// Whether it came from Cloudify, and its objects are not on record yet.
 pub(super) fn is_imported(context: &Context) -> bool {
-    context.this().note(InstanceRecord::IMPORTED).is_some() && !cluster::is_settled(context.this())
+    context.this().is_imported() && !cluster::is_settled(context.this())
 }
-
-/// For the objects that are being written or deleted now.
-#[derive(Default)]
-struct Turns(Mutex<HashMap<Identity, Arc<tokio::sync::Mutex<()>>>>);
 
 impl Node<'_> {
     /// An adopted object goes by another identity, so that whoever shares it next can tell that ctl did not make it.
@@ -188,8 +181,7 @@ impl Node<'_> {
 
     /// Keeps one node from deleting an object just as another takes it over.
     pub async fn turn(&self, address: &Address) -> OwnedMutexGuard<()> {
-        let turn = lock(&self.context.cache::<Turns>().0).entry(self.identity(address, false)).or_default().clone();
-        turn.lock_owned().await
+        self.context.turn(self.identity(address, false)).await
     }
 
     fn removal_note(&self, address: &Address) -> String {

@@ -55,10 +55,7 @@ impl Node<'_> {
     pub async fn prune(&self, dropped: Vec<Held>) -> Outcome<()> {
         let losses = self.losses(&dropped)?;
         if !losses.is_empty() && !self.context.has_consent() {
-            let losses = losses.join(", ");
-            return Err(Failure::Fatal(format!(
-                "this change would destroy {losses}; run again with `--yes` to allow that"
-            )));
+            return Err(Failure::needs_consent(&losses));
         }
         for held in &dropped {
             self.context.log(Level::Info, format!("removing {}, which is no longer in the blueprint", held.address));

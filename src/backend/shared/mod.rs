@@ -3,6 +3,8 @@
 pub mod amazon;
 pub mod cluster;
 pub mod ctx;
+pub mod encoding;
+pub mod environment;
 pub mod google;
 pub mod process;
 pub mod script;

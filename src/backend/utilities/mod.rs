@@ -13,9 +13,9 @@ use std::path::PathBuf;
 use async_trait::async_trait;
 use serde_json::Value;
 
+use super::shared::environment::expand_home;
 use crate::blueprint::Definitions;
 use crate::engine::{Backend, Context, Failure, Level, Outcome, Preview};
-use crate::state::InstanceRecord;
 use crate::topology::Values;
 
 const DEFINITIONS: &[Definitions] = &[
@@ -146,7 +146,7 @@ fn clear_runtime_properties(context: &Context) -> Outcome<()> {
 
 /// An instance that came from Cloudify holds nothing at first, so what it made is found from its values.
 fn is_imported(context: &Context) -> bool {
-    context.this().note(InstanceRecord::IMPORTED).is_some() && context.this().resources().is_empty()
+    context.this().is_imported() && context.this().resources().is_empty()
 }
 
 /// The entries of a field that is a mapping.
@@ -162,7 +162,6 @@ fn resource_configs(context: &Context, properties: &Values) -> [Values; 3] {
 
 /// A full path on this machine, with `~` for the home folder.
 fn local_path(written: &str) -> Outcome<PathBuf> {
-    let in_home = written.strip_prefix("~/").and_then(|rest| Some(std::env::home_dir()?.join(rest)));
-    std::path::absolute(in_home.unwrap_or_else(|| written.into()))
+    std::path::absolute(expand_home(written))
         .map_err(|error| Failure::Fatal(format!("cannot use the path `{written}`: {error}")))
 }

@@ -3,7 +3,9 @@
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use crate::backend::shared::google::{redirected, variable, web_url};
+use crate::backend::shared::encoding::escape;
+use crate::backend::shared::environment::variable;
+use crate::backend::shared::google::{redirected, web_url};
 use crate::engine::{Failure, Outcome};
 use crate::state::Identity;
 
@@ -109,8 +111,7 @@ impl Link {
             return Err(Failure::Fatal(format!("`{self}` has an empty or impossible name in it")));
         }
         let (host, start) = self.api.root();
-        let escape = |segment: &String| url::form_urlencoded::byte_serialize(segment.as_bytes()).collect::<String>();
-        let path = self.segments.iter().map(escape).collect::<Vec<_>>().join("/").replace('+', "%20");
+        let path = self.segments.iter().map(|segment| escape(segment)).collect::<Vec<_>>().join("/");
         let mark = if self.api == Api::Compute { '/' } else { ':' };
         let path = format!("{start}/{path}{}", verb.map(|verb| format!("{mark}{verb}")).unwrap_or_default());
         match self.api.emulator() {

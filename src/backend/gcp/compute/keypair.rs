@@ -1,7 +1,7 @@
 //! SSH key pairs, which are local, and how their public halves reach a machine's `ssh_keys`.
 
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde_json::{Value, json};
 use ssh_key::PrivateKey;
@@ -10,6 +10,7 @@ use ssh_key::private::RsaKeypair;
 use crate::backend::gcp::api::Result;
 use crate::backend::gcp::step::{Step, store, stored};
 use crate::backend::gcp::values::items;
+use crate::backend::shared::environment::expand_home;
 use crate::engine::{Context, Failure, Level, Outcome, Party};
 use crate::state::Digest;
 
@@ -22,7 +23,7 @@ pub async fn create(step: &Step) -> Result {
     } else {
         step.required("user")?;
         let private = match step.input("private_key_path") {
-            Some(path) => key_in(step, &expanded(&path)).await?,
+            Some(path) => key_in(step, &expand_home(path)).await?,
             None => own_key(step).await?,
         };
         let key = russh::keys::decode_secret_key(&private, None).map_err(|why| {
@@ -32,10 +33,6 @@ pub async fn create(step: &Step) -> Result {
         (private, public)
     };
     Ok(store(step.this(), &json!({"user": step.input("user"), "gcp_private_key": private, "gcp_public_key": public}))?)
-}
-
-fn expanded(path: &str) -> PathBuf {
-    path.strip_prefix("~/").zip(std::env::home_dir()).map_or_else(|| path.into(), |(rest, home)| home.join(rest))
 }
 
 /// The instance's key, made at the first call.

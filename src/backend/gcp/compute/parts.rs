@@ -7,7 +7,6 @@ use serde_json::{Value, json};
 use super::instance::{self, ACCESS_NAME};
 use super::{global, regional, zonal};
 use crate::backend::gcp::api::{Link, Request, Result, absent_if_not_found};
-use crate::backend::gcp::resource::is_imported;
 use crate::backend::gcp::step::{Step, is_a, store, stored};
 use crate::backend::gcp::values::{is_set, items, normalized, pruned, text, texts};
 use crate::engine::{Failure, Outcome};
@@ -150,7 +149,7 @@ pub async fn link(step: &Step, read: Parts) -> Result {
 /// Takes out only what `link` put in.
 pub async fn unlink(step: &Step, read: Parts) -> Result {
     let added = match noted(step) {
-        None if is_imported(step) => {
+        None if step.this().is_imported() => {
             let (owner, parts) = read(step)?;
             parts.into_iter().map(|part| (owner.clone(), part)).collect()
         }

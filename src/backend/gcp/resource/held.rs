@@ -11,7 +11,7 @@ use crate::backend::gcp::values::{entries, is_set};
 use crate::backend::shared::cluster::server_identity;
 use crate::engine::baseline::Placeholder;
 use crate::engine::{Failure, Outcome, Party};
-use crate::state::{InstanceRecord, Resource};
+use crate::state::Resource;
 
 /// A disk outlives the image that it was made from.
 const ONLY_COPIED: [&str; 3] = ["sourceImage", "sourceSnapshot", "sourceDisk"];
@@ -122,15 +122,14 @@ fn references(value: &Value, project: &str, found: &mut Vec<Link>) {
     }
 }
 
-/// Whether Cloudify installed the instance, and so left no record but its runtime properties.
-pub fn is_imported(step: &Step) -> bool {
-    step.this().note(InstanceRecord::IMPORTED).is_some()
-}
-
 /// The instance's resources of one kind.
 pub fn held(step: &Step, kind: &Kind) -> Outcome<Vec<Held>> {
     let recorded: Vec<_> = Held::all(step.this(), kind).collect();
-    if recorded.is_empty() && is_imported(step) && !step.is_external() { inherited(step, kind) } else { Ok(recorded) }
+    if recorded.is_empty() && step.this().is_imported() && !step.is_external() {
+        inherited(step, kind)
+    } else {
+        Ok(recorded)
+    }
 }
 
 /// What Cloudify made of the inputs that the instance was imported with.

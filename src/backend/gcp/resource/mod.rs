@@ -7,7 +7,7 @@ mod preview;
 mod protocol;
 mod update;
 
-pub use held::{Held, held, is_imported};
+pub use held::{Held, held};
 pub use kind::{Existing, Kind, Naming, Precedence, Shape, Wanted};
 pub use lifecycle::{apply, ensure, remove, remove_one, settled};
 pub use preview::preview;

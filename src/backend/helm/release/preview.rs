@@ -69,11 +69,7 @@ impl Release {
     pub(super) async fn refuse_losses(&self, wanted: &mut Wanted, status: &Status) -> Outcome<()> {
         let mut preview = Preview::default();
         self.compare(status, &self.render(wanted, status).await?, &mut preview);
-        if preview.destroys.is_empty() {
-            return Ok(());
-        }
-        let lost = preview.destroys.join(", ");
-        Err(Failure::Fatal(format!("this change would destroy {lost}; run again with `--yes` to allow that")))
+        if preview.destroys.is_empty() { Ok(()) } else { Err(Failure::needs_consent(&preview.destroys)) }
     }
 
     fn compare(&self, old: &Status, new: &Status, preview: &mut Preview) {

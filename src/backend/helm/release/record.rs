@@ -6,7 +6,6 @@ use serde_json::json;
 use super::Release;
 use super::status::INSTALL_OUTPUT;
 use crate::backend::helm::chart::Pin;
-use crate::backend::helm::is_imported;
 use crate::backend::shared::cluster::{Address, Cluster};
 use crate::engine::{Outcome, Party};
 use crate::state::{Digest, Identity, Resource};
@@ -62,7 +61,7 @@ impl Record {
         let instance = party.record();
         let held = instance.resources.values().find_map(|resource| Record::deserialize(&resource.handle).ok());
         held.or_else(|| {
-            let output = instance.runtime_properties.get(INSTALL_OUTPUT).filter(|_| is_imported(party))?;
+            let output = instance.runtime_properties.get(INSTALL_OUTPUT).filter(|_| party.is_imported())?;
             Place::deserialize(output).ok().map(Record::new)
         })
     }

@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 
 use super::Release;
 use super::manifest::{self, Document, Object};
-use crate::backend::shared::cluster::{Method, escape, stored_form};
+use crate::backend::shared::cluster::{Method, stored_form};
+use crate::backend::shared::encoding::escape;
 use crate::engine::{Failure, Outcome, decode};
 use crate::state::Digest;
 use crate::topology::Values;

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::variable;
+use crate::backend::shared::environment::variable;
 use crate::engine::{Failure, Outcome, Party};
 use crate::topology::Values;
 

@@ -12,7 +12,8 @@ use aws_credential_types::Credentials;
 use aws_credential_types::provider::ProvideCredentials;
 use aws_credential_types::provider::error::CredentialsError;
 
-use super::{Config, variable};
+use super::Config;
+use crate::backend::shared::environment::variable;
 use crate::engine::{Failure, Level, Outcome, Session, explain};
 
 fn profile_name(config: &Config) -> String {

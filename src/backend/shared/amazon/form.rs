@@ -5,6 +5,7 @@ use base64::engine::general_purpose::STANDARD;
 use serde_json::Value;
 
 use super::{Request, Service};
+use crate::backend::shared::encoding::escape;
 
 /// EC2's names on the wire, as (within, name, wire name). An empty `within` is anywhere, and the first match wins.
 /// Besides these, a list whose name ends in `Ids` or `Names` loses its `s`.
@@ -48,11 +49,6 @@ pub(super) fn encode(request: &Request, version: &str) -> String {
         form.add(form.wire_name(request.action, name).into(), name, value);
     }
     form.pairs.join("&")
-}
-
-/// Percent-encodes as signing expects it, for a path too.
-pub(super) fn escape(text: &str) -> String {
-    url::form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>().replace('+', "%20")
 }
 
 struct Form {

@@ -16,8 +16,3 @@ pub use config::{Config, is_credential};
 pub use error::Error;
 pub use request::{Request, Service};
 pub use token::{TOKEN_PREFIX, issue_kubeconfig, renew_token, sign_token, token_for_command};
-
-/// An environment variable that is set and not empty.
-fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
-}

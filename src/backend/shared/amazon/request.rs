@@ -5,7 +5,9 @@ use http::{HeaderValue, Method};
 use serde_json::Value;
 use url::Url;
 
-use super::{Error, form, variable, xml};
+use super::{Error, form, xml};
+use crate::backend::shared::encoding::escape;
+use crate::backend::shared::environment::variable;
 use crate::engine::{Failure, Outcome};
 use crate::topology::Values;
 
@@ -117,7 +119,7 @@ impl Request {
         for part in template.split('/') {
             let segment = match part.strip_prefix(':').map(|name| (name, parameters.shift_remove(name))) {
                 None => part.into(),
-                Some((_, Some(Value::String(text)))) if !text.trim_matches('.').is_empty() => form::escape(&text),
+                Some((_, Some(Value::String(text)))) if !text.trim_matches('.').is_empty() => escape(&text),
                 Some((name, _)) => return Err(Failure::Fatal(format!("{} needs a name as `{name}`", self.action))),
             };
             path = format!("{path}/{segment}");
@@ -128,7 +130,7 @@ impl Request {
         }
         let values = parameters.iter().flat_map(|(name, value)| {
             let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
-            items.iter().filter_map(move |item| Some(format!("{name}={}", form::escape(item.as_str()?))))
+            items.iter().filter_map(move |item| Some(format!("{name}={}", escape(item.as_str()?))))
         });
         url.set_query(Some(values.collect::<Vec<_>>().join("&")).filter(|query| !query.is_empty()).as_deref());
         Ok(reqwest::Request::new(method, url))

@@ -11,7 +11,8 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use serde_json::{Value, json};
 
 use super::client::Signer;
-use super::{Client, Config, Service, form};
+use super::{Client, Config, Service};
+use crate::backend::shared::encoding::escape;
 use crate::engine::{Outcome, Party, Session, lock};
 
 pub const TOKEN_PREFIX: &str = "k8s-aws-v1.";
@@ -30,7 +31,7 @@ pub fn sign_token(credentials: &Credentials, region: &str, cluster: &str, time: 
     let signer = Signer { credentials, service: Service::Sts, region, time };
     let mut parameters = signer.sign(request, settings)?.into_parts().1;
     parameters.sort_by_key(|(name, _)| (*name == "X-Amz-Signature", *name));
-    let url = parameters.iter().fold(url.clone(), |url, (name, value)| format!("{url}&{name}={}", form::escape(value)));
+    let url = parameters.iter().fold(url.clone(), |url, (name, value)| format!("{url}&{name}={}", escape(value)));
     Ok(format!("{TOKEN_PREFIX}{}", URL_SAFE_NO_PAD.encode(url)))
 }
 

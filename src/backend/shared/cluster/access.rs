@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::settings::{ApiOptions, Authentication, Kubeconfig, Settings};
 use super::{items, text};
+use crate::backend::shared::environment::expand_home;
 use crate::backend::shared::script::is_on_path;
 use crate::backend::shared::{amazon, google};
 use crate::engine::{Context, Failure, Level, Outcome};
@@ -206,8 +207,7 @@ async fn embed(context: &Context, section: &mut Values, key: &str, folder: &Path
 
 /// A relative path is looked for in the blueprint, then from the working directory.
 pub(super) async fn read_credential(context: &Context, path: &Path) -> Outcome<Vec<u8>> {
-    let in_home = path.strip_prefix("~").ok().zip(std::env::home_dir()).map(|(rest, home)| home.join(rest));
-    let path = in_home.as_deref().unwrap_or(path);
+    let path = &expand_home(path);
     if path.is_relative()
         && let Ok(bytes) = context.credential_file(&path.to_string_lossy()).await
     {

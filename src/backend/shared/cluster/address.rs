@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::escape;
+use crate::backend::shared::encoding::escape;
 
 /// The groups that Kubernetes itself serves and that have a domain. Others under `k8s.io` come from CRDs.
 const BUILT_IN_GROUPS: [&str; 15] = [

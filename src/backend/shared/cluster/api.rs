@@ -11,6 +11,7 @@ use kube::core::response::StatusCause;
 use serde_json::Value;
 
 use super::{Address, Cluster};
+use crate::backend::shared::encoding::{escape, json_for_yaml};
 use crate::engine::{Failure, Outcome, explain};
 
 const AGENT: &str = concat!("ctl/", env!("CARGO_PKG_VERSION"));
@@ -65,11 +66,6 @@ impl From<ApiError> for Failure {
     }
 }
 
-/// Makes text one segment of a path, or one value of a query.
-pub fn escape(text: &str) -> String {
-    url::form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>().replace('+', "%20")
-}
-
 #[derive(Clone)]
 pub(super) struct Api {
     pub client: kube::Client,
@@ -121,7 +117,8 @@ impl Api {
     ) -> Result<(StatusCode, Vec<u8>), ApiError> {
         let media = if method == Method::PATCH { "application/apply-patch+yaml" } else { "application/json" };
         let request = Request::builder().method(method).uri(path).header(header::CONTENT_TYPE, media);
-        let request = request.body(body.map(encode).unwrap_or_default().into());
+        // An apply is read as YAML.
+        let request = request.body(body.map(json_for_yaml).unwrap_or_default().into_bytes().into());
         let exchange = async {
             let (head, body) = self.client.send(request.map_err(kube::Error::HttpError)?).await?.into_parts();
             Ok::<_, kube::Error>((head, body.collect_bytes().await?))
@@ -172,18 +169,6 @@ impl Api {
         };
         ApiError { status: Some(status.with_code(code.as_u16()).boxed()), failure }
     }
-}
-
-/// An apply is read as YAML, which refuses or folds some characters that JSON leaves bare.
-fn encode(body: &Value) -> Vec<u8> {
-    let is_special =
-        |c: char| matches!(c, '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}');
-    let json = body.to_string();
-    if !json.contains(is_special) {
-        return json.into_bytes();
-    }
-    let escaped = |c| if is_special(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() };
-    json.chars().map(escaped).collect::<String>().into_bytes()
 }
 
 /// They are bulky, and nothing here reads them.

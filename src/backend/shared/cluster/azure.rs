@@ -4,7 +4,8 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::Value;
 
-use super::{escape, text};
+use super::text;
+use crate::backend::shared::encoding::escape;
 use crate::engine::{Context, Failure, Mapped, Outcome, explain};
 
 /// The sign-in and management endpoints.

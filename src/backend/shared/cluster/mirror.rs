@@ -12,7 +12,8 @@ use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::api::{Api, drop_managed_fields};
-use super::{Address, Cluster, escape, text, version};
+use super::{Address, Cluster, text, version};
+use crate::backend::shared::encoding::escape;
 use crate::engine::{Outcome, lock};
 
 /// More objects than this are not worth mirroring.

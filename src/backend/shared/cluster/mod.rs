@@ -14,7 +14,7 @@ mod readiness;
 mod settings;
 
 pub use address::{Address, group_of, holds_data, is_built_in};
-pub use api::{ApiError, Applied, Apply, escape};
+pub use api::{ApiError, Applied, Apply};
 pub use connect::{Cluster, connect, is_settled, server_identity};
 pub use forms::{SET_BY_SERVER, content, diffs, stored_form};
 pub use http::Method;

@@ -9,7 +9,8 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::readiness::{condition, reason};
-use super::{Address, Cluster, Readiness, escape, is_built_in, is_terminating, items, readiness, text, uid, version};
+use super::{Address, Cluster, Readiness, is_built_in, is_terminating, items, readiness, text, uid, version};
+use crate::backend::shared::encoding::escape;
 use crate::engine::lock;
 
 /// How long a pod may stay in trouble: a registry may hiccup, and a container may start just before what it needs.

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::server::{Reply, Script, retry};
 use super::{Location, facts};
 use crate::backend::shared::template;
-use crate::blueprint::suggestion;
+use crate::blueprint::and_suggestion;
 use crate::engine::{Failure, Level, Outcome, Party};
 use crate::topology::{Values, path, python};
 
@@ -115,8 +115,8 @@ fn attribute(owner: &str, facts: &Values, words: &[Value], others: &[&str]) -> O
         (Some(Value::Object(inner)), _) => attribute(&format!("{owner} {name}"), inner, rest, &[]),
         (Some(_), _) => refuse(format!("`{owner} {name}` takes no more words")),
         (None, _) => {
-            let help = suggestion(&name, facts.keys().map(String::as_str).chain(others.iter().copied()));
-            refuse(format!("`{owner}` has no `{name}`{}", help.map(|help| format!("; {help}")).unwrap_or_default()))
+            let help = and_suggestion(&name, facts.keys().map(String::as_str).chain(others.iter().copied()));
+            refuse(format!("`{owner}` has no `{name}`{help}"))
         }
     }
 }

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{variable, web_url};
+use super::web_url;
+use crate::backend::shared::environment::{expand_home, variable};
 use crate::engine::{Failure, Level, Outcome, Session, decode};
 
 const WHAT: &str = "the Google credentials";
@@ -64,8 +65,7 @@ impl Credentials {
                 "" => Err(Failure::Fatal(format!("{WHAT} are empty"))),
                 json if json.starts_with('{') => Credentials::of_json(session, json),
                 path if path.len() <= LONGEST_PATH && !path.contains(['\n', '"']) => {
-                    let home = path.strip_prefix("~/").zip(std::env::home_dir());
-                    let path = home.map_or_else(|| path.into(), |(rest, home)| home.join(rest).display().to_string());
+                    let path = expand_home(path).display().to_string();
                     let neither = |why| Failure::Fatal(format!("{WHAT} are neither a key in JSON nor a file: {why}"));
                     Credentials::of_file(session, &session.read_file(&path).await.map_err(neither)?)
                 }

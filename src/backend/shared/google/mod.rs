@@ -8,16 +8,12 @@ use url::Url;
 
 pub use credentials::Credentials;
 
+use super::environment::variable;
 use crate::engine::{Failure, Outcome, Session};
 
 /// A token for the `cloud-platform` scope, cached for the run and masked. See `Credentials::read` for the forms.
 pub async fn access_token(session: &Session, credentials: &Value) -> Outcome<String> {
     Credentials::read(session, credentials).await?.token(session).await
-}
-
-/// An environment variable that is set and not empty.
-pub fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
 /// Where a request for one of Google's URLs goes: `CTL_GCP_ENDPOINT` replaces the origin, and the path is kept.

@@ -13,7 +13,8 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::credentials::{Credentials, Grant, ServiceAccount};
-use super::{redirected, variable, web_url};
+use super::{redirected, web_url};
+use crate::backend::shared::environment::variable;
 use crate::engine::{Failure, Outcome, Session, explain};
 
 const SCOPE: &str = "https://www.googleapis.com/auth/cloud-platform";

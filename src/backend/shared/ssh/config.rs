@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::Settings;
+use crate::backend::shared::environment::expand_home;
 use crate::engine::{Failure, Outcome};
 
 const DEEPEST_INCLUDE: usize = 16;
@@ -11,18 +12,10 @@ const DEEPEST_INCLUDE: usize = 16;
 #[derive(Default)]
 pub(super) struct Config(Vec<(String, String)>);
 
-/// Expands a leading `~`.
-pub(super) fn expand(path: &str) -> PathBuf {
-    match (path.strip_prefix("~/"), std::env::home_dir()) {
-        (Some(rest), Some(home)) => home.join(rest),
-        _ => path.into(),
-    }
-}
-
 impl Config {
     pub fn of(host: &str, settings: &Settings) -> Outcome<Config> {
         let mut config = Config::default();
-        let path = expand(settings.ssh_config_path.as_deref().unwrap_or("~/.ssh/config"));
+        let path = expand_home(settings.ssh_config_path.as_deref().unwrap_or("~/.ssh/config"));
         if settings.use_ssh_config != Some(false) && (settings.ssh_config_path.is_some() || path.exists()) {
             config.read(&path, host, 0)?;
         }
@@ -85,7 +78,7 @@ fn matches(pattern: &str, text: &str) -> bool {
 
 /// The last part of the path may be a pattern.
 fn included(word: &str) -> Vec<PathBuf> {
-    let path = expand("~/.ssh").join(expand(word));
+    let path = expand_home("~/.ssh").join(expand_home(word));
     let pattern = path.file_name().unwrap_or_default().to_string_lossy();
     let entries = path.parent().and_then(|folder| folder.read_dir().ok()).into_iter().flatten().flatten();
     let found = entries.filter(|entry| matches(&pattern, &entry.file_name().to_string_lossy()));

@@ -9,7 +9,8 @@ use russh::keys::{HashAlg, PrivateKey, PrivateKeyWithHashAlg, PublicKey, decode_
 use russh::{Error, MethodKind};
 
 use super::Settings;
-use super::config::{Config, expand};
+use super::config::Config;
+use crate::backend::shared::environment::expand_home;
 use crate::engine::{Context, Failure, Outcome};
 
 const USUAL_KEYS: [&str; 3] = ["~/.ssh/id_ed25519", "~/.ssh/id_ecdsa", "~/.ssh/id_rsa"];
@@ -58,7 +59,7 @@ pub(super) async fn given(context: &Context, settings: &Settings) -> Outcome<Vec
 
 /// A relative path is in the blueprint.
 async fn key_file(context: &Context, name: &str) -> Outcome<String> {
-    let path = expand(name);
+    let path = expand_home(name);
     let bytes = if path.is_relative() {
         context.credential_file(name).await?.to_vec()
     } else {
@@ -82,8 +83,9 @@ fn read_key(text: &str, passphrase: Option<&str>) -> Result<Credential, &'static
 
 /// What `ssh` would try: the key `files` of the configuration, the agent, and without such files the usual keys.
 pub(super) fn own(settings: &Settings, config: &Config, files: &[String]) -> Vec<Credential> {
-    let key = |path: &str| read_key(&std::fs::read_to_string(expand(path)).ok()?, settings.passphrase.as_deref()).ok();
-    let socket = config.get("identityagent").filter(|socket| *socket != "SSH_AUTH_SOCK").map(expand);
+    let key =
+        |path: &str| read_key(&std::fs::read_to_string(expand_home(path)).ok()?, settings.passphrase.as_deref()).ok();
+    let socket = config.get("identityagent").filter(|socket| *socket != "SSH_AUTH_SOCK").map(expand_home);
     let socket = socket.or_else(agent_socket).filter(|_| !settings.no_agent && settings.allow_agent != Some(false));
     let usual = USUAL_KEYS.into_iter().filter(|_| files.is_empty()).filter_map(key);
     files.iter().filter_map(|file| key(file)).chain(socket.map(Credential::Agent)).chain(usual).collect()
