@@ -62,6 +62,8 @@ pub enum Error {
         "a stored record is damaged ({0}); restore the state from a backup, or drop what is damaged with `ctl uninstall --forget` or `ctl secrets delete`"
     )]
     Damaged(String),
+    #[error("cannot record {place}: {cause}")]
+    Unstorable { place: String, cause: String },
     #[error("deployment `{id}` is in use by {holder}")]
     Locked { id: DeploymentId, holder: Holder },
 }

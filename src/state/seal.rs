@@ -70,7 +70,8 @@ impl Cipher {
         let nonce: [u8; NONCE_BYTES] = rand::random();
         let place = address.to_string();
         let sealed = self.0.encrypt(&XNonce::from(nonce), Payload { msg: plain, aad: place.as_bytes() });
-        Ok([&nonce[..], &sealed.map_err(|_| Error::Damaged(format!("{place} is too large to seal")))?].concat())
+        let sealed = sealed.map_err(|_| Error::Unstorable { place, cause: "it is too large".into() })?;
+        Ok([&nonce[..], &sealed].concat())
     }
 
     pub fn open(&self, address: &Address, sealed: &[u8]) -> Result<Vec<u8>> {

@@ -226,7 +226,8 @@ pub(super) fn read_clear<T: DeserializeOwned>(row: &Row) -> Result<T> {
 }
 
 pub(super) fn to_json(address: &Address, value: &impl Serialize) -> Result<String> {
-    serde_json::to_string(value).map_err(|error| Error::Damaged(format!("{address}: {error}")))
+    serde_json::to_string(value)
+        .map_err(|error| Error::Unstorable { place: address.to_string(), cause: error.to_string() })
 }
 
 /// Whatever was written must be read back, however deeply a record wraps a user's value.

@@ -140,3 +140,19 @@ fn the_log_of_a_script_that_floods_is_capped() {
     let log = dev.ctl("logs").success().says("passed its limit of 4 MiB").says("exited with status 1").stdout;
     assert!(log.len() < 5 << 20, "{}", log.len());
 }
+
+/// macOS refuses such a name itself.
+#[cfg(target_os = "linux")]
+#[test]
+fn a_folder_whose_name_is_not_text_is_refused_and_not_called_damage() {
+    let dev = shop();
+    let folder = dev.outside("").join(<std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(b"caf\xe9"));
+    fs::rename(dev.path(""), &folder).unwrap();
+    fs::create_dir(dev.path("")).unwrap();
+    for line in [&["install", "-d", "shop"][..], &["blueprints", "add", "shop", "."]] {
+        let ran = Running::start(dev.command(line).current_dir(&folder)).wait();
+        ran.status(1).says("cannot record").says("UTF-8").never_says("damaged");
+    }
+    assert_eq!(deployments(&dev), Vec::<String>::new());
+    assert_eq!(dev.trace(), Vec::<String>::new());
+}
