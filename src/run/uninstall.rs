@@ -22,7 +22,7 @@ impl Runner {
     pub async fn uninstall(&self, request: Uninstall) -> Result<()> {
         let _lock = self.lock(&request.id, "uninstall").await?;
         let live = self.require(&request.id)?;
-        self.refuse_if_used(&live)?;
+        self.refuse_if_used(&live.id)?;
         self.override_inputs(&live, request.inputs, request.report)?;
         let parameters = Values::from_iter([("ignore_failure".into(), request.ignore_failure.into())]);
         let run = self.prepare(live.clone(), "uninstall", parameters);

@@ -6,7 +6,6 @@ use serde_json::Value;
 
 use super::{Error, Result, Runner};
 use crate::blueprint::{Function, quoted};
-use crate::engine::Live;
 use crate::state::{self, DeploymentId, InstanceRecord, Store, Summary};
 
 type Ids = BTreeSet<DeploymentId>;
@@ -75,12 +74,18 @@ impl<'a> Family<'a> {
     }
 }
 
+fn refuse_for(id: &DeploymentId, users: Ids) -> Result<()> {
+    if users.is_empty() {
+        return Ok(());
+    }
+    Err(Error::refused(format!("deployment `{id}` is used by {}, which must be uninstalled first", quoted(users))))
+}
+
 impl Runner {
     /// The deployments that need this one or its children, less those that go with it. Those that asked
     /// for it to go put their own children in order.
-    pub(super) fn users_of(&self, live: &Live) -> Result<Ids> {
-        let family = Family::of(&self.environment.store)?;
-        let going = family.with_owned([live.id.clone()].into())?;
+    fn users_of(&self, family: &Family<'_>, id: &DeploymentId) -> Result<Ids> {
+        let going = family.with_owned([id.clone()].into())?;
         let mut users = Ids::new();
         for id in &going {
             users.extend(
@@ -94,15 +99,37 @@ impl Runner {
         })
     }
 
-    pub(super) fn refuse_if_used(&self, live: &Live) -> Result<()> {
-        match self.users_of(live)? {
-            users if users.is_empty() => Ok(()),
-            users => Err(Error::refused(format!(
-                "deployment `{}` is used by {}, which must be uninstalled first",
-                live.id,
-                quoted(users)
-            ))),
+    pub(super) fn refuse_if_used(&self, id: &DeploymentId) -> Result<()> {
+        refuse_for(id, self.users_of(&Family::of(&self.environment.store)?, id)?)
+    }
+
+    /// The descendants that no parent's uninstall removes, users first. Refuses if something else needs
+    /// one of them or, with `goes_too`, the deployment itself.
+    pub(super) fn descendants_in_order(&self, id: &DeploymentId, goes_too: bool) -> Result<Vec<DeploymentId>> {
+        let family = Family::of(&self.environment.store)?;
+        let all = closure([id.clone()].into(), |id| Ok(family.children(id).map(|child| child.id.clone()).collect()))?;
+        let mut pending = Vec::new();
+        for parent in &all {
+            for child in family.children(parent) {
+                if !family.is_owner(parent, child)? {
+                    pending.push((child.id.clone(), self.users_of(&family, &child.id)?));
+                }
+            }
         }
+        let (mut order, mut gone) = (Vec::new(), Ids::new());
+        while let Some(at) = pending.iter().position(|(_, users)| users.is_subset(&gone)) {
+            let (next, _) = pending.remove(at);
+            gone.extend(family.with_owned([next.clone()].into())?);
+            order.push(next);
+        }
+        // What is outside the family is the cause; the rest only wait for it.
+        if let Some((stuck, users)) = pending.iter().max_by_key(|(_, users)| !users.is_subset(&all)) {
+            refuse_for(stuck, users - &gone)?;
+        }
+        if goes_too {
+            refuse_for(id, &self.users_of(&family, id)? - &gone)?;
+        }
+        Ok(order)
     }
 
     pub(super) fn refuse_cycle(&self, user: &DeploymentId, used: &DeploymentId) -> Result<()> {

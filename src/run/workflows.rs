@@ -179,7 +179,12 @@ impl Runner {
                 run.begin(None, false).await?;
                 return heal::reinstall(session, selected, tolerance(given.ignore_failure)).await;
             }
-            Builtin::Rollback => return roll_back(run, selected, given.full_rollback).await,
+            Builtin::Rollback => {
+                if given.full_rollback {
+                    self.refuse_if_used(&session.live.id)?;
+                }
+                return roll_back(run, selected, given.full_rollback).await;
+            }
             Builtin::Start => sweep(Order::TargetsFirst).start(inputs),
             Builtin::Stop => sweep(Order::SourcesFirst).stop(inputs),
             Builtin::Restart => sweep(Order::SourcesFirst).stop(&given.stop_parms),
@@ -212,27 +217,22 @@ impl Runner {
 
     /// Unlike the command, the workflow keeps the deployment, so that it can be installed again.
     async fn uninstall_some(&self, run: &Run, given: &Parameters, selected: &HashSet<InstanceId>) -> Result<Tally> {
-        let live = &run.session.live;
-        if given.recursive {
-            let users = self.users_of(live)?;
-            let children = self
-                .environment
-                .store
-                .summaries()?
-                .into_iter()
-                .filter(|other| other.parent().as_ref() == Some(&live.id) && users.contains(&other.id));
-            for child in children {
-                let request = Uninstall {
-                    id: child.id,
-                    inputs: Arguments::default(),
-                    report: Report::default(),
-                    ignore_failure: given.ignore_failure,
-                };
-                self.uninstall(request).await?;
+        let (id, is_whole) = (&run.session.live.id, given.filter.is_empty());
+        let descendants = if given.recursive { self.descendants_in_order(id, is_whole)? } else { vec![] };
+        // Once one has gone, a refusal can no longer promise that nothing was changed.
+        let after = |removed: usize| {
+            move |error| match error {
+                Error::Refused(_) if removed > 0 => Error::Failed(error.to_string()),
+                other => other,
             }
+        };
+        for (removed, id) in descendants.iter().cloned().enumerate() {
+            let (inputs, report) = Default::default();
+            let request = Uninstall { id, inputs, report, ignore_failure: given.ignore_failure };
+            self.uninstall(request).await.map_err(after(removed))?;
         }
-        if given.filter.is_empty() {
-            self.refuse_if_used(live)?;
+        if is_whole {
+            self.refuse_if_used(id).map_err(after(descendants.len()))?;
         }
         run.begin(None, false).await?;
         converge::tear_down(&run.session, selected, &HashSet::new(), tolerance(given.ignore_failure)).await

@@ -108,3 +108,45 @@ fn a_named_blueprint_is_imported_with_its_scripts() {
     dev.ctl("uninstall").success();
     assert_eq!(dev.trace(), ["create imported", "delete imported"]);
 }
+
+/// `base`, with the child `leaf`, which has the child `twig`. Its sibling `zbud` reads `twig`.
+fn family() -> Sandbox {
+    let dev = reading("plain");
+    blueprint_in(&dev, "bud", &LEAF.replace("default: plain", "default: { get_capability: [twig, word] }"));
+    dev.ctl("install base").success();
+    dev.ctl("install leaf --parent base -i word=leaf").success();
+    dev.ctl("install leaf -d twig --parent leaf -i word=twig").success();
+    dev.ctl("install bud -d zbud --parent leaf").success();
+    dev.trace();
+    dev
+}
+
+#[test]
+fn a_recursive_uninstall_removes_every_descendant_and_users_first() {
+    let dev = family();
+    dev.ctl("run-workflow uninstall -d base -p recursive=true").success();
+    assert_eq!(dev.trace(), ["delete twig", "delete twig", "delete leaf"]);
+    assert_eq!(deployments(&dev), ["base"]);
+}
+
+#[test]
+fn a_recursive_uninstall_that_is_refused_has_removed_nothing() {
+    for call in ["[base, network, zones, 0]", "[leaf, word]"] {
+        let dev = family();
+        blueprint_in(&dev, "other", &LEAF.replace("default: plain", &format!("default: {{ get_capability: {call} }}")));
+        dev.ctl("install other").success();
+        dev.trace();
+        dev.ctl("run-workflow uninstall -d base -p recursive=true").status(2).says("is used by `other`, which");
+        assert_eq!(dev.trace(), NONE);
+    }
+}
+
+#[test]
+fn a_full_rollback_is_refused_while_others_use_the_deployment() {
+    let dev = reading("{ get_capability: [base, network, zones, 1] }");
+    dev.ctl("install base").success();
+    dev.ctl("install leaf").success();
+    dev.ctl("run-workflow rollback -d base -p full_rollback=true").status(2).says("is used by `leaf`");
+    dev.ctl("run-workflow rollback -d leaf -p full_rollback=true").success();
+    assert_eq!(dev.trace(), ["create south", "delete south"]);
+}
