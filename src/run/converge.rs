@@ -6,9 +6,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use async_trait::async_trait;
 
-use super::Result;
 use super::compare::Comparison;
 use super::plan::{self, Plan, Selection};
+use super::{Error, Result};
 use crate::engine::{Decider, Failure, Outcome, Session, Tally};
 use crate::topology::{Dag, InstanceId};
 use crate::workflow::converge::Action;
@@ -39,7 +39,10 @@ pub(super) async fn converge(session: &Session, mut plan: Plan, selection: &Sele
         if !tally.is_ok() || !judge.has_replaced.load(Ordering::Relaxed) {
             break;
         }
-        plan = Plan::make(session, &Selection { replace: vec![], ..selection.clone() }, false).await?;
+        plan = match Plan::make(session, &Selection { replace: vec![], ..selection.clone() }, false).await {
+            Err(Error::Interrupted) => return Ok(Tally { is_interrupted: true, ..tally }),
+            planned => planned.map_err(Error::after_changes)?,
+        };
     }
     Ok(tally)
 }

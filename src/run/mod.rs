@@ -68,6 +68,14 @@ fn summary(report: &Report) -> String {
 }
 
 impl Error {
+    /// A refusal promises that nothing was changed, so one that comes later is a failure.
+    fn after_changes(self) -> Error {
+        match self {
+            Error::Refused(_) => Error::Failed(self.to_string()),
+            other => other,
+        }
+    }
+
     pub fn refused(reason: impl Into<String>) -> Error {
         Error::Refused(vec![reason.into()])
     }

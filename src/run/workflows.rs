@@ -219,13 +219,7 @@ impl Runner {
     async fn uninstall_some(&self, run: &Run, given: &Parameters, selected: &HashSet<InstanceId>) -> Result<Tally> {
         let (id, is_whole) = (&run.session.live.id, given.filter.is_empty());
         let descendants = if given.recursive { self.descendants_in_order(id, is_whole)? } else { vec![] };
-        // Once one has gone, a refusal can no longer promise that nothing was changed.
-        let after = |removed: usize| {
-            move |error| match error {
-                Error::Refused(_) if removed > 0 => Error::Failed(error.to_string()),
-                other => other,
-            }
-        };
+        let after = |removed: usize| move |error: Error| if removed > 0 { error.after_changes() } else { error };
         for (removed, id) in descendants.iter().cloned().enumerate() {
             let (inputs, report) = Default::default();
             let request = Uninstall { id, inputs, report, ignore_failure: given.ignore_failure };
