@@ -247,3 +247,64 @@ fn what_cloudify_made_is_updated_and_deleted_as_the_deployments_own() {
     dev.ctl("uninstall").success();
     aws.assert_back_to(&before);
 }
+
+#[test]
+fn relationships_list_a_subnet_and_attach_a_volume_and_egress_rules_come_and_go() {
+    let stack =
+        STACK.replace("ON(vpc)", "[{ type: cloudify.relationships.aws.ec2.subnet_connected_to_vpc, target: vpc }]");
+    let (dev, aws) = with_nodes(&format!(
+        "{stack}
+  disk:
+    type: ec2.EBSVolume
+    properties: {{ client_config: *aws, device_name: /dev/sdf, resource_config: {{ AvailabilityZone: us-east-1a, Size: 1 }} }}
+    relationships: [{{ type: cloudify.relationships.aws.ebs.attachment.connected_to, target: vm }}]
+  group:
+    type: ec2.SecurityGroup
+    properties: {{ client_config: *aws, resource_config: {{ GroupName: out, Description: test }} }}
+    relationships: ON(vpc)
+  rules:
+    type: ec2.SecurityGroupRuleEgress
+    properties:
+      client_config: *aws
+      resource_config: {{ IpPermissions: [{{ IpProtocol: udp, FromPort: 53, ToPort: 53, IpRanges: [{{ CidrIp: 10.0.0.2/32 }}] }}] }}
+    relationships: ON(in group)"
+    ));
+    let before = aws.moto.inventory();
+    dev.ctl("install").success();
+    let holders = || all(&aws.moto.ec2(&format!("DescribeVolumes&VolumeId.1={}", id(&dev, "disk"))), "instanceId");
+    let has_rule = || {
+        let group = aws.moto.ec2(&format!("DescribeSecurityGroups&GroupId.1={}", id(&dev, "group")));
+        first(&group, "ipPermissionsEgress").contains("10.0.0.2/32")
+    };
+    assert_eq!(dev.runtime_properties("vpc")["subnets"], json!([id(&dev, "subnet")]));
+    assert_eq!((holders(), has_rule()), (vec![id(&dev, "vm")], true));
+
+    dev.ctl("run-workflow uninstall -p node_ids=[rules,vm,nic,subnet]").success();
+    assert_eq!(dev.runtime_properties("vpc")["subnets"], json!([]));
+    assert_eq!((holders(), has_rule()), (vec![], false));
+    dev.ctl("uninstall").success();
+    aws.assert_back_to(&before);
+}
+
+#[test]
+fn an_attribute_is_modified_on_request() {
+    let (dev, aws) = with_nodes(STACK);
+    dev.ctl("install").success();
+    let modify = |node: &str, kind: &str, config: &str| {
+        let operation = format!("operation: cloudify.interfaces.lifecycle.modify_{kind}_attribute");
+        dev.write(
+            "../parameters.yaml",
+            format!("{{ {operation}, node_ids: [{node}], operation_kwargs: {{ resource_config: {{ {config} }} }}, allow_kwargs_override: true }}"),
+        );
+        dev.ctl("run-workflow execute_operation -p ../parameters.yaml").success();
+        id(&dev, node)
+    };
+    let vpc = modify("vpc", "vpc", "EnableDnsHostnames: { Value: true }");
+    let found = aws.moto.ec2(&format!("DescribeVpcAttribute&VpcId={vpc}&Attribute=enableDnsHostnames"));
+    assert_eq!(first(&found, "value"), "true");
+    let nic = modify("nic", "network_interface", "Description: { Value: back door }");
+    let found = aws.moto.ec2(&format!("DescribeNetworkInterfaces&NetworkInterfaceId.1={nic}"));
+    assert_eq!(first(&found, "description"), "back door");
+    modify("vm", "instance", "InstanceType: { Value: t3.small }");
+    assert_eq!(first(&aws.moto.machines()[0], "instanceType"), "t3.small");
+}

@@ -70,6 +70,7 @@ fn the_example_refreshes_its_token_and_uninstalls_with_changed_keys() {
         ["auth", "whoami", "--kubeconfig", dev.outside("account.json").to_str().unwrap()].map(String::from);
     kubectl(&as_account.each_ref().map(String::as_str)).success().says(&format!("{}:ctl-example", namespace.name));
     dev.ctl("plan --check").success();
+    dev.ctl("run-workflow check_drift").success();
 
     aws.calls();
     dev.ctl("install -i workers=3").success();

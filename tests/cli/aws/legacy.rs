@@ -200,3 +200,18 @@ fn a_windows_password_is_decrypted_and_no_file_is_written_over() {
     assert_eq!(dev.runtime_properties("vm")["password"], "Hunter2!x");
     dev.ctl("instances vm --json").success().never_says("Hunter2!x");
 }
+
+#[test]
+fn validation_finds_that_an_external_resource_has_gone() {
+    let (dev, aws) = with_nodes(
+        "
+  vpc: { type: old.VPC, properties: { aws_config: *old, use_external_resource: true, resource_id: ID } }",
+    );
+    let vpc = first(&aws.moto.ec2("CreateVpc&CidrBlock=10.0.0.0/16"), "vpcId");
+    dev.edit("blueprint.yaml", "resource_id: ID", &format!("resource_id: {vpc}"));
+    dev.ctl("install").success();
+    let validate = || dev.ctl("run-workflow execute_operation -p operation=cloudify.interfaces.validation.creation");
+    validate().success();
+    aws.moto.ec2(&format!("DeleteVpc&VpcId={vpc}"));
+    validate().status(1).says(&vpc);
+}

@@ -306,3 +306,21 @@ fn siblings_read_their_parent_and_each_other() {
     dev.ctl("uninstall").success();
     assert_eq!(deployments(&dev), NONE);
 }
+
+#[test]
+fn refresh_reads_the_child_again_and_update_brings_it_back_to_its_node() {
+    let dev = with_leaf("id: inner, inputs: { word: given }");
+    let operate = |name: &str| dev.ctl(&format!("run-workflow execute_operation -d app -p operation={name}")).success();
+    dev.ctl("install").success();
+    dev.ctl("install leaf -d inner -i word=changed").success();
+    assert_eq!(output(&dev, "word -d app"), "given");
+    operate("cloudify.interfaces.lifecycle.refresh");
+    assert_eq!(output(&dev, "word -d app"), "changed");
+
+    dev.trace();
+    operate("cloudify.interfaces.lifecycle.update");
+    assert_eq!(dev.trace(), ["delete changed", "create given"]);
+    assert_eq!(output(&dev, "word -d app"), "given");
+    dev.ctl("uninstall -d app").success();
+    assert_eq!(deployments(&dev), NONE);
+}

@@ -114,3 +114,14 @@ fn deployments_cannot_come_to_use_each_other() {
     dev.ctl("install user -i id=user").status(2).says("form a cycle");
     dev.ctl_with(&["install", "leaf", "-i", "word: {get_capability: [user, word]}"]).status(2).says("form a cycle");
 }
+
+#[test]
+fn refresh_reads_the_shared_deployment_again() {
+    let dev = sandbox();
+    for command in ["install leaf", "install user", "install leaf -i word=new"] {
+        dev.ctl(command).success();
+    }
+    dev.ctl("run-workflow check_drift -d user").status(3);
+    dev.ctl("run-workflow execute_operation -d user -p operation=cloudify.interfaces.lifecycle.refresh").success();
+    dev.ctl("run-workflow check_drift -d user").success();
+}

@@ -98,6 +98,27 @@ fn a_writer_overwrites_and_leaves_secrets_only_when_told_to() {
 }
 
 #[test]
+fn a_writers_update_changes_the_entries_it_names_and_uninstall_removes_them_all() {
+    let dev = sandbox(
+        "
+          writer:
+            type: cloudify.nodes.secrets.Writer
+            properties: { entries: { kept: first, changed: first } }",
+    );
+    dev.ctl("install").success();
+    dev.write(
+        "../parameters.yaml",
+        "{ operation: cloudify.interfaces.operations.update, operation_kwargs: { entries: { changed: second, added: third } } }",
+    );
+    dev.ctl("run-workflow execute_operation -p ../parameters.yaml").success();
+    for (name, value) in [("kept", "first"), ("changed", "second"), ("added", "third")] {
+        dev.ctl(&format!("secrets get {name}")).success().says(value);
+    }
+    dev.ctl("uninstall").success();
+    dev.ctl("secrets list").success().never_says("kept").never_says("changed").never_says("added");
+}
+
+#[test]
 fn a_file_is_rendered_moved_and_removed() {
     let (user, group) = (rustix::process::getuid().as_raw(), rustix::process::getgid().as_raw());
     let dev = sandbox(&format!(
