@@ -226,6 +226,7 @@ impl Runner {
             self.uninstall(request).await.map_err(after(removed))?;
         }
         if is_whole {
+            // Also after a recursive check, as a deployment may have come to use this one since.
             self.refuse_if_used(id).map_err(after(descendants.len()))?;
         }
         run.begin(None, false).await?;

@@ -234,8 +234,8 @@ async fn uninstall(context: &Context) -> Outcome<()> {
     let ignores = |parameters: &Values| parameters.get("ignore_failure") == Some(&Value::Bool(true));
     let ignore_failure = ignores(&context.parameters) || ignores(&config.executions_start_args.parameters);
     // Inputs that were given to this uninstall, such as a new credential, must reach the child's too.
-    let mut inputs = config.deployment.inputs.clone();
-    inputs.retain(|_, value| context.has_newer_inputs() && !value.is_null());
+    let mut inputs = if context.has_newer_inputs() { config.deployment.inputs.clone() } else { Values::new() };
+    inputs.retain(|_, value| !value.is_null());
     held.record(context).await?;
     context.this().set_note(InstanceRecord::IMPORTED, None)?;
     context.progress(format!("uninstalling {}", held.id));
@@ -248,8 +248,8 @@ fn is_taken_over(context: &Context, id: &DeploymentId) -> Outcome<bool> {
     let holders =
         context.other_holders(&id.identity())?.into_iter().filter(|claim| claim.deployment == *context.deployment_id());
     let mut staying = holders.filter_map(|claim| context.this().other(&claim.instance));
-    Ok(staying
-        .any(|other| Held::by(&other).is_some_and(|held| held.is_owned) && context.is_leaving(context.this().id())))
+    let is_leaving = context.is_leaving(context.this().id());
+    Ok(is_leaving && staying.any(|other| Held::by(&other).is_some_and(|held| held.is_owned)))
 }
 
 pub async fn delete(context: &Context) -> Outcome<()> {

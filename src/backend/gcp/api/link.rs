@@ -48,7 +48,7 @@ impl Api {
 }
 
 /// Each segment is text as the user wrote it, and is escaped only when a URL is made.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Link {
     pub api: Api,
     segments: Vec<String>,
