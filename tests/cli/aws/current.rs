@@ -290,21 +290,17 @@ fn relationships_list_a_subnet_and_attach_a_volume_and_egress_rules_come_and_go(
 fn an_attribute_is_modified_on_request() {
     let (dev, aws) = with_nodes(STACK);
     dev.ctl("install").success();
-    let modify = |node: &str, kind: &str, config: &str| {
-        let operation = format!("operation: cloudify.interfaces.lifecycle.modify_{kind}_attribute");
-        dev.write(
-            "../parameters.yaml",
-            format!("{{ {operation}, node_ids: [{node}], operation_kwargs: {{ resource_config: {{ {config} }} }}, allow_kwargs_override: true }}"),
-        );
-        dev.ctl("run-workflow execute_operation -p ../parameters.yaml").success();
+    let modify = |node: &str, kind: &str, config| {
+        let operation = format!("cloudify.interfaces.lifecycle.modify_{kind}_attribute");
+        dev.execute(&[node], &operation, json!({"resource_config": config})).success();
         id(&dev, node)
     };
-    let vpc = modify("vpc", "vpc", "EnableDnsHostnames: { Value: true }");
+    let vpc = modify("vpc", "vpc", json!({"EnableDnsHostnames": {"Value": true}}));
     let found = aws.moto.ec2(&format!("DescribeVpcAttribute&VpcId={vpc}&Attribute=enableDnsHostnames"));
     assert_eq!(first(&found, "value"), "true");
-    let nic = modify("nic", "network_interface", "Description: { Value: back door }");
+    let nic = modify("nic", "network_interface", json!({"Description": {"Value": "back door"}}));
     let found = aws.moto.ec2(&format!("DescribeNetworkInterfaces&NetworkInterfaceId.1={nic}"));
     assert_eq!(first(&found, "description"), "back door");
-    modify("vm", "instance", "InstanceType: { Value: t3.small }");
+    modify("vm", "instance", json!({"InstanceType": {"Value": "t3.small"}}));
     assert_eq!(first(&aws.moto.machines()[0], "instanceType"), "t3.small");
 }

@@ -53,19 +53,18 @@ fn the_example_refreshes_its_token_and_uninstalls_with_changed_keys() {
     let before = aws.moto.inventory();
     dev.ctl(&format!("install -i namespace={}", namespace.name)).success().never_says("k8s-aws-v1.a");
     assert_eq!(all(&aws.moto.iam("ListAttachedRolePolicies&RoleName=ctl-example-workers"), "PolicyName").len(), 3);
-    let secret = |name: &str| dev.ctl(&format!("secrets get {name}")).success().stdout.trim().to_owned();
     let (first_config, first_secret) =
-        (secret("kubernetes_config"), namespace.get("secret/ctl-example-token").unwrap());
+        (dev.secret("kubernetes_config"), namespace.get("secret/ctl-example-token").unwrap());
 
     aws.change_keys(&dev, &aws.moto);
     dev.ctl("run-workflow refresh_and_store_token").success();
     assert_ne!(namespace.get("secret/ctl-example-token").unwrap()["metadata"]["uid"], first_secret["metadata"]["uid"]);
-    assert_ne!(secret("kubernetes_config"), first_config);
-    let config: Value = serde_json::from_str(&secret("kubernetes_config")).unwrap();
+    assert_ne!(dev.secret("kubernetes_config"), first_config);
+    let config: Value = serde_json::from_str(&dev.secret("kubernetes_config")).unwrap();
     assert_eq!(config["clusters"][0]["cluster"]["server"], aws.cluster_url);
     let claim = Claim::of_token(config["users"][0]["user"]["token"].as_str().unwrap(), "ctl-example").unwrap();
-    assert!(claim.is_signed_with(&secret("aws_secret_access_key")));
-    dev.write("../account.json", kubeconfig(&lab("LAB_KUBE_SERVER"), &secret("kubernetes_token")).to_string());
+    assert!(claim.is_signed_with(&dev.secret("aws_secret_access_key")));
+    dev.write("../account.json", kubeconfig(&lab("LAB_KUBE_SERVER"), &dev.secret("kubernetes_token")).to_string());
     let as_account =
         ["auth", "whoami", "--kubeconfig", dev.outside("account.json").to_str().unwrap()].map(String::from);
     kubectl(&as_account.each_ref().map(String::as_str)).success().says(&format!("{}:ctl-example", namespace.name));

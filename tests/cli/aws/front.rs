@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::moto::{Answer, Moto, first};
 use super::signature::Claim;
-use crate::support::cluster::{kubeconfig, unique};
+use crate::support::cluster::{kubeconfig, trusting_client, unique};
 use crate::support::{Sandbox, Server, eventually, lab};
 
 const MANAGED: &str = "arn:aws:iam::aws:policy/";
@@ -251,8 +251,7 @@ async fn to_cluster(state: Arc<State>, method: Method, uri: Uri, headers: Header
     let signs =
         |cluster: &String| Claim::of_token(token, cluster).is_some_and(|claim| state.account_of(&claim).is_some());
     let is_administrator = state.clusters.lock().unwrap().iter().any(signs);
-    let authority = reqwest::Certificate::from_pem(&std::fs::read(lab("LAB_KUBE_CA")).unwrap()).unwrap();
-    let client = reqwest::Client::builder().no_proxy().tls_certs_only([authority]).build().unwrap();
+    let client = trusting_client();
     let request = client
         .request(method, format!("{}{uri}", lab("LAB_KUBE_SERVER")))
         .header("content-type", header("content-type"));

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::front::Aws;
 use super::moto::{all, first};
-use crate::support::Sandbox;
+use crate::support::{Sandbox, sorted};
 
 pub const ZONE: &str = "us-east-1b";
 
@@ -60,11 +60,6 @@ impl Network {
         assert_eq!(aws.actions(), ["StopInstances", "TerminateInstances", "DeleteNetworkInterface"]);
         aws.assert_back_to(before);
     }
-}
-
-fn sorted(mut items: Vec<String>) -> Vec<String> {
-    items.sort();
-    items
 }
 
 #[test]

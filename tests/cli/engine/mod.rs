@@ -8,7 +8,7 @@ mod traces;
 mod watch;
 mod workflows;
 
-use crate::support::Sandbox;
+use crate::support::{Sandbox, sorted};
 
 /// Each operation appends `NODE OPERATION [VALUE]` to the trace. It then waits while the file `hold.NODE.OPERATION`
 /// exists beside the trace, and fails if `fail.NODE.OPERATION` does.
@@ -80,11 +80,6 @@ fn installed(body: &str) -> Sandbox {
 fn turn(dev: &Sandbox, switch: &str, is_on: bool) {
     let path = dev.outside(switch);
     if is_on { std::fs::write(path, "") } else { std::fs::remove_file(path) }.unwrap();
-}
-
-fn sorted(mut lines: Vec<String>) -> Vec<String> {
-    lines.sort();
-    lines
 }
 
 /// `NODE STATE` for each instance.

@@ -8,7 +8,8 @@ use axum::body::{Body, Bytes};
 use axum::http::{HeaderMap, Method, Response, Uri, header};
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::support::{Server, eventually, lab};
+use crate::support::cluster::trusting_client;
+use crate::support::{Server, eventually};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Harm {
@@ -46,8 +47,7 @@ pub struct Saboteur {
 
 impl Saboteur {
     pub fn new(secret: &str) -> Saboteur {
-        let authority = reqwest::Certificate::from_pem(&std::fs::read(lab("LAB_KUBE_CA")).unwrap()).unwrap();
-        let client = reqwest::Client::builder().no_proxy().tls_certs_only([authority]).build().unwrap();
+        let client = trusting_client();
         Saboteur { plan: Arc::default(), in_flight: Arc::default(), secret: secret.into(), client }
     }
 

@@ -6,15 +6,9 @@ use std::os::unix::fs::PermissionsExt;
 use serde_json::{Value, json};
 
 use super::{PLUGIN, uninstall_leaves_nothing, with_nodes, with_parts};
-use crate::support::{Ran, assert_all_handled, implementations};
+use crate::support::{assert_all_handled, implementations};
 
 const SNAPSHOT: &str = "cloudify.interfaces.snapshot";
-
-fn execute(dev: &crate::support::Sandbox, node: &str, operation: &str, inputs: Value) -> Ran {
-    let parameters =
-        json!({"operation": operation, "node_ids": [node], "operation_kwargs": inputs, "allow_kwargs_override": true});
-    dev.ctl_with(&["run-workflow", "execute_operation", "--json", "-p", &parameters.to_string()])
-}
 
 #[test]
 fn every_implementation_has_a_handler() {
@@ -38,7 +32,7 @@ fn every_handler_runs_against_a_google_that_keeps_refusing() {
         ("exclusion", update, json!({})),
         ("metric", update, json!({})),
     ] {
-        runs.push(execute(&dev, node, operation, inputs).success());
+        runs.push(dev.execute(&[node], operation, inputs).success());
     }
     runs.push(dev.ctl("uninstall --json").success());
     assert_eq!(google.resources(), [""; 0]);
@@ -55,13 +49,33 @@ fn every_handler_runs_against_a_google_that_keeps_refusing() {
         ran.extend(mapped.map(|found| found["implementation"].as_str().unwrap().replace("gcp_plugin.", "")));
     }
     let idle: BTreeSet<_> = implementations(PLUGIN).into_iter().filter(|task| !ran.contains(task)).collect();
-    // No workflow runs a relationship's validation, and discovery has tests of its own.
+    // No workflow runs a relationship's validation. It and discovery have tests of their own.
     let expected = [
         "compute.instance.validate_contained_in_network",
         "dns.record.validate_contained_in",
         "workflows.discover.discover_and_deploy",
     ];
     assert_eq!(Vec::from_iter(idle), expected.map(|task| format!("cloudify_gcp.{task}")));
+}
+
+#[test]
+fn a_relationships_validation_that_is_bound_to_a_step_passes_and_asks_google_nothing() {
+    let (google, dev) = with_nodes(
+        "
+  outer: { type: cloudify.nodes.Root }
+  inner:
+    type: cloudify.nodes.Root
+    relationships:
+      - type: cloudify.relationships.contained_in
+        target: outer
+        source_interfaces:
+          cloudify.interfaces.relationship_lifecycle:
+            establish: gcp_plugin.cloudify_gcp.compute.instance.validate_contained_in_network
+            unlink: gcp_plugin.cloudify_gcp.dns.record.validate_contained_in",
+    );
+    dev.ctl("install").success().says("establish");
+    dev.ctl("uninstall").success().says("unlink");
+    assert_eq!(google.calls("GET", "").len() + google.calls("POST", "").len(), 0);
 }
 
 #[test]
@@ -111,19 +125,23 @@ fn machines_get_their_network_keys_tags_address_and_disks() {
     assert_eq!(dev.runtime_properties("hidden_vm").get("public_ip_address"), None);
 
     google.take_changes();
-    execute(&dev, "vm", "cloudify.interfaces.operation.resize", json!({"machine_type": "e2-small"})).success();
+    dev.execute(&["vm"], "cloudify.interfaces.operation.resize", json!({"machine_type": "e2-small"})).success();
     assert_eq!(google.take_changes(), ["POST stop", "POST setMachineType", "POST start"]);
-    execute(&dev, "vm", "cloudify.interfaces.operation.resize", json!({"machine_type": "huge"}))
+    dev.execute(&["vm"], "cloudify.interfaces.operation.resize", json!({"machine_type": "huge"}))
         .status(1)
         .says("unknown");
     assert_eq!(google.get("instances/web-1")["status"], "RUNNING");
     assert_eq!(dev.runtime_properties("vm")["machine_type"], "e2-small");
-    execute(&dev, "data", "cloudify.interfaces.operation.resize", json!({"size_gb": 50})).success();
+    dev.execute(&["data"], "cloudify.interfaces.operation.resize", json!({"size_gb": 50})).success();
     assert_eq!(dev.runtime_properties("data")["sizeGb"], "50");
-    execute(&dev, "backup", &format!("{SNAPSHOT}.create"), json!({"snapshot_name": "Day_1", "snapshot_type": "daily"}))
-        .success();
+    dev.execute(
+        &["backup"],
+        &format!("{SNAPSHOT}.create"),
+        json!({"snapshot_name": "Day_1", "snapshot_type": "daily"}),
+    )
+    .success();
     assert_eq!(google.get("snapshots/day-1")["description"], "daily");
-    execute(&dev, "backup", &format!("{SNAPSHOT}.delete"), json!({"snapshot_name": "Day_1"})).success();
+    dev.execute(&["backup"], &format!("{SNAPSHOT}.delete"), json!({"snapshot_name": "Day_1"})).success();
     assert_eq!(dev.plan(""), [""; 0]);
 
     uninstall_leaves_nothing(&google, &dev);

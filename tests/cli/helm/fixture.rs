@@ -1,13 +1,12 @@
 //! A blueprint with one release of a small chart, a namespace for it, and a helm that logs how it is called.
 
 use std::ops::{Deref, DerefMut};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
 use crate::support::cluster::{self, Namespace};
-use crate::support::{Ran, Running, Sandbox, Server, lab};
+use crate::support::{Ran, Running, Sandbox, Server, lab, write_program};
 
 pub const NOTHING: [&str; 0] = [];
 
@@ -46,12 +45,6 @@ impl DerefMut for Project {
     fn deref_mut(&mut self) -> &mut Sandbox {
         &mut self.dev
     }
-}
-
-pub fn write_program(path: &Path, script: &str) {
-    std::fs::create_dir_all(path.parent().unwrap()).unwrap();
-    std::fs::write(path, script).unwrap();
-    std::fs::set_permissions(path, std::fs::Permissions::from_mode(0o755)).unwrap();
 }
 
 impl Project {

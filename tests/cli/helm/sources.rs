@@ -87,16 +87,12 @@ fn a_chart_is_pushed_to_a_registry_installed_from_it_and_pulled(helm: &str) {
     app.ctl(&format!("secrets set word {password}")).success();
     app.ctl("install").success();
 
-    let execute = |operation: &str, inputs: serde_json::Value| {
-        let parameters = json!({"operation": operation, "operation_kwargs": inputs, "allow_kwargs_override": true});
-        app.ctl_with(&["run-workflow", "execute_operation", "-p", &parameters.to_string()])
-    };
-    execute("helm.push", json!({})).status(1).says("needs the input `remote`");
-    execute("helm.push", json!({"remote": remote})).success();
+    app.execute(&[], "helm.push", json!({})).status(1).says("needs the input `remote`");
+    app.execute(&[], "helm.push", json!({"remote": remote})).success();
     app.change("chart: 'chart'", &format!("chart: '{remote}/demo'"));
     app.converge("-i greeting=pulled", &["web update"], &["upgrade web"]);
     assert_eq!(app.page("web")["greeting"], "pulled");
-    execute("helm.pull", json!({})).success();
+    app.execute(&[], "helm.pull", json!({})).success();
     assert!(app.path("demo-0.1.0.tgz").exists());
 
     app.uninstall_leaves_nothing();

@@ -1,7 +1,5 @@
 //! Every way to configure the client.
 
-use std::os::unix::fs::PermissionsExt;
-
 use axum::http::{HeaderMap, StatusCode};
 use axum::routing::post;
 use base64::Engine;
@@ -9,7 +7,7 @@ use serde_json::json;
 
 use super::*;
 use crate::support::cluster::kubeconfig;
-use crate::support::{Server, lab};
+use crate::support::{Server, lab, write_program};
 
 /// With no kubeconfig of its own to fall back on.
 fn homeless() -> Dev {
@@ -30,8 +28,7 @@ fn with_user(user: Value) -> Value {
 }
 
 fn script(dev: &Dev, name: &str, body: &str) -> Value {
-    dev.write(name, format!("#!/bin/sh\n{body}\n"));
-    std::fs::set_permissions(dev.path(name), std::fs::Permissions::from_mode(0o755)).unwrap();
+    write_program(&dev.path(name), &format!("#!/bin/sh\n{body}\n"));
     let env = json!([{"name": "ISSUED", "value": lab("LAB_KUBE_TOKEN")}]);
     with_user(json!({"exec": {"apiVersion": "client.authentication.k8s.io/v1", "command": dev.path(name), "env": env}}))
 }

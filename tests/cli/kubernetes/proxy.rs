@@ -6,7 +6,7 @@ use axum::body::{Body, Bytes};
 use axum::http::{HeaderMap, Method, Response, Uri, header};
 use serde_json::{Value, json};
 
-use crate::support::cluster::kubeconfig;
+use crate::support::cluster::{kubeconfig, trusting_client};
 use crate::support::{Sandbox, Server, lab};
 
 pub struct Seen {
@@ -44,8 +44,7 @@ pub struct Proxy {
 impl Proxy {
     /// Also makes it the cluster of the sandbox's own kubeconfig.
     pub fn before(sandbox: &mut Sandbox) -> Proxy {
-        let authority = reqwest::Certificate::from_pem(&std::fs::read(lab("LAB_KUBE_CA")).unwrap()).unwrap();
-        let client = reqwest::Client::builder().no_proxy().tls_certs_only([authority]).build().unwrap();
+        let client = trusting_client();
         let state = Arc::new(State { client, rule: Mutex::new(Box::new(|_| Reply::Forward)), log: Mutex::default() });
         let shared = state.clone();
         let handle = move |method, uri, headers, body| relay(shared.clone(), method, uri, headers, body);

@@ -9,10 +9,6 @@ use crate::support::lab;
 
 const REFRESH: &str = "run-workflow refresh_and_store_token";
 
-fn secret(dev: &Dev, name: &str) -> String {
-    dev.ctl(&format!("secrets get {name}")).success().stdout.trim().into()
-}
-
 #[track_caller]
 fn assert_authenticates_as(dev: &Dev, token: &str, account: &str) {
     dev.write("../as-account", kubeconfig(&lab("LAB_KUBE_SERVER"), token).to_string());
@@ -28,14 +24,14 @@ fn refreshed(edit: impl FnOnce(&Dev)) -> (Dev, Proxy, Value) {
     dev.copy("blueprints/service-account-token", "");
     edit(&dev);
     dev.ctl(&dev.expand("install -i namespace=$NS -i account=app")).success();
-    let (token, uid) = (secret(&dev, "kubernetes_token"), dev.field("secret/app-token", "/metadata/uid"));
+    let (token, uid) = (dev.secret("kubernetes_token"), dev.field("secret/app-token", "/metadata/uid"));
 
     proxy.rule(|seen| if seen.token == "second-credential" { Reply::Forward } else { refusal(401, "Unauthorized") });
     dev.ctl("run-workflow check_status").status(1).says("401");
     proxy.issue(&dev, "second-credential");
     dev.ctl(REFRESH).success().says("the token is unchanged").never_says(&token).never_says("second-credential");
-    assert!(secret(&dev, "kubernetes_config").contains("second-credential"));
-    assert_authenticates_as(&dev, &secret(&dev, "kubernetes_token"), "app");
+    assert!(dev.secret("kubernetes_config").contains("second-credential"));
+    assert_authenticates_as(&dev, &dev.secret("kubernetes_token"), "app");
     dev.ctl("plan --check").success();
     dev.ctl("logs").success().never_says(&token);
     dev.ctl("instances --json").success().never_says(&token).never_says("second-credential");
@@ -55,11 +51,11 @@ fn the_workflow_takes_up_a_new_credential_and_says_truly_whether_the_token_chang
     dev.ns.kubectl(&["delete", "serviceaccount", "app"]);
     crate::support::eventually("the account's token goes with it", || dev.ns.names("secret").is_empty());
     dev.ctl(REFRESH).success().says("the token has changed");
-    let second = secret(&dev, "kubernetes_token");
+    let second = dev.secret("kubernetes_token");
     assert_authenticates_as(&dev, &second, "app");
 
     dev.ctl("install --replace new_service_account").success();
-    assert_ne!(secret(&dev, "kubernetes_token"), second);
+    assert_ne!(dev.secret("kubernetes_token"), second);
     dev.ctl("uninstall").success();
     assert_eq!(dev.ns.names("sa,secret"), NONE);
 }

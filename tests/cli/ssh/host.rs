@@ -5,7 +5,7 @@
 
 use std::io::Write;
 use std::ops::{Deref, DerefMut};
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU16, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use tokio::net::{TcpSocket, TcpStream};
 use tokio::task::AbortHandle;
 
-use crate::support::{Sandbox, lab};
+use crate::support::{Sandbox, lab, write_program};
 
 const PROGRAMS: &str =
     "bash cat chmod cp env grep head id ln ls mkdir mktemp mv ps rm rmdir sh sleep test touch tr true uname wc yes";
@@ -100,8 +100,7 @@ impl Host {
     pub fn stand_in(&self, name: &str, script: &str) {
         let path = self.remote("bin").join(name);
         let _ = std::fs::remove_file(&path);
-        std::fs::write(&path, format!("#!/bin/sh\n{script}\n")).unwrap();
-        std::fs::set_permissions(path, std::fs::Permissions::from_mode(0o755)).unwrap();
+        write_program(&path, &format!("#!/bin/sh\n{script}\n"));
     }
 
     /// A `sudo` that changes no user. What it runs can tell by `$SUDO_USER`.

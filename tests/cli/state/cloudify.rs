@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::deployments;
-use crate::support::Sandbox;
+use crate::support::{Sandbox, sorted};
 
 const RECORDS: &str = "local/deployments/ref";
 
@@ -18,11 +18,6 @@ fn stored_by_cfy(dev: &Sandbox) -> Vec<Value> {
     let mut files = dev.files_in(&format!("home/.cloudify/profiles/{RECORDS}/node-instances"));
     files.sort();
     files.iter().map(|file| serde_json::from_slice(&std::fs::read(file).unwrap()).unwrap()).collect()
-}
-
-pub(super) fn sorted(mut lines: Vec<String>) -> Vec<String> {
-    lines.sort();
-    lines
 }
 
 /// Also checks that each volume is unlinked from the disk that Cloudify linked it to.

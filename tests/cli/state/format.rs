@@ -2,9 +2,8 @@
 
 use serde_json::Value;
 
-use super::cloudify::sorted;
 use super::{Engine, Place, deployments};
-use crate::support::Sandbox;
+use crate::support::{Sandbox, sorted};
 
 on_both_engines!(an_export_of_each_format_imports_whole_and_uninstalls);
 

@@ -2,8 +2,7 @@
 
 use std::process::Command;
 
-use super::cloudify::sorted;
-use crate::support::{Running, Sandbox, lab};
+use crate::support::{Running, Sandbox, lab, sorted};
 
 #[test]
 #[ignore = "needs the reference material"]

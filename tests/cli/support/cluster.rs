@@ -44,6 +44,12 @@ pub fn kubeconfig(server: &str, token: &str) -> Value {
     })
 }
 
+/// For a proxy in front of the lab's API server.
+pub fn trusting_client() -> reqwest::Client {
+    let authority = reqwest::Certificate::from_pem(&std::fs::read(lab("LAB_KUBE_CA")).unwrap()).unwrap();
+    reqwest::Client::builder().no_proxy().tls_certs_only([authority]).build().unwrap()
+}
+
 /// One test's namespace. Dropping it begins its deletion.
 pub struct Namespace {
     pub name: String,

@@ -5,6 +5,8 @@ mod http;
 pub mod reference;
 mod sandbox;
 
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 pub use http::{Server, get};
@@ -39,4 +41,15 @@ pub fn is_alive(process: impl ToString) -> bool {
     let listing =
         std::process::Command::new("ps").args(["-o", "stat=", "-p", process.to_string().trim()]).output().unwrap();
     listing.stdout.trim_ascii().first().is_some_and(|state| *state != b'Z')
+}
+
+pub fn sorted(mut lines: Vec<String>) -> Vec<String> {
+    lines.sort();
+    lines
+}
+
+pub fn write_program(path: &Path, script: &str) {
+    std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+    std::fs::write(path, script).unwrap();
+    std::fs::set_permissions(path, std::fs::Permissions::from_mode(0o755)).unwrap();
 }

@@ -139,6 +139,20 @@ impl Sandbox {
         Running::start(&mut self.command(&line.split_whitespace().collect::<Vec<_>>()))
     }
 
+    /// Runs one operation, with inputs that may override its own. With no `nodes`, on all that have it.
+    pub fn execute(&self, nodes: &[&str], operation: &str, inputs: Value) -> Ran {
+        let parameters = serde_json::json!({
+            "operation": operation, "node_ids": nodes, "operation_kwargs": inputs, "allow_kwargs_override": true,
+        });
+        self.ctl_with(&["run-workflow", "execute_operation", "--json", "-p", &parameters.to_string()])
+    }
+
+    /// A secret's value, trimmed.
+    #[track_caller]
+    pub fn secret(&self, name: &str) -> String {
+        self.ctl(&format!("secrets get {name}")).success().stdout.trim().into()
+    }
+
     /// The runtime properties of a node's first instance, unmasked.
     #[track_caller]
     pub fn runtime_properties(&self, node: &str) -> Value {

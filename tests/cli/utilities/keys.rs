@@ -16,10 +16,6 @@ fn sandbox(properties: &str) -> Sandbox {
     ))
 }
 
-fn secret(dev: &Sandbox, name: &str) -> String {
-    dev.ctl(&format!("secrets get {name}")).success().stdout.trim().into()
-}
-
 #[test]
 fn a_key_works_with_openssh_and_changes_only_when_replaced() {
     let dev =
@@ -31,7 +27,7 @@ fn a_key_works_with_openssh_and_changes_only_when_replaced() {
     assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o600);
     let derived = dev.program("ssh-keygen").arg("-yf").arg(&file).output().unwrap().stdout;
     assert_eq!(shown["public_key_export"], String::from_utf8(derived).unwrap().trim());
-    assert_eq!(shown["public_key_export"], secret(&dev, "agent_public"));
+    assert_eq!(shown["public_key_export"], dev.secret("agent_public"));
     assert_eq!((&shown["private_key_export"], &shown["secrets_key_owner"]), (&private.as_str().into(), &true.into()));
     dev.ctl("instances --json").success().never_says(private.lines().nth(2).unwrap());
 
@@ -43,7 +39,7 @@ fn a_key_works_with_openssh_and_changes_only_when_replaced() {
 
     dev.ctl("install --replace key").status(2).says("destroys a generated key");
     dev.ctl("install --replace key --yes").success();
-    assert_ne!(secret(&dev, "moved_private"), private.trim());
+    assert_ne!(dev.secret("moved_private"), private.trim());
     dev.ctl("uninstall").success();
     assert_eq!(dev.files_in("home/keys").len(), 0);
     dev.ctl("secrets list").success().never_says("moved_");
@@ -73,10 +69,10 @@ fn a_key_file_that_ctl_did_not_make_is_never_overwritten_or_removed() {
 fn a_shared_key_goes_with_its_last_user_and_the_users_own_stays() {
     let dev = sandbox("use_secrets_if_exist: true, resource_config: { key_name: agent, bits: 1024 }");
     dev.ctl("install -d one").success();
-    let first = secret(&dev, "agent_private");
+    let first = dev.secret("agent_private");
     dev.ctl("install -d two").success();
     dev.ctl("uninstall -d one").success();
-    assert_eq!(secret(&dev, "agent_private"), first);
+    assert_eq!(dev.secret("agent_private"), first);
     assert_eq!(dev.runtime_properties("key")["secrets_key_owner"], false);
     dev.ctl("uninstall -d two").success();
     dev.ctl("secrets list").success().never_says("agent_");
@@ -90,17 +86,17 @@ fn a_shared_key_goes_with_its_last_user_and_the_users_own_stays() {
     dev.edit("blueprint.yaml", "use_secrets_if_exist: true, ", "");
     dev.ctl("install").status(1).says("the secret `agent_private` exists already");
     dev.ctl("uninstall").success();
-    assert_eq!(secret(&dev, "agent_private"), "my-private");
+    assert_eq!(dev.secret("agent_private"), "my-private");
 }
 
 #[test]
 fn a_pair_that_a_killed_run_left_half_stored_is_completed_by_its_next_user() {
     let dev = sandbox("use_secrets_if_exist: true, resource_config: { key_name: agent, bits: 1024 }");
     dev.ctl("install -d one").success();
-    let public = secret(&dev, "agent_public");
+    let public = dev.secret("agent_public");
     dev.ctl("secrets delete agent_public").success();
     dev.ctl("install -d two").success();
-    assert_eq!(secret(&dev, "agent_public"), public);
+    assert_eq!(dev.secret("agent_public"), public);
 }
 
 #[test]
