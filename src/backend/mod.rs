@@ -6,13 +6,18 @@ mod gcp;
 mod helm;
 mod kubernetes;
 mod script;
-pub mod shared;
 mod ssh;
 mod utilities;
 
 use std::sync::Arc;
 
 use crate::engine::{Backend, Registry};
+
+/// What the released back ends shared.
+#[deprecated = "these are ctl's own helpers, which it keeps elsewhere"]
+pub mod shared {
+    pub use crate::compat::shared::*;
+}
 
 /// A new back end is one more line here.
 pub fn registry() -> Registry {

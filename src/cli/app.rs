@@ -63,8 +63,11 @@ fn location(given: Option<&str>) -> Result<StoreLocation> {
 impl App {
     pub fn new(global: Global) -> App {
         let mask = Mask::default();
-        let is_secret = |name: &str| name.starts_with("CTL_SECRET_") || ["CTL_KEY", "CTL_NEW_KEY"].contains(&name);
-        for (_, value) in std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_secret)) {
+        let backends = crate::backend::registry();
+        backends.teach(&mask);
+        for (_, value) in
+            std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(state::is_own_secret_variable))
+        {
             mask.learn(&value.to_string_lossy());
         }
         // With its user, since a password such as `postgres` is an ordinary word.
@@ -83,7 +86,7 @@ impl App {
             global,
             printer,
             mask,
-            backends: crate::backend::registry(),
+            backends,
             store: OnceLock::new(),
         }
     }
@@ -248,12 +251,12 @@ impl App {
     }
 
     /// The deployment that a reading command is about.
-    pub fn read_deployment(&self) -> Result<(Runner, Arc<crate::engine::Live>)> {
+    pub fn read_deployment(&self) -> Result<(Runner, Arc<crate::engine::OpenDeployment>)> {
         let store = self.store_to_read()?;
         let id = self.deployment(&store)?;
         let runner = self.reader(store)?;
-        let live = runner.require(&id)?;
-        Ok((runner, live))
+        let deployment = runner.require(&id)?;
+        Ok((runner, deployment))
     }
 }
 

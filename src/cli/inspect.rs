@@ -10,7 +10,7 @@ use super::App;
 pub use super::validate::Arguments;
 use crate::blueprint::{Function, NodeId, Operation, Operations, Template};
 use crate::run::{Error, Result, User};
-use crate::topology::{Evaluator, Fault, Scope, Subject, Topology, Values, path};
+use crate::topology::{EvalError, Evaluator, Scope, Subject, Topology, Values, path};
 use crate::yaml::Node;
 
 pub async fn run(app: &App, arguments: Arguments) -> Result<()> {
@@ -19,7 +19,7 @@ pub async fn run(app: &App, arguments: Arguments) -> Result<()> {
     let mut counts = HashMap::<&NodeId, usize>::new();
     instances.iter().for_each(|instance| *counts.entry(&instance.node).or_default() += 1);
     let inspection = Inspection { topology: &loaded.topology, reads: RefCell::default() };
-    let plan = inspection.describe(&counts).map_err(|fault| Error::refused(fault.to_string()))?;
+    let plan = inspection.describe(&counts).map_err(|error| Error::refused(error.to_string()))?;
     // It holds only what the blueprint and the inputs say: no secret is read.
     app.printer.unmasked(&format!("{plan:#}"));
     Ok(())
@@ -39,17 +39,17 @@ impl Inspection<'_> {
         read(Evaluator::without_state(self.topology).on_input(&note))
     }
 
-    fn value(&self, node: &Node) -> Result<Value, Fault> {
+    fn value(&self, node: &Node) -> Result<Value, EvalError> {
         self.evaluate(|evaluator| evaluator.value(node, &Scope::Deployment))
     }
 
-    fn fields(&self, fields: &Node, scope: &Scope) -> Result<Values, Fault> {
+    fn fields(&self, fields: &Node, scope: &Scope) -> Result<Values, EvalError> {
         self.evaluate(|evaluator| evaluator.fields(fields, scope))
     }
 
-    fn describe(&self, counts: &HashMap<&NodeId, usize>) -> Result<Value, Fault> {
+    fn describe(&self, counts: &HashMap<&NodeId, usize>) -> Result<Value, EvalError> {
         let blueprint = &self.topology.blueprint;
-        let values = |declared: &IndexMap<String, Node>| -> Result<Value, Fault> {
+        let values = |declared: &IndexMap<String, Node>| -> Result<Value, EvalError> {
             declared.iter().map(|(name, node)| Ok((name.clone(), self.value(node)?))).collect()
         };
         let nodes = blueprint
@@ -58,7 +58,7 @@ impl Inspection<'_> {
             .map(|(id, template)| Ok((id.to_string(), self.node(id, template, counts.get(id).copied().unwrap_or(0))?)));
         let mut plan = json!({
             "inputs": null,
-            "nodes": nodes.collect::<Result<Value, Fault>>()?,
+            "nodes": nodes.collect::<Result<Value, EvalError>>()?,
             "outputs": values(&blueprint.outputs)?,
             "capabilities": values(&blueprint.capabilities)?,
             "workflows": blueprint.workflows.keys().collect::<Vec<_>>(),
@@ -72,7 +72,7 @@ impl Inspection<'_> {
     }
 
     /// As in Cloudify's plan, what lies inside a part that was read is evaluated, and the part itself is not.
-    fn inputs(&self) -> Result<Value, Fault> {
+    fn inputs(&self) -> Result<Value, EvalError> {
         let mut inputs = json!(self.topology.inputs);
         for (steps, scope) in self.reads.take() {
             let Some(part) = steps.iter().try_fold(&mut inputs, path::step_mut) else { continue };
@@ -88,9 +88,9 @@ impl Inspection<'_> {
         Ok(inputs)
     }
 
-    fn node(&self, id: &NodeId, template: &Template, instances: usize) -> Result<Value, Fault> {
+    fn node(&self, id: &NodeId, template: &Template, instances: usize) -> Result<Value, EvalError> {
         let subject = |node: &NodeId| Subject { node: node.clone(), instance: None };
-        let operations = |operations: &Operations, scope: &Scope| -> Result<Value, Fault> {
+        let operations = |operations: &Operations, scope: &Scope| -> Result<Value, EvalError> {
             let describe = |(name, operation): (&String, &Operation)| {
                 let mut inputs = self.fields(&operation.inputs, scope)?;
                 // Cloudify's plan marks a literal mapping with its declared type. Operations get it unmarked.
@@ -123,7 +123,7 @@ impl Inspection<'_> {
             "instances": instances,
             "host": template.host,
             "operations": operations(&template.operations, &own)?,
-            "relationships": relationships.collect::<Result<Value, Fault>>()?,
+            "relationships": relationships.collect::<Result<Value, EvalError>>()?,
         }))
     }
 }

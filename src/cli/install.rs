@@ -95,7 +95,7 @@ pub async fn run(app: &App, arguments: Arguments) -> Result<()> {
         // A first attempt with a broken blueprint should not leave a store and a key behind.
         app.loader()?.load(origin, Some(request.inputs.clone()), request.report.clone(), None).await?;
     }
-    let live = arguments.target.runner(app, app.store()?)?.install(request).await?;
-    outputs::summarize(app, &live);
+    let deployment = arguments.target.runner(app, app.store()?)?.install(request).await?;
+    outputs::summarize(app, &deployment);
     Ok(())
 }

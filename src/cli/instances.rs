@@ -14,12 +14,12 @@ pub struct Arguments {
 }
 
 pub fn run(app: &App, arguments: &Arguments) -> Result<()> {
-    let model = app.read_deployment()?.1.model();
+    let snapshot = app.read_deployment()?.1.snapshot();
     let ids = match &arguments.node {
-        Some(name) => model.named(name).map_err(Error::refused)?,
-        None => model.records.keys().cloned().collect(),
+        Some(name) => snapshot.named(name).map_err(Error::refused)?,
+        None => snapshot.records.keys().cloned().collect(),
     };
-    let records = ids.iter().map(|id| &model.records[id]);
+    let records = ids.iter().map(|id| &snapshot.records[id]);
     if app.printer.is_json {
         let describe = |record: &std::sync::Arc<crate::state::InstanceRecord>| {
             let instance = &record.instance;

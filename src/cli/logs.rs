@@ -54,8 +54,8 @@ pub fn run(app: &App, arguments: &Arguments) -> Result<()> {
             print(app, run, &outcome, &lines);
         }
     }
-    if let Some((name, live)) = arguments.node.as_ref().filter(|_| !has_lines).zip(runner.find(&id)?) {
-        live.model().named(name).map_err(Error::refused)?;
+    if let Some((name, deployment)) = arguments.node.as_ref().filter(|_| !has_lines).zip(runner.find(&id)?) {
+        deployment.snapshot().named(name).map_err(Error::refused)?;
     }
     if app.printer.is_json {
         app.printer.json(&listed);

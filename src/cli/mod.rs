@@ -174,7 +174,7 @@ pub fn main() -> ExitCode {
 }
 
 fn ctx(words: impl Iterator<Item = String>) -> ExitCode {
-    let written = match crate::backend::shared::ctx::client::run(words) {
+    let written = match crate::scripting::ctx::client::run(words) {
         Ok(text) => std::io::stdout().write_all(text.as_bytes()).and_then(|()| std::io::stdout().flush()).is_ok(),
         Err(message) => {
             let _ = writeln!(std::io::stderr(), "{message}");

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::App;
 use crate::blueprint::and_suggestion;
-use crate::engine::{Live, View};
+use crate::engine::{OpenDeployment, View};
 use crate::run::{Error, Result};
 use crate::topology::Values;
 use crate::ui::table::bare;
@@ -23,14 +23,14 @@ pub enum Section {
 }
 
 pub fn run(app: &App, arguments: &Arguments, section: Section) -> Result<()> {
-    let (_, live) = app.read_deployment()?;
-    let revision = live.newest().1;
+    let (_, deployment) = app.read_deployment()?;
+    let revision = deployment.newest().1;
     let (noun, declared) = match section {
         Section::Outputs => ("output", &revision.topology.blueprint.outputs),
         Section::Capabilities => ("capability", &revision.topology.blueprint.capabilities),
     };
-    let view = View::of(&live);
-    let evaluate = |name: &String| view.value(&declared[name]).map_err(|fault| format!("{noun} `{name}`: {fault}"));
+    let view = View::of(&deployment);
+    let evaluate = |name: &String| view.value(&declared[name]).map_err(|error| format!("{noun} `{name}`: {error}"));
     let Some(name) = &arguments.name else {
         // One that cannot be evaluated is left out, and does not keep the others from being read.
         let values = declared
@@ -45,7 +45,7 @@ pub fn run(app: &App, arguments: &Arguments, section: Section) -> Result<()> {
     };
     if !declared.contains_key(name) {
         let help = and_suggestion(name, declared.keys().map(String::as_str));
-        return Err(Error::refused(format!("deployment `{}` has no {noun} `{name}`{help}", live.id)));
+        return Err(Error::refused(format!("deployment `{}` has no {noun} `{name}`{help}", deployment.id)));
     }
     // Under its name, which may mark it as a credential.
     let named = app.printer.shown(&Values::from_iter([(name.clone(), evaluate(name).map_err(Error::Failed)?)]).into());
@@ -61,12 +61,12 @@ fn lines(values: &Value) -> Vec<String> {
 }
 
 /// The outputs under an install's summary, where long ones would be in the way.
-pub fn summarize(app: &App, live: &Live) {
+pub fn summarize(app: &App, deployment: &OpenDeployment) {
     const LONGEST: usize = 200;
     if app.printer.is_json {
         return;
     }
-    let values = View::of(live).values(&live.newest().1.topology.blueprint.outputs);
+    let values = View::of(deployment).values(&deployment.newest().1.topology.blueprint.outputs);
     for line in lines(&app.mask.apply_to_value(&values.into())) {
         app.printer.note(&format!("  {}", console::truncate_str(&line.replace('\n', "\\n"), LONGEST, "…")));
     }

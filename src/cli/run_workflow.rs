@@ -37,12 +37,12 @@ pub(super) async fn run(app: &App, arguments: Arguments) -> Result<Ending> {
 }
 
 fn list(app: &App) -> Result<()> {
-    let (_, live) = app.read_deployment()?;
-    let (revision, model) = (live.newest().1, live.model());
+    let (_, deployment) = app.read_deployment()?;
+    let (revision, snapshot) = (deployment.newest().1, deployment.snapshot());
     let declared = &revision.topology.blueprint.workflows;
     let (mut listed, mut lines) = (Vec::new(), Vec::new());
     for (name, workflow) in declared {
-        let why_not = unavailable(workflow, &model, &app.backends);
+        let why_not = unavailable(workflow, &snapshot, &app.backends);
         listed.push(json!({"name": name, "available": why_not.is_none(), "parameters": workflow.parameters}));
         lines.push(format!(
             "{}{}",

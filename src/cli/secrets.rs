@@ -9,8 +9,8 @@ use serde_json::json;
 
 use super::{App, arguments};
 use crate::blueprint::{and_suggestion, counted, quoted};
-use crate::engine::Live;
-use crate::run::adopt::{ExportedSecret, Passphrase};
+use crate::engine::OpenDeployment;
+use crate::run::import::{ExportedSecret, Passphrase};
 use crate::run::{Error, Result};
 use crate::state::Store;
 
@@ -65,8 +65,9 @@ pub async fn run(app: &App, command: Command) -> Result<()> {
         }
         Command::Get { name } => {
             let store = app.store_to_read()?;
-            let value =
-                Live::blank(&store, &app.mask, &"".into()).secret(&name)?.ok_or_else(|| unknown(&store, &name))?;
+            let value = OpenDeployment::blank(&store, &app.mask, &"".into())
+                .secret(&name)?
+                .ok_or_else(|| unknown(&store, &name))?;
             let text = if app.printer.is_json { json!({"name": name, "value": value}).to_string() } else { value };
             app.printer.unmasked(text.strip_suffix('\n').unwrap_or(&text));
         }

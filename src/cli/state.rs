@@ -8,7 +8,7 @@ use serde_json::json;
 use super::app::{key_file, key_source, raise_open_file_limit, working_directory};
 use super::{App, arguments, options, secrets};
 use crate::blueprint::{Report, counted, quoted};
-use crate::run::adopt::Installed;
+use crate::run::import::Installed;
 use crate::run::{Error, Install, Result};
 use crate::state::{Backup, Contents, KeySource, Store};
 
@@ -144,7 +144,7 @@ async fn adopt(app: &App, folder: &Path, import: &Import) -> Result<()> {
     let directory = working_directory();
     let request = Install { origin: Some(origin), inputs, report, labels, directory, ..Install::again(id.clone()) };
 
-    let adopted = app.reader(app.store()?)?.adopt(request, installed).await?;
+    let adopted = app.reader(app.store()?)?.import(request, installed).await?;
     if adopted.lacks_inputs {
         app.printer.warning("Cloudify's files give no inputs, so the blueprint's defaults are taken as installed");
     }

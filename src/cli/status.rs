@@ -27,11 +27,11 @@ fn resources(record: &InstanceRecord) -> Vec<&str> {
 }
 
 pub fn run(app: &App, _arguments: &Arguments) -> Result<()> {
-    let (runner, live) = app.read_deployment()?;
+    let (runner, deployment) = app.read_deployment()?;
     let store = &runner.environment.store;
-    let summary = live.deployment(|deployment| deployment.summary.clone());
+    let summary = deployment.read(|stored| stored.summary.clone());
     let (state, holder) = (super::deployments::state(store, &summary)?, store.holder(&summary.id)?);
-    let model = live.model();
+    let snapshot = deployment.snapshot();
     if app.printer.is_json {
         let describe = |record: &InstanceRecord| {
             let (instance, checked) = (&record.instance, record.health.as_ref().map(|health| health.checked));
@@ -41,7 +41,7 @@ pub fn run(app: &App, _arguments: &Arguments) -> Result<()> {
                 "error": error, "failed_operation": operation, "resources": resources(record),
             })
         };
-        let instances: Vec<_> = model.records.values().map(|record| describe(record)).collect();
+        let instances: Vec<_> = snapshot.records.values().map(|record| describe(record)).collect();
         let (id, blueprint, parent) = (&summary.id, &summary.blueprint, summary.parent());
         app.printer.json(&json!({"id": id, "state": state, "blueprint": blueprint, "parent": parent, "labels": summary.labels, "running": holder, "instances": instances}));
         return Ok(());
@@ -66,7 +66,7 @@ pub fn run(app: &App, _arguments: &Arguments) -> Result<()> {
     };
     app.printer.data(&table::render(
         &["NODE", "INSTANCE", "STATE", "HEALTH", "LAST ERROR"],
-        model.records.values().map(|record| row(record)),
+        snapshot.records.values().map(|record| row(record)),
     ));
     Ok(())
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::app::working_directory;
 use super::install::Target;
 use super::{App, arguments, outputs};
-use crate::engine::Live;
+use crate::engine::OpenDeployment;
 use crate::run::{Error, Install, Result, Watched};
 
 struct Watch<'a> {
@@ -33,9 +33,9 @@ impl Watched for Watch<'_> {
         inputs.filter(|path| path.exists()).chain([self.main.clone()]).collect()
     }
 
-    fn ended(&self, outcome: Result<Arc<Live>>) {
+    fn ended(&self, outcome: Result<Arc<OpenDeployment>>) {
         match outcome {
-            Ok(live) => outputs::summarize(self.app, &live),
+            Ok(deployment) => outputs::summarize(self.app, &deployment),
             Err(Error::Interrupted) => return,
             Err(error) => self.app.printer.error(&error),
         }

@@ -3,12 +3,16 @@
 use std::panic::AssertUnwindSafe;
 use std::time::Duration;
 
+use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 use futures::FutureExt;
 use serde_json::Value;
 use tokio::time::Instant;
 
-use super::{Backend, Context, Failure, Mode, Outcome, Session, What, baseline, process};
-use crate::state::Health;
+use super::{
+    Commit, Context, Error, EventKind, Failure, Handler, Mode, Policy, Result, Session, Slot, Stop, Stopwatch,
+    baseline, process,
+};
+use crate::state::{Health, InstanceRecord};
 use crate::topology::python::is_truthy;
 use crate::workflow::{Call, Tolerance, operation};
 
@@ -20,10 +24,6 @@ fn seconds(value: Option<f64>) -> Option<Duration> {
     Duration::try_from_secs_f64(value?).ok()
 }
 
-fn back_off(first: Duration, retries: u32) -> Duration {
-    first.saturating_mul(1 << retries.min(16)).min(LONGEST_PAUSE)
-}
-
 /// An operation that has succeeded. The caller may record more before `report_done`, to share its commit.
 #[must_use]
 pub(super) struct Done<'a> {
@@ -32,108 +32,143 @@ pub(super) struct Done<'a> {
     seconds: f64,
 }
 
+/// The failed attempts of one call, which decide whether there is another, and when.
+struct Retries {
+    /// Those that the operation or its `max_retries` asked for.
+    own: u32,
+    own_pauses: ExponentialBackoff,
+    /// Those after a server's passing trouble.
+    transient: u32,
+    transient_pauses: ExponentialBackoff,
+}
+
+impl Retries {
+    fn new() -> Retries {
+        let pauses = ExponentialBuilder::new().with_max_delay(LONGEST_PAUSE).without_max_times();
+        Retries {
+            own: 0,
+            own_pauses: pauses.with_min_delay(Duration::from_secs(1)).build(),
+            transient: 0,
+            transient_pauses: pauses.with_min_delay(Duration::from_millis(70)).with_jitter().build(),
+        }
+    }
+
+    fn total(&self) -> u32 {
+        self.own + self.transient
+    }
+
+    /// The pause before the next attempt, or the error to end with. `time_left` is of the operation's time-out.
+    fn after(&mut self, error: &Error, context: &Context, time_left: Duration) -> Result<Duration, Error> {
+        if let Failure::Transient(_) = error.failure {
+            self.transient += 1;
+            let pause = self.transient_pauses.next().unwrap_or(LONGEST_PAUSE);
+            return if pause < time_left { Ok(pause) } else { Err(error.clone()) };
+        }
+        let (call, settings) = (context.call(), context.settings());
+        let usual = self.own_pauses.next().unwrap_or(LONGEST_PAUSE);
+        let interval = seconds(call.operation.retry_interval).or(settings.retry_interval).unwrap_or(usual);
+        let is_within = |most: i64| most < 0 || i64::from(self.own) < most;
+        let may_repeat_failure = call.tolerance == Tolerance::Strict
+            && call.operation.max_retries.or(settings.retries).is_some_and(is_within);
+        let pause = match error.failure {
+            Failure::Failed(_) if may_repeat_failure => interval,
+            Failure::Retry { after, .. } if is_within(context.max_retries()) => after.unwrap_or(interval),
+            Failure::Retry { .. } => {
+                return Err(Error::fatal(format!("{error} (still so after {} attempts)", self.own + 1)));
+            }
+            _ => return Err(error.clone()),
+        };
+        self.own += 1;
+        Ok(pause)
+    }
+}
+
 impl Session {
     /// `prepare` runs once the call has a slot, just before its first attempt.
     pub(super) async fn call<'a>(
         &self,
         call: &'a Call,
-        prepare: &(dyn Fn() -> Outcome<()> + Sync),
-    ) -> Outcome<Done<'a>> {
-        let backend = self.environment.backends.require(call.operation.implementation.task())?.as_ref();
-        let timeout = seconds(call.operation.timeout).or(self.settings().timeout).or(backend.default_timeout());
-        let timeout = timeout.filter(|timeout| !timeout.is_zero());
-        let (mut retries, mut transient) = (0, 0);
-        let mut began = None;
+        prepare: &(dyn Fn() -> Result<()> + Sync),
+    ) -> Result<Done<'a>, Error> {
+        let resolved = self.environment.backends.require_operation(&call.operation.implementation)?;
+        let slot = Slot::new(&self.environment.slots);
+        let mut stopwatch = slot.stopwatch();
+        let mut retries = Retries::new();
         loop {
-            let stop = &self.signals().stop;
-            let slot =
-                stop.run_until_cancelled(self.environment.slots.clone().acquire_owned()).await.and_then(Result::ok);
-            let slot = slot.filter(|_| !stop.is_cancelled()).ok_or(Failure::Interrupted)?;
-            if retries + transient == 0 {
+            self.take_slot(&slot).await?;
+            if retries.total() == 0 {
                 prepare()?;
             }
-            let started = *began.get_or_insert_with(Instant::now);
-            let context = Context::new(self, call, Mode::Run { attempt: retries })?;
-            context.set_slot(Some(slot));
-            context.tell(What::OperationStarted { attempt: retries + transient });
-            let outcome = self.attempt(backend, &context, started, timeout).await;
-            let failure = match outcome {
-                Ok(value) => return Ok(Done { call, value, seconds: started.elapsed().as_secs_f64() }),
-                Err(failure) => failure,
+            let context = Context::in_slot(slot.clone(), self, call, Mode::Run { attempt: retries.own })?;
+            let policy = self.policy_for(call, resolved.policy(&context));
+            context.tell(EventKind::OperationStarted { attempt: retries.total() });
+            let outcome = self.attempt(resolved.handler.as_ref(), &context, policy, &stopwatch).await;
+            slot.release();
+            let error = match self.record_attempt(&context, outcome).await {
+                Ok(value) => return Ok(Done { call, value, seconds: stopwatch.elapsed().as_secs_f64() }),
+                Err(error) => error,
             };
 
-            let within = |most: i64| most < 0 || i64::from(retries) < most;
-            let interval = seconds(call.operation.retry_interval).or(self.settings().retry_interval);
-            let interval = interval.unwrap_or_else(|| back_off(Duration::from_secs(1), retries));
-            let allowed =
-                call.operation.max_retries.or(self.settings().retries).filter(|_| call.tolerance == Tolerance::Strict);
-            let pause = match &failure {
-                Failure::Failed(_) if allowed.is_some_and(within) => interval,
-                Failure::Retry { after, .. } if within(context.max_retries()) => after.unwrap_or(interval),
-                Failure::Retry { message, .. } => {
-                    return Err(Failure::Fatal(format!("{message} (still so after {} attempts)", retries + 1)));
-                }
-                Failure::Transient(_) => {
-                    let pause = back_off(Duration::from_millis(100), transient).mul_f64(rand::random_range(0.75..1.25));
-                    if started.elapsed() + pause >= timeout.unwrap_or(TRANSIENT_DEADLINE) {
-                        return Err(failure);
-                    }
-                    pause
-                }
-                _ => return Err(failure),
-            };
-            // Each retry of the operation's own has the whole time-out; a server's troubles do not renew it.
-            match failure {
-                Failure::Transient(_) => transient += 1,
-                _ => (retries, began) = (retries + 1, None),
-            }
-            context.tell(What::Retrying { message: failure.to_string(), seconds: pause.as_secs_f64() });
+            let time_left = policy.timeout.unwrap_or(TRANSIENT_DEADLINE).saturating_sub(stopwatch.elapsed());
+            let pause = retries.after(&error, &context, time_left)?;
+            context.tell(EventKind::Retrying { message: error.to_string(), seconds: pause.as_secs_f64() });
             let pause = self.signals().outdated.run_until_cancelled(tokio::time::sleep(pause));
-            stop.run_until_cancelled(pause).await.flatten().ok_or(Failure::Interrupted)?;
+            self.signals().stop.run_until_cancelled(pause).await.flatten().ok_or(Failure::Interrupted)?;
+            // Each retry of the operation's own has the whole time-out; a server's troubles do not renew it.
+            if !matches!(error.failure, Failure::Transient(_)) {
+                stopwatch = slot.stopwatch();
+            }
         }
+    }
+
+    /// Waits for a slot, unless the run is told to start nothing new.
+    pub(crate) async fn take_slot(&self, slot: &Slot) -> Result<()> {
+        let stop = &self.signals().stop;
+        stop.run_until_cancelled(slot.acquire()).await;
+        if stop.is_cancelled() { Err(Failure::Interrupted) } else { Ok(()) }
+    }
+
+    /// The operation's own time-out beats `--timeout`, which beats the handler's. Zero means none.
+    fn policy_for(&self, call: &Call, policy: Policy) -> Policy {
+        let timeout = seconds(call.operation.timeout).or(self.settings().timeout).or(policy.timeout);
+        Policy { timeout: timeout.filter(|timeout| !timeout.is_zero()), ..policy }
     }
 
     async fn attempt(
         &self,
-        backend: &dyn Backend,
+        handler: &dyn Handler,
         context: &Context,
-        started: Instant,
-        timeout: Option<Duration>,
-    ) -> Outcome {
+        policy: Policy,
+        stopwatch: &Stopwatch,
+    ) -> Result<Value, Error> {
         let call = context.call();
-        let id = call.definition.id();
-        self.live.update(id, |record| record.running.push((call.key.clone(), None)))?;
-        if !backend.flushes_itself(context) {
+        self.deployment.update(call.definition.id(), |record| record.running.push((call.key.clone(), None)))?;
+        if policy.commit == Commit::ByEngine {
             self.flush().await?;
         }
-        let outcome = supervise(backend, context, started, timeout).await;
-        context.set_slot(None);
+        let value = supervise(handler, context, policy, stopwatch).await?;
+        if call.key.operation == operation::HOST_STATE && !value.is_null() && !is_truthy(&value) {
+            return Err(Error::transient("the host is not up yet"));
+        }
+        Ok(value)
+    }
 
-        let outcome = outcome.and_then(|value| match call.key.operation.as_str() {
-            operation::HOST_STATE if !value.is_null() && !is_truthy(&value) => {
-                Err(Failure::Transient("the host is not up yet".into()))
-            }
-            _ => Ok(value),
-        });
-        let is_done = outcome.is_ok() && operation::is_run_by_install(&call.key.operation);
-        let applied = is_done.then(|| baseline::of_step(self, call, context.files_used(), None));
-        self.live.update(id, |record| {
-            // An interrupted step stays on record, so that the next run can say that it repeats it.
-            if !matches!(outcome, Err(Failure::Interrupted)) {
+    async fn record_attempt(&self, context: &Context, outcome: Result<Value, Error>) -> Result<Value, Error> {
+        // An interrupted step stays on record, so that the next run can say that it repeats it.
+        if !outcome.as_ref().is_err_and(Error::is_interrupted) {
+            let call = context.call();
+            let is_installed = outcome.is_ok() && operation::is_run_by_install(&call.key.operation);
+            let applied = is_installed.then(|| baseline::of_step(self, call, context.files_used(), None));
+            self.deployment.update(call.definition.id(), |record| {
                 record.running.retain(|(key, _)| *key != call.key);
-            }
-            if let Some(applied) = applied.filter(|_| record.state.exists()) {
-                record.applied.steps.insert(call.key.clone(), applied);
-            }
-            match (call.key.operation.rsplit('.').next(), &outcome) {
-                (_, Err(Failure::Interrupted)) => {}
-                (Some("check_status"), _) => {
-                    record.health = Some(Health { is_ok: outcome.is_ok(), checked: jiff::Timestamp::now() })
+                if let Some(applied) = applied
+                    && record.state.exists()
+                {
+                    record.applied.steps.insert(call.key.clone(), applied);
                 }
-                (Some("check_drift"), Ok(found)) if is_truthy(found) => record.drift = found.clone(),
-                _ => {}
-            }
-        })?;
+                record_finding(record, &call.key.operation, &outcome);
+            })?;
+        }
         if outcome.is_err() {
             self.flush().await?;
         }
@@ -141,57 +176,69 @@ impl Session {
     }
 
     /// Says that an operation is done, once that is durable.
-    pub(super) async fn report_done(&self, done: Done<'_>) -> Outcome {
+    pub(super) async fn report_done(&self, done: Done<'_>) -> Result<Value> {
         self.flush().await?;
-        let who = self.who(&done.call.definition.instance, Some(&done.call.key.operation));
-        self.emit(Some(who), What::OperationFinished { seconds: done.seconds });
+        let source = self.source_of(&done.call.definition.instance, Some(&done.call.key.operation));
+        self.emit(Some(source), EventKind::OperationFinished { seconds: done.seconds });
         Ok(done.value)
     }
 
     /// Runs a call that a workflow made up, outside any task graph.
-    pub async fn execute_call(&self, call: Call) -> Outcome {
-        let who = || Some(self.who(&call.definition.instance, None));
+    pub async fn execute_call(&self, call: Call) -> Result<Value> {
+        let source = self.source_of(&call.definition.instance, None);
         let started = Instant::now();
-        self.emit(who(), What::Started { action: "running" });
-        let outcome = async { self.report_done(self.call(&call, &|| Ok(())).await?).await }.await;
+        self.emit(Some(source.clone()), EventKind::Started { action: "running" });
+        let outcome = async { Ok(self.report_done(self.call(&call, &|| Ok(())).await?).await?) }.await;
         match &outcome {
-            Ok(_) => self.emit(who(), What::Finished { action: "done", seconds: started.elapsed().as_secs_f64() }),
-            Err(failure) => self.report_failure(&call.definition, Some(&call.key.operation), failure),
+            Ok(_) => self
+                .emit(Some(source), EventKind::Finished { action: "done", seconds: started.elapsed().as_secs_f64() }),
+            Err(error) => self.report_failure(&call.definition, Some(&call.key.operation), error),
         }
-        outcome
+        Ok(outcome?)
     }
 }
 
-/// Runs the back end until it ends, times out or is aborted.
+/// Keeps what a check found.
+fn record_finding(record: &mut InstanceRecord, operation: &str, outcome: &Result<Value, Error>) {
+    match (operation.rsplit('.').next(), outcome) {
+        (Some("check_status"), _) => {
+            record.health = Some(Health { is_ok: outcome.is_ok(), checked: jiff::Timestamp::now() });
+        }
+        (Some("check_drift"), Ok(found)) if is_truthy(found) => record.drift = found.clone(),
+        _ => {}
+    }
+}
+
+/// Runs the handler until it ends, times out or is aborted.
 async fn supervise(
-    backend: &dyn Backend,
+    handler: &dyn Handler,
     context: &Context,
-    started: Instant,
-    timeout: Option<Duration>,
-) -> Outcome<Value> {
-    let run = AssertUnwindSafe(backend.run(context)).catch_unwind();
-    let mut run = std::pin::pin!(run.map(|result| {
-        result.unwrap_or_else(|_| Err(Failure::Fatal("ctl failed unexpectedly; please report this".into())))
-    }));
-    let deadline = async {
-        match timeout.and_then(|timeout| started.checked_add(timeout)) {
-            Some(deadline) => tokio::time::sleep_until(deadline).await,
-            None => std::future::pending().await,
-        }
-    };
-    let failure = tokio::select! {
+    policy: Policy,
+    stopwatch: &Stopwatch,
+) -> Result<Value, Error> {
+    let panicked = |_| Err(Error::fatal("ctl failed unexpectedly").advise("please report this"));
+    let run = AssertUnwindSafe(handler.run(context)).catch_unwind();
+    let mut run = std::pin::pin!(run.map(|result| result.unwrap_or_else(panicked)));
+    let error = tokio::select! {
         biased;
-        () = context.cancelled().cancelled() => Failure::Interrupted,
+        () = context.cancelled().cancelled() => Error::interrupted(),
         outcome = &mut run => return outcome,
-        () = deadline => {
-            let waiting = Some(context.last_progress()).filter(|progress| !progress.is_empty());
-            let message = format!("timed out after {}s{}", timeout.unwrap_or_default().as_secs_f64(), waiting.map(|why| format!(": {why}")).unwrap_or_default());
-            if context.call().operation.timeout_recoverable == Some(true) { Failure::Retry { message, after: None } } else { Failure::Fatal(message) }
-        }
+        () = stopwatch.reach(policy.timeout) => timed_out(context, policy.timeout.unwrap_or_default()),
     };
     context.cancelled().cancel();
-    if backend.stops_itself() {
-        let _ = tokio::time::timeout(2 * process::GRACE, run).await;
+    if policy.stop == Stop::ByItself {
+        // How it ends no longer matters.
+        tokio::time::timeout(2 * process::GRACE, run).await.ok();
     }
-    Err(failure)
+    Err(error)
+}
+
+fn timed_out(context: &Context, limit: Duration) -> Error {
+    let message = format!("timed out after {}s", limit.as_secs_f64());
+    let error = match context.call().operation.timeout_recoverable {
+        Some(true) => Failure::Retry { message, after: None }.into(),
+        _ => Error::fatal(message),
+    };
+    let awaited = context.last_progress();
+    if awaited.is_empty() { error } else { error.because(awaited) }
 }

@@ -7,12 +7,12 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::backend::is_credential;
+use super::instance::is_credential;
 use super::{Backend, Registry, Session, View};
 use crate::blueprint::{Function, Implementation, Operation};
 use crate::state::{Digest, StepBaseline};
-use crate::topology::{Evaluator, Fault, InstanceId, Scope, Values};
-use crate::workflow::{Call, Definition};
+use crate::topology::{EvalError, Evaluator, InstanceId, Scope, Values};
+use crate::workflow::{Call, InstanceSpec};
 use crate::yaml::Node;
 
 /// A value that stands for one that is not stored. No blueprint's text starts with this character.
@@ -54,7 +54,7 @@ impl Placeholder<'_> {
 
 type Pending<'a> = Option<&'a HashSet<InstanceId>>;
 
-pub fn of_properties(session: &Session, definition: &Definition, pending: Pending<'_>) -> Values {
+pub fn of_properties(session: &Session, definition: &InstanceSpec, pending: Pending<'_>) -> Values {
     let template = definition.template();
     let scope = Scope::Node((&definition.instance).into());
     if template.operations.is_empty() {
@@ -71,7 +71,7 @@ pub fn of_properties(session: &Session, definition: &Definition, pending: Pendin
 pub fn of_step(session: &Session, call: &Call, files: BTreeMap<String, Digest>, pending: Pending<'_>) -> StepBaseline {
     let definition = &call.definition;
     let own = (&definition.instance).into();
-    let target = call.link.as_ref().and_then(|(link, _)| session.live.record(&link.target));
+    let target = call.link.as_ref().and_then(|(link, _)| session.deployment.record(&link.target));
     let scope = match target {
         Some(target) => Scope::Link { source: own, target: (&target.instance).into() },
         None => Scope::Node(own),
@@ -104,26 +104,26 @@ pub async fn current_files(session: &Session, call: &Call, before: Option<&StepB
 
 struct Reader<'a> {
     view: View<'a>,
-    definition: &'a Definition,
+    definition: &'a InstanceSpec,
     registry: &'a Registry,
-    backends: Vec<&'a Arc<dyn Backend>>,
+    backends: Vec<Arc<dyn Backend>>,
     scope: Scope,
 }
 
 impl<'a> Reader<'a> {
     fn new(
         session: &'a Session,
-        definition: &'a Definition,
+        definition: &'a InstanceSpec,
         operations: impl IntoIterator<Item = &'a Operation>,
         pending: Pending<'a>,
         scope: Scope,
     ) -> Self {
         let mut backends: Vec<_> = operations
             .into_iter()
-            .filter_map(|operation| session.environment.backends.find(operation.implementation.task()))
+            .filter_map(|operation| Some(session.environment.backends.operation(&operation.implementation)?.backend))
             .collect();
         backends.dedup_by(|a, b| Arc::ptr_eq(a, b));
-        let mut view = View::of(&session.live);
+        let mut view = View::of(&session.deployment);
         (view.pending, view.compared) = (pending, Some(definition));
         Reader { view, definition, registry: &session.environment.backends, backends, scope }
     }
@@ -159,12 +159,12 @@ impl<'a> Reader<'a> {
                 self.registry
                     .0
                     .iter()
-                    .filter_map(|backend| backend.token_prefix())
+                    .filter_map(|backend| super::adapter::token_prefix(backend.as_ref()))
                     .for_each(|prefix| strip_tokens(&mut value, prefix));
                 if self.view.read_secret.get() { hide_leaves(&value) } else { value }
             }
-            Err(Fault::Later(node)) => format!("{MARK}later {node}").into(),
-            Err(fault) => format!("{MARK}error {fault}").into(),
+            Err(EvalError::Later(node)) => format!("{MARK}later {node}").into(),
+            Err(error) => format!("{MARK}error {error}").into(),
         }
     }
 

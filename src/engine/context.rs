@@ -6,11 +6,13 @@ use std::sync::{Arc, Mutex};
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use tokio::sync::OwnedSemaphorePermit;
 use tokio_util::sync::CancellationToken;
 
-use super::party::Lens;
-use super::{BlueprintFile, Failure, Level, Outcome, Party, Session, What, decode, lock};
+use super::instance::EvalMode;
+use super::{
+    BlueprintFile, EventKind, Failure, Level, NodeInstance, ResourceGuard, Result, Session, Slot, Stopwatch, decode,
+    lock,
+};
 use crate::blueprint::{Executor, Implementation, Side, Template};
 use crate::state::{Claim, Digest, Identity, InstanceState, ProcessGroup, Resource};
 use crate::topology::{InstanceId, Scope, Values};
@@ -34,11 +36,11 @@ pub struct Context(Arc<Attempt>);
 struct Attempt {
     call: Call,
     mode: Mode,
-    this: Party,
-    target: Option<Party>,
+    this: NodeInstance,
+    target: Option<NodeInstance>,
     inputs: Values,
     cancel: CancellationToken,
-    slot: Mutex<Option<OwnedSemaphorePermit>>,
+    slot: Arc<Slot>,
     files: Mutex<BTreeMap<String, Digest>>,
     progress: Mutex<String>,
 }
@@ -53,17 +55,22 @@ impl Deref for Context {
 
 impl Context {
     /// Evaluates the operation's inputs.
-    pub fn new(session: &Session, call: &Call, mode: Mode) -> Outcome<Context> {
-        let state = session.live.record(call.definition.id()).map(|record| record.state);
-        let lens = Lens {
+    pub fn new(session: &Session, call: &Call, mode: Mode) -> Result<Context> {
+        Context::in_slot(Slot::new(&session.environment.slots), session, call, mode)
+    }
+
+    /// For a step that has a slot, which its waits give up and take back.
+    pub(crate) fn in_slot(slot: Arc<Slot>, session: &Session, call: &Call, mode: Mode) -> Result<Context> {
+        let state = session.deployment.record(call.definition.id()).map(|record| record.state);
+        let eval_mode = EvalMode {
             is_static: matches!(mode, Mode::Check),
             is_teardown: matches!(mode, Mode::Run { .. })
                 && (call.key.operation == operation::UNLINK
                     || matches!(state, Some(InstanceState::Stopping | InstanceState::Deleting))),
             pending: if let Mode::Preview(pending) = &mode { Some(pending.clone()) } else { None },
-            backend: session.environment.backends.find(call.operation.implementation.task()).cloned(),
+            backend: session.environment.backends.operation(&call.operation.implementation).map(|found| found.backend),
         };
-        let this = Party { lens, ..Party::new(session, call.definition.clone()) };
+        let this = NodeInstance { mode: eval_mode, ..NodeInstance::new(session, call.definition.clone()) };
         let target = call.link.as_ref().map(|(link, _)| {
             this.other(&link.target)
                 .ok_or_else(|| Failure::Fatal(format!("instance `{}` no longer exists", link.target)))
@@ -77,7 +84,7 @@ impl Context {
         let mut inputs = this.evaluate(&call.operation.inputs, |newest| same_inputs(newest, call), &scope)?;
         inputs.extend(call.extra_inputs.clone());
         let cancel = session.signals().abort.child_token();
-        let (slot, files, progress) = Default::default();
+        let (files, progress) = Default::default();
         Ok(Context(Arc::new(Attempt { call: call.clone(), mode, this, target, inputs, cancel, slot, files, progress })))
     }
 
@@ -115,12 +122,12 @@ impl Context {
     }
 
     /// The instance whose step this is. For a relationship, that is its source.
-    pub fn this(&self) -> &Party {
+    pub fn this(&self) -> &NodeInstance {
         &self.0.this
     }
 
     /// For a relationship's operation.
-    pub fn target(&self) -> Option<&Party> {
+    pub fn target(&self) -> Option<&NodeInstance> {
         self.0.target.as_ref()
     }
 
@@ -128,15 +135,17 @@ impl Context {
         &self.0.inputs
     }
 
-    pub fn inputs_as<T: DeserializeOwned>(&self) -> Outcome<T> {
+    pub fn inputs_as<T: DeserializeOwned>(&self) -> Result<T> {
         decode(&format!("the inputs of `{}`", operation::short(self.operation())), &self.0.inputs.clone().into())
     }
 
     /// The Compute instance whose agent would have run this operation. `None` means this machine.
-    pub fn place(&self) -> Outcome<Option<Party>> {
+    pub(crate) fn agent_host(&self) -> Result<Option<NodeInstance>> {
         let call = &self.0.call;
-        let party = self.target().filter(|_| matches!(call.link, Some((_, Side::Target)))).unwrap_or(self.this());
-        let Some(host) = party.host().filter(|_| call.operation.executor != Executor::Central) else { return Ok(None) };
+        let instance = self.target().filter(|_| matches!(call.link, Some((_, Side::Target)))).unwrap_or(self.this());
+        let Some(host) = instance.host().filter(|_| call.operation.executor != Executor::Central) else {
+            return Ok(None);
+        };
         let is_own_step = host.id() == self.this().id();
         let is_early =
             [operation::PRECONFIGURE, operation::POSTCONFIGURE, operation::UNLINK].contains(&self.operation());
@@ -150,14 +159,14 @@ impl Context {
     }
 
     pub fn log(&self, level: Level, message: impl Into<String>) {
-        self.tell(What::Log { level, message: message.into() });
+        self.tell(EventKind::Log { level, message: message.into() });
     }
 
     /// Says what the operation is waiting for. A time-out quotes the last of these.
     pub fn progress(&self, message: impl Into<String>) {
         let message = message.into();
         if std::mem::replace(&mut *lock(&self.0.progress), message.clone()) != message {
-            self.tell(What::Progress { message });
+            self.tell(EventKind::Progress { message });
         }
     }
 
@@ -165,8 +174,8 @@ impl Context {
         lock(&self.0.progress).clone()
     }
 
-    pub(super) fn tell(&self, what: What) {
-        self.emit(Some(self.who(self.this().instance(), Some(self.operation()))), what);
+    pub(super) fn tell(&self, what: EventKind) {
+        self.emit(Some(self.source_of(self.this().instance(), Some(self.operation()))), what);
     }
 
     /// Fires at a time-out or a second Ctrl-C.
@@ -174,52 +183,62 @@ impl Context {
         &self.0.cancel
     }
 
-    pub(super) fn set_slot(&self, slot: Option<OwnedSemaphorePermit>) {
-        *lock(&self.0.slot) = slot;
+    /// Measures this step's time from now, less what it spends queueing for a slot.
+    pub(crate) fn stopwatch(&self) -> Stopwatch {
+        self.0.slot.stopwatch()
+    }
+
+    /// As `Session::lock`. It waits without a slot, which the step that has the lock may need back.
+    pub(crate) async fn lock(&self, identity: Identity) -> ResourceGuard {
+        let lock = self.environment.store.resource_locks().of(identity);
+        match lock.clone().try_lock_owned() {
+            Ok(guard) => guard,
+            Err(_) => self.without_slot(lock.lock_owned()).await,
+        }
     }
 
     /// Waits for something without holding a `-j` slot. Under `--watch`, a new save ends the wait.
-    pub async fn idle<T>(&self, wait: impl Future<Output = Outcome<T>>) -> Outcome<T> {
+    pub async fn idle<T>(&self, wait: impl Future<Output = Result<T>>) -> Result<T> {
         self.without_slot(self.signals().outdated.run_until_cancelled(wait)).await.unwrap_or(Err(Failure::Interrupted))
     }
 
     /// For work that takes slots of its own, and must not be dropped half-way: a child deployment.
     pub async fn without_slot<T>(&self, work: impl Future<Output = T>) -> T {
-        let had_slot = lock(&self.0.slot).take().is_some();
+        let had_slot = self.0.slot.release();
         let result = work.await;
         if had_slot {
-            self.set_slot(self.environment.slots.clone().acquire_owned().await.ok());
+            self.0.slot.acquire().await;
         }
         result
     }
 
     /// A file of the blueprint, or a URL. When its contents change, so has this step.
-    pub async fn file(&self, name: &str) -> Outcome<Arc<[u8]>> {
+    pub async fn file(&self, name: &str) -> Result<Arc<[u8]>> {
         self.file_trusting(name, None).await
     }
 
     /// As `file`, with a certificate authority (PEM) for an `https` URL.
-    pub async fn file_trusting(&self, name: &str, authority: Option<&str>) -> Outcome<Arc<[u8]>> {
+    pub async fn file_trusting(&self, name: &str, authority: Option<&str>) -> Result<Arc<[u8]>> {
         let digest = self.digest(&self.0.call.files, name, authority).await?;
         lock(&self.0.files).insert(name.into(), digest.clone());
-        Ok(self.live.content(&digest)?)
+        Ok(self.deployment.content(&digest)?)
     }
 
-    pub async fn text_file(&self, name: &str) -> Outcome<String> {
+    pub async fn text_file(&self, name: &str) -> Result<String> {
         crate::yaml::decode(&self.file(name).await?)
             .ok_or_else(|| Failure::Fatal(format!("`{name}` is not UTF-8 or UTF-16 text")))
     }
 
     /// A file that is not compared, being a credential. It comes from the newest blueprint that has it.
-    pub async fn credential_file(&self, name: &str) -> Outcome<Arc<[u8]>> {
+    pub async fn credential_file(&self, name: &str) -> Result<Arc<[u8]>> {
         match self.read_file(name).await {
             Ok(bytes) => Ok(bytes),
-            Err(_) => Ok(self.live.content(&self.digest(&self.0.call.files, name, None).await?)?),
+            Err(_) => Ok(self.deployment.content(&self.digest(&self.0.call.files, name, None).await?)?),
         }
     }
 
     /// Every file under a folder of the blueprint; none if there is no such folder.
-    pub async fn folder(&self, path: &str) -> Outcome<Vec<BlueprintFile>> {
+    pub async fn folder(&self, path: &str) -> Result<Vec<BlueprintFile>> {
         let name = format!("{}/", path.trim_end_matches('/'));
         let digest = self.digest(&self.0.call.files, &name, None).await?;
         lock(&self.0.files).insert(name.clone(), digest);
@@ -227,7 +246,7 @@ impl Context {
     }
 
     /// For `Backend::check`: fails if the blueprint lacks the file. A URL is not fetched.
-    pub fn require_file(&self, name: &str) -> Outcome<()> {
+    pub fn require_file(&self, name: &str) -> Result<()> {
         self.has_file_in(&self.0.call.files, name)
     }
 
@@ -235,53 +254,53 @@ impl Context {
         lock(&self.0.files).clone()
     }
 
-    /// Records the intent to make or adopt something. Call it before the request that does so:
-    /// once it returns, a killed run cannot lose the resource. Call it again to amend the record.
-    pub async fn hold(&self, identity: &Identity, resource: Resource) -> Outcome<()> {
-        self.hold_all([(identity.clone(), resource)]).await
-    }
-
-    pub async fn hold_all(&self, resources: impl IntoIterator<Item = (Identity, Resource)>) -> Outcome<()> {
-        for (identity, resource) in resources {
-            self.amend(&identity, resource)?;
-        }
+    /// Records the intent to make a resource. Call it before the request that does so: once it returns, a killed
+    /// run cannot lose the resource.
+    pub(crate) async fn claim(&self, identity: &Identity, resource: Resource) -> Result<()> {
+        self.amend(identity, resource)?;
         self.flush().await
     }
 
-    /// As `hold`, without waiting: for details that are learnt after the resource was made.
-    pub fn amend(&self, identity: &Identity, resource: Resource) -> Outcome<()> {
+    /// As `claim`, without waiting: for details that are learnt after the resource was made.
+    pub fn amend(&self, identity: &Identity, resource: Resource) -> Result<()> {
         if self.this().record().resources.get(identity) != Some(&resource) {
-            self.live.set_resource(self.this().id(), identity, Some(resource))?;
+            self.deployment.set_resource(self.this().id(), identity, Some(resource))?;
         }
         Ok(())
     }
 
     /// Forgets a resource, once it is definitely gone or is not this instance's to delete.
-    pub fn release(&self, identity: &Identity) -> Outcome<()> {
-        Ok(self.live.set_resource(self.this().id(), identity, None)?)
+    pub fn release(&self, identity: &Identity) -> Result<()> {
+        Ok(self.deployment.set_resource(self.this().id(), identity, None)?)
     }
 
     /// The other instances, of any deployment, that hold a resource.
-    pub fn other_holders(&self, identity: &Identity) -> Outcome<Vec<Claim>> {
-        let own = self.live.holders(identity).into_iter().filter(|holder| holder != self.this().id());
+    pub(crate) fn other_owners(&self, identity: &Identity) -> Result<Vec<Claim>> {
+        let own = self.deployment.owners(identity).into_iter().filter(|holder| holder != self.this().id());
         let own = own.map(|instance| Claim { deployment: self.deployment_id().clone(), instance });
         Ok(own.chain(self.environment.store.claims_of_others(self.deployment_id(), identity)?).collect())
     }
 
+    /// The other instances of this deployment that claim a resource.
+    pub(crate) fn owners_here(&self, identity: &Identity) -> Vec<NodeInstance> {
+        let others = self.deployment.owners(identity).into_iter().filter(|owner| owner != self.this().id());
+        others.filter_map(|owner| self.this().other(&owner)).collect()
+    }
+
     /// Call before deleting a resource. If another instance holds it too, this releases it, says so,
     /// and gives true. Of holders that leave at once, exactly one gets false.
-    pub async fn leave_to_others(&self, identity: &Identity) -> Outcome<bool> {
+    pub async fn leave_to_others(&self, identity: &Identity) -> Result<bool> {
         let Some(resource) = self.this().record().resources.get(identity).cloned() else { return Ok(false) };
-        static ONE_AT_A_TIME: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
-        if self.other_holders(identity)?.is_empty() {
+        if self.other_owners(identity)?.is_empty() {
             return Ok(false);
         }
-        let _turn = ONE_AT_A_TIME.lock().await;
+        // The caller may hold the resource's own lock already.
+        let _guard = self.lock(format!("leaving:{identity}").into()).await;
         self.release(identity)?;
         self.flush().await?;
         // Another run may have let go in the meantime, counting on this one.
-        let Some(holder) = self.other_holders(identity)?.into_iter().next() else {
-            return self.hold(identity, resource).await.map(|()| false);
+        let Some(holder) = self.other_owners(identity)?.into_iter().next() else {
+            return self.claim(identity, resource).await.map(|()| false);
         };
         self.log(
             Level::Info,
@@ -305,8 +324,8 @@ impl Context {
     }
 
     /// Records a script's process group durably, so that the next run can end it after a crash.
-    pub async fn record_process(&self, group: Option<ProcessGroup>) -> Outcome<()> {
-        self.live.update(self.this().id(), |record| {
+    pub async fn record_process(&self, group: Option<ProcessGroup>) -> Result<()> {
+        self.deployment.update(self.this().id(), |record| {
             if let Some((_, process)) = record.running.iter_mut().find(|(key, _)| *key == self.0.call.key) {
                 *process = group;
             }

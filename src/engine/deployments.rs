@@ -8,7 +8,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 
 use super::files::is_url;
-use super::{BlueprintFile, Context, Failure, Mapped, Outcome, Preview, Signals};
+use super::{BlueprintFile, Context, Failure, Mapped, Preview, Result, Signals};
 use crate::blueprint::normalized;
 use crate::state::{DeploymentId, Digest, FileEntry, InstanceRecord, Labels, Summary};
 use crate::topology::Values;
@@ -47,7 +47,7 @@ pub struct Published {
 
 /// How one operation has other deployments run.
 #[derive(Clone, Copy, Default)]
-pub struct Terms {
+pub struct ChildOptions {
     pub has_consent: bool,
     /// Leaves out what their scripts print.
     pub is_quiet: bool,
@@ -58,39 +58,39 @@ pub struct Terms {
 #[async_trait]
 pub trait Deployments: Send + Sync {
     /// Every deployment, this one included.
-    fn summaries(&self) -> Outcome<Vec<Summary>>;
+    fn summaries(&self) -> Result<Vec<Summary>>;
     /// The deployments that read from `id`, or hold its identity.
-    fn consumers(&self, id: &DeploymentId) -> Outcome<BTreeSet<DeploymentId>>;
+    fn consumers(&self, id: &DeploymentId) -> Result<BTreeSet<DeploymentId>>;
     /// Fails if `used` needs `user`, so that neither could be uninstalled first.
-    fn check_use(&self, user: &DeploymentId, used: &DeploymentId) -> Outcome<()>;
+    fn check_use(&self, user: &DeploymentId, used: &DeploymentId) -> Result<()>;
     /// Its outputs and its capabilities, evaluated now. `None` if there is no such deployment.
-    fn values(&self, id: &DeploymentId) -> Outcome<Option<Published>>;
+    fn values(&self, id: &DeploymentId) -> Result<Option<Published>>;
     /// The path that `ctl blueprints add` gave this id.
-    fn registered(&self, blueprint_id: &str) -> Outcome<Option<PathBuf>>;
+    fn registered(&self, blueprint_id: &str) -> Result<Option<PathBuf>>;
     /// Names a blueprint, or with `None` removes the name.
-    async fn register(&self, blueprint_id: &str, path: Option<&Path>) -> Outcome<()>;
+    async fn register(&self, blueprint_id: &str, path: Option<&Path>) -> Result<()>;
     /// Gives a blueprint's path, having written it into `folder` if it had none.
-    fn put_on_disk(&self, blueprint: ChildBlueprint, folder: &Path) -> Outcome<PathBuf>;
+    fn put_on_disk(&self, blueprint: ChildBlueprint, folder: &Path) -> Result<PathBuf>;
 
     /// The same deployments, run on behalf of one operation.
-    fn on_terms(&self, terms: Terms, signals: Signals) -> Arc<dyn Deployments>;
+    fn on_terms(&self, terms: ChildOptions, signals: Signals) -> Arc<dyn Deployments>;
     /// Finds what is wrong with a child, or with its own children, whatever runs before it.
-    async fn check(&self, child: ChildInstall) -> Outcome<()>;
+    async fn check(&self, child: ChildInstall) -> Result<()>;
     /// What `install` would do, as one change.
-    async fn preview(&self, child: ChildInstall) -> Outcome<Preview>;
-    async fn install(&self, child: ChildInstall) -> Outcome<()>;
+    async fn preview(&self, child: ChildInstall) -> Result<Preview>;
+    async fn install(&self, child: ChildInstall) -> Result<()>;
     /// Removes what it made, and forgets it. One that does not exist is no error. `inputs` beat the stored ones.
-    async fn uninstall(&self, id: &DeploymentId, inputs: Values, ignore_failure: bool) -> Outcome<()>;
+    async fn uninstall(&self, id: &DeploymentId, inputs: Values, ignore_failure: bool) -> Result<()>;
     /// Tells whether the workflow found drift. `uninstall` run this way keeps the deployment's record.
-    async fn run_workflow(&self, id: &DeploymentId, workflow: &str, parameters: Values) -> Outcome<bool>;
+    async fn run_workflow(&self, id: &DeploymentId, workflow: &str, parameters: Values) -> Result<bool>;
 }
 
 impl Context {
     /// Runs another deployment without holding a `-j` slot. At a time-out its steps are stopped, and not
     /// abandoned, provided that the back end `stops_itself`.
-    pub async fn run_other<T, F>(&self, terms: Terms, work: impl FnOnce(Arc<dyn Deployments>) -> F) -> Outcome<T>
+    pub async fn run_other<T, F>(&self, terms: ChildOptions, work: impl FnOnce(Arc<dyn Deployments>) -> F) -> Result<T>
     where
-        F: Future<Output = Outcome<T>>,
+        F: Future<Output = Result<T>>,
     {
         let (stop, abort) = (self.signals().stop.child_token(), self.cancelled().child_token());
         let signals = Signals { stop: stop.clone(), abort: abort.clone(), ..self.signals().clone() };
@@ -107,12 +107,12 @@ impl Context {
                 })
             }
         };
-        self.live.reread_secrets();
+        self.deployment.reread_secrets();
         outcome
     }
 
     /// The blueprint at a URL, or at a path from this one's folder.
-    pub async fn child_blueprint(&self, name: &str, main_file: Option<String>) -> Outcome<ChildBlueprint> {
+    pub async fn child_blueprint(&self, name: &str, main_file: Option<String>) -> Result<ChildBlueprint> {
         if is_url(name) {
             return Ok(match self.remote().locate(name) {
                 Mapped::Path(place) if place.is_dir() => ChildBlueprint { place, files: ChildFiles::OnDisk, main_file },
@@ -144,10 +144,10 @@ impl Context {
             ChildFiles::Read(self.file(name).await?)
         } else {
             let read = |(path, file): (&String, &FileEntry)| {
-                let bytes = self.live.content(&file.digest)?;
+                let bytes = self.deployment.content(&file.digest)?;
                 Ok(BlueprintFile { path: path.clone(), bytes, is_executable: file.is_executable })
             };
-            ChildFiles::Stored { files: revision.files.iter().map(read).collect::<Outcome<_>>()?, folder }
+            ChildFiles::Stored { files: revision.files.iter().map(read).collect::<Result<_>>()?, folder }
         };
         Ok(ChildBlueprint { place, files, main_file })
     }

@@ -4,6 +4,7 @@ use indexmap::IndexMap;
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::Error;
 use crate::blueprint::NodeId;
 use crate::state::{DeploymentId, Level, RunOutcome};
 use crate::topology::InstanceId;
@@ -15,13 +16,13 @@ pub struct Event {
     /// How many deployments are waiting for this one.
     pub depth: usize,
     #[serde(flatten)]
-    pub who: Option<Who>,
+    pub who: Option<EventSource>,
     #[serde(flatten)]
-    pub what: What,
+    pub what: EventKind,
 }
 
 #[derive(Clone, Debug, Serialize)]
-pub struct Who {
+pub struct EventSource {
     pub node: NodeId,
     pub instance: InstanceId,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -31,7 +32,7 @@ pub struct Who {
     pub is_only: bool,
 }
 
-impl Who {
+impl EventSource {
     pub fn name(&self) -> &str {
         if self.is_only { self.node.as_str() } else { self.instance.as_str() }
     }
@@ -39,7 +40,7 @@ impl Who {
 
 #[derive(Clone, Debug, Serialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
-pub enum What {
+pub enum EventKind {
     RunStarted {
         workflow: String,
         /// The longest name of an instance, for lining up columns.
@@ -91,4 +92,10 @@ pub enum What {
 
 pub trait Sink: Send + Sync {
     fn emit(&self, event: &Event);
+
+    /// The event of a failed step, with the error whose parts its message joins.
+    #[doc(hidden)]
+    fn emit_failure(&self, event: &Event, _error: &Error) {
+        self.emit(event);
+    }
 }

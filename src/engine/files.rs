@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::{Failure, Live, Mapped, Outcome, Remote, Session, lock};
+use super::{Failure, Mapped, OpenDeployment, Remote, Result, Session, lock};
 use crate::blueprint::normalized;
 use crate::state::{self, Digest, Revision};
 
@@ -25,7 +25,7 @@ fn key_of(path: &str) -> String {
     normalized(Path::new(path)).to_string_lossy().into_owned()
 }
 
-impl Live {
+impl OpenDeployment {
     /// Holds contents for this run, and stores them once the deployment is being written.
     pub fn keep(&self, bytes: Arc<[u8]>) -> state::Result<Digest> {
         let digest = Digest::of(&bytes);
@@ -47,17 +47,17 @@ impl Live {
     fn pin(&self, name: &str, bytes: Vec<u8>) -> state::Result<Digest> {
         let digest = self.keep(bytes.into())?;
         if self.pinned(name).as_ref() != Some(&digest) {
-            self.update_deployment(|deployment| _ = deployment.pins.insert(name.into(), digest.clone()))?;
+            self.update_deployment(|stored| _ = stored.pins.insert(name.into(), digest.clone()))?;
         }
         Ok(digest)
     }
 
     fn pinned(&self, name: &str) -> Option<Digest> {
-        self.deployment(|deployment| deployment.pins.get(name).cloned())
+        self.read(|stored| stored.pins.get(name).cloned())
     }
 
     /// What a URL held at its first use. One that leads to a local file is read each time.
-    pub async fn fetch(&self, remote: &Remote, url: &str, authority: Option<&str>, limit: usize) -> Outcome<Digest> {
+    pub async fn fetch(&self, remote: &Remote, url: &str, authority: Option<&str>, limit: usize) -> Result<Digest> {
         match (remote.locate(url), self.pinned(url)) {
             (Mapped::Url(_), Some(pinned)) => Ok(pinned),
             (Mapped::Url(target), None) => Ok(self.pin(url, remote.get(&target, authority, limit).await?)?),
@@ -73,7 +73,7 @@ impl Live {
         lock(&self.asked).clone()
     }
 
-    fn find(&self, revision: &Revision, path: &str) -> Outcome<Digest> {
+    fn find(&self, revision: &Revision, path: &str) -> Result<Digest> {
         let found = self.look_up(revision, path);
         self.note_asked(revision, path, found.as_ref().ok());
         found
@@ -86,7 +86,7 @@ impl Live {
     }
 
     /// A file that was not copied, being ignored or outside the folder, is read from disk and kept from then on.
-    fn look_up(&self, revision: &Revision, path: &str) -> Outcome<Digest> {
+    fn look_up(&self, revision: &Revision, path: &str) -> Result<Digest> {
         let key = key_of(path);
         if let Some(file) = revision.files.get(&key) {
             return Ok(file.digest.clone());
@@ -112,7 +112,7 @@ impl Live {
         })
     }
 
-    fn find_under(&self, revision: &Revision, folder: &str) -> Outcome<Vec<(String, Digest, bool)>> {
+    fn find_under(&self, revision: &Revision, folder: &str) -> Result<Vec<(String, Digest, bool)>> {
         self.note_asked(revision, folder, None);
         let key = key_of(folder);
         let prefix = if key.is_empty() { key } else { format!("{key}/") };
@@ -124,8 +124,8 @@ impl Live {
         let root = revision.folder.as_ref().map(|base| base.join(folder)).filter(|root| root.is_dir());
         let uncopied: Vec<(String, bool)> = match &root {
             Some(root) if std::ptr::eq(revision, &*self.newest().1) => files_on_disk(root),
-            _ => self.deployment(|deployment| {
-                let pinned = deployment.pins.keys().filter_map(|pin| pin.strip_prefix("file:")?.strip_prefix(&prefix));
+            _ => self.read(|stored| {
+                let pinned = stored.pins.keys().filter_map(|pin| pin.strip_prefix("file:")?.strip_prefix(&prefix));
                 pinned.map(|inner| (inner.into(), false)).collect()
             }),
         };
@@ -152,36 +152,39 @@ fn files_on_disk(root: &Path) -> Vec<(String, bool)> {
 
 impl Session {
     /// The digest of a file, a URL, or a folder (whose name ends in `/`).
-    pub(super) async fn digest(&self, revision: &Revision, name: &str, authority: Option<&str>) -> Outcome<Digest> {
+    pub(super) async fn digest(&self, revision: &Revision, name: &str, authority: Option<&str>) -> Result<Digest> {
         if is_url(name) {
-            let fetched = self.live.fetch(&self.environment.remote, name, authority, Remote::MAX_BYTES).await;
+            let fetched = self.deployment.fetch(&self.environment.remote, name, authority, Remote::MAX_BYTES).await;
             return fetched.map_err(|failure| Failure::Failed(format!("cannot download {name}: {failure}")));
         }
         if !name.ends_with('/') {
-            return self.live.find(revision, name);
+            return self.deployment.find(revision, name);
         }
-        let listing =
-            self.live.find_under(revision, name)?.into_iter().map(|(path, digest, _)| format!("{path}\0{digest}\n"));
+        let listing = self
+            .deployment
+            .find_under(revision, name)?
+            .into_iter()
+            .map(|(path, digest, _)| format!("{path}\0{digest}\n"));
         Ok(Digest::of(listing.collect::<String>().as_bytes()))
     }
 
-    pub(super) fn has_file_in(&self, revision: &Revision, path: &str) -> Outcome<()> {
+    pub(super) fn has_file_in(&self, revision: &Revision, path: &str) -> Result<()> {
         match self.environment.remote.locate(path) {
             Mapped::Url(_) if is_url(path) => Ok(()),
-            Mapped::Path(file) if is_url(path) && (file.is_file() || self.live.pinned(path).is_some()) => Ok(()),
-            _ => self.live.find(revision, path).map(drop),
+            Mapped::Path(file) if is_url(path) && (file.is_file() || self.deployment.pinned(path).is_some()) => Ok(()),
+            _ => self.deployment.find(revision, path).map(drop),
         }
     }
 
-    pub(super) fn folder_in(&self, revision: &Revision, folder: &str) -> Outcome<Vec<BlueprintFile>> {
+    pub(super) fn folder_in(&self, revision: &Revision, folder: &str) -> Result<Vec<BlueprintFile>> {
         let read = |(path, digest, is_executable)| {
-            Ok(BlueprintFile { path, bytes: self.live.content(&digest)?, is_executable })
+            Ok(BlueprintFile { path, bytes: self.deployment.content(&digest)?, is_executable })
         };
-        self.live.find_under(revision, folder)?.into_iter().map(read).collect()
+        self.deployment.find_under(revision, folder)?.into_iter().map(read).collect()
     }
 
     /// A file of the newest blueprint, or a URL. An operation uses `Context::file`, which counts it as its own.
-    pub async fn read_file(&self, name: &str) -> Outcome<Arc<[u8]>> {
-        Ok(self.live.content(&self.digest(&self.live.newest().1, name, None).await?)?)
+    pub async fn read_file(&self, name: &str) -> Result<Arc<[u8]>> {
+        Ok(self.deployment.content(&self.digest(&self.deployment.newest().1, name, None).await?)?)
     }
 }

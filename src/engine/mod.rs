@@ -1,44 +1,52 @@
 //! Runs task graphs: order, limits, retries, time-outs, cancellation and durability.
 //! It defines what a back end is, and knows none.
 
+mod adapter;
 mod attempt;
 mod backend;
 pub mod baseline;
 mod context;
 mod deployments;
-mod event;
+mod error;
+pub(crate) mod event;
 mod files;
-mod live;
-mod party;
+mod handler;
+mod instance;
+mod open_deployment;
+mod preview;
 pub mod process;
 mod remote;
 mod schedule;
 mod scratch;
 mod session;
+mod slot;
 mod steps;
 mod view;
 
-pub use backend::{Backend, Failure, FieldDiff, Outcome, Preview, Registry, decode};
+pub(crate) use backend::Resolved;
+pub use backend::{Backend, Registry};
 pub use context::{Context, Mode};
-pub use deployments::{ChildBlueprint, ChildFiles, ChildInstall, Deployments, Published, Terms};
-pub use event::{Event, Sink, What, Who};
+pub(crate) use deployments::ChildOptions;
+pub use deployments::{ChildBlueprint, ChildFiles, ChildInstall, Deployments, Published};
+pub(crate) use error::{Error, Result};
+pub use error::{Failure, decode, explain};
+pub use event::{Event, Sink};
+pub(crate) use event::{EventKind, EventSource};
 pub use files::BlueprintFile;
-pub use live::Live;
-pub use party::{Party, Related};
+pub(crate) use handler::{
+    Commit, Credentials, Handler, Policy, Provides, Reconciler, ScriptFile, Stop, WorkflowHandler,
+};
+pub(crate) use instance::NodeInstance;
+pub use instance::Related;
+pub(crate) use open_deployment::OpenDeployment;
+pub use preview::{FieldDiff, Preview};
 pub use remote::{Mapped, Remote};
-pub use schedule::{Decider, Tally};
-pub use session::{Environment, Session, Settings, Signals, Surroundings};
+pub use schedule::Decider;
+pub(crate) use schedule::RunSummary;
+pub use session::{Environment, Session, Settings, Signals};
+pub(crate) use session::{Purpose, ResourceGuard, SessionOptions};
+pub(crate) use slot::{Slot, Stopwatch};
 pub use view::View;
 
+pub use crate::compat::engine::*;
 pub use crate::state::{Level, lock};
-
-/// An error with its causes, which is where libraries put the reason.
-pub fn explain(error: &(dyn std::error::Error + 'static)) -> String {
-    let mut text = error.to_string();
-    for cause in std::iter::successors(error.source(), |cause| cause.source()).map(ToString::to_string) {
-        if !text.contains(&cause) {
-            text = format!("{text}: {cause}");
-        }
-    }
-    text
-}

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use super::{Failure, Outcome, explain};
+use super::{Failure, Result, explain};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const READ_TIMEOUT: Duration = Duration::from_secs(30);
@@ -55,13 +55,13 @@ impl Remote {
     }
 
     /// The process's one HTTP client.
-    pub fn client(&self) -> Outcome<&reqwest::Client> {
+    pub fn client(&self) -> Result<&reqwest::Client> {
         let client = self.client.get_or_init(|| Remote::builder().build().map_err(|error| explain(&error)));
         client.as_ref().map_err(|why| Failure::Fatal(format!("cannot set up HTTP: {why}")))
     }
 
     /// Gets a URL that has been through `locate`, trusting `authority` (PEM) too if it is given.
-    pub async fn get(&self, url: &str, authority: Option<&str>, limit: usize) -> Outcome<Vec<u8>> {
+    pub async fn get(&self, url: &str, authority: Option<&str>, limit: usize) -> Result<Vec<u8>> {
         const ATTEMPTS: u32 = 3;
         let client = match authority {
             None => self.client()?.clone(),

@@ -7,19 +7,19 @@ use async_trait::async_trait;
 use indexmap::IndexMap;
 use tokio::sync::mpsc;
 
-use super::{Failure, Outcome, Session, What};
+use super::{EventKind, Failure, Result, Session};
 use crate::topology::InstanceId;
-use crate::workflow::{Definition, Step, Task, TaskGraph, Verb, Work};
+use crate::workflow::{InstanceSpec, Step, Task, TaskGraph, Verb, Work};
 
 /// Chooses the steps of a `Work::Decide` task.
 #[async_trait]
 pub trait Decider: Send + Sync {
-    async fn decide(&self, definition: &Definition) -> Outcome<(Verb, Vec<Step>)>;
+    async fn decide(&self, definition: &InstanceSpec) -> Result<(Verb, Vec<Step>)>;
 }
 
 /// How the tasks of one or more graphs ended.
 #[derive(Clone, Debug, Default)]
-pub struct Tally {
+pub struct RunSummary {
     /// The last thing that was done to each instance.
     pub done: IndexMap<InstanceId, Verb>,
     pub failed: HashSet<InstanceId>,
@@ -27,12 +27,12 @@ pub struct Tally {
     pub is_interrupted: bool,
 }
 
-impl Tally {
+impl RunSummary {
     pub fn is_ok(&self) -> bool {
         self.failed.is_empty() && !self.is_interrupted
     }
 
-    pub fn add(&mut self, later: Tally) {
+    pub fn add(&mut self, later: RunSummary) {
         for (id, verb) in later.done {
             if verb != Verb::KEEP || !self.done.contains_key(&id) {
                 self.done.insert(id, verb);
@@ -60,7 +60,7 @@ impl Tally {
 enum News {
     /// Lets those start that wait for only one operation of the task.
     Passed(usize, Passed),
-    Ended(usize, Outcome<Verb>),
+    Ended(usize, Result<Verb>),
 }
 
 enum Passed {
@@ -103,7 +103,7 @@ impl Walk {
 }
 
 impl Session {
-    pub async fn run_graph(&self, graph: TaskGraph, decider: Option<Arc<dyn Decider>>) -> Tally {
+    pub async fn run_graph(&self, graph: TaskGraph, decider: Option<Arc<dyn Decider>>) -> RunSummary {
         let tasks: Arc<[Task]> = graph.tasks.into();
         let mut waiters = vec![Vec::new(); tasks.len()];
         for (position, task) in tasks.iter().enumerate() {
@@ -115,14 +115,14 @@ impl Session {
         let mut walk = Walk { is_skipped: vec![false; tasks.len()], tasks, waiters, unmet, ready };
 
         let (sender, mut news) = mpsc::unbounded_channel();
-        let mut tally = Tally::default();
+        let mut summary = RunSummary::default();
         let mut running = 0;
         loop {
             for task in std::mem::take(&mut walk.ready) {
                 if matches!(walk.tasks[task].work, Work::None) {
                     walk.release(task, |_| true);
                 } else if self.signals().stop.is_cancelled() {
-                    tally.is_interrupted = true;
+                    summary.is_interrupted = true;
                 } else {
                     running += 1;
                     let is_awaited_early = walk.waiters[task].iter().any(|(_, operation)| operation.is_some());
@@ -132,7 +132,7 @@ impl Session {
             if !walk.ready.is_empty() {
                 continue;
             }
-            let Some(heard) = (if running > 0 { news.recv().await } else { None }) else { return tally };
+            let Some(heard) = (if running > 0 { news.recv().await } else { None }) else { return summary };
             match heard {
                 News::Passed(task, Passed::Operation(name)) => walk.release(task, |operation| operation == Some(&name)),
                 News::Passed(task, Passed::AllBut(names)) => {
@@ -140,7 +140,7 @@ impl Session {
                 }
                 News::Ended(task, outcome) => {
                     running -= 1;
-                    self.ended(&mut walk, task, outcome, &mut tally);
+                    self.ended(&mut walk, task, outcome, &mut summary);
                 }
             }
         }
@@ -150,9 +150,9 @@ impl Session {
         let has_calls = |task: &Task| matches!(&task.work, Work::Steps(_, steps) if steps.iter().any(|step| !step.calls().is_empty()));
         let before = task.after.iter().map(|before| &tasks[before.task]).filter(|before| has_calls(before));
         let waits_for: Vec<_> =
-            before.map(|before| self.who(&before.definition.instance, None).name().to_string()).collect();
+            before.map(|before| self.source_of(&before.definition.instance, None).name().to_string()).collect();
         if has_calls(task) && !waits_for.is_empty() {
-            self.emit(Some(self.who(&task.definition.instance, None)), What::Queued { waits_for });
+            self.emit(Some(self.source_of(&task.definition.instance, None)), EventKind::Queued { waits_for });
         }
     }
 
@@ -175,7 +175,7 @@ impl Session {
                     decided = decider
                         .decide(definition)
                         .await
-                        .inspect_err(|failure| session.report_failure(definition, None, failure))?;
+                        .inspect_err(|failure| session.report_failure(definition, None, &failure.clone().into()))?;
                     (decided.0, &decided.1)
                 }
                 (_, None) => return Ok(Verb::KEEP),
@@ -193,24 +193,24 @@ impl Session {
         });
     }
 
-    fn ended(&self, walk: &mut Walk, task: usize, outcome: Outcome<Verb>, tally: &mut Tally) {
+    fn ended(&self, walk: &mut Walk, task: usize, outcome: Result<Verb>, summary: &mut RunSummary) {
         let instance = walk.tasks[task].definition.instance.clone();
         match outcome {
             Ok(verb) => {
-                tally.done.insert(instance.id.clone(), verb);
+                summary.done.insert(instance.id.clone(), verb);
                 walk.release(task, |_| true);
             }
-            Err(Failure::Interrupted) => tally.is_interrupted = true,
+            Err(Failure::Interrupted) => summary.is_interrupted = true,
             Err(_) => {
-                tally.failed.insert(instance.id.clone());
-                let message = format!("`{}` failed", self.who(&instance, None).name());
+                summary.failed.insert(instance.id.clone());
+                let message = format!("`{}` failed", self.source_of(&instance, None).name());
                 for skipped in walk.skip_after(task) {
                     let skipped = &walk.tasks[skipped];
                     if !matches!(skipped.work, Work::None | Work::Steps(Verb::KEEP, _)) {
-                        tally.skipped.insert(skipped.definition.id().clone());
+                        summary.skipped.insert(skipped.definition.id().clone());
                         self.emit(
-                            Some(self.who(&skipped.definition.instance, None)),
-                            What::Skipped { message: message.clone() },
+                            Some(self.source_of(&skipped.definition.instance, None)),
+                            EventKind::Skipped { message: message.clone() },
                         );
                     }
                 }

@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use super::{Failure, Live, Outcome, Session};
+use super::{Failure, OpenDeployment, Result, Session};
 
 const FOR_THIS_RUN: &str = "run";
 /// Such a folder is on no record. It is locked while in use, so an unlocked one was left by a killed command.
@@ -23,9 +23,9 @@ fn unusable(error: std::io::Error) -> Failure {
     Failure::Fatal(format!("cannot make a temporary folder in {}: {error}", std::env::temp_dir().display()))
 }
 
-impl Live {
+impl OpenDeployment {
     fn scratch(&self) -> Option<PathBuf> {
-        self.deployment(|deployment| deployment.scratch.clone()).filter(|folder| is_ours(folder))
+        self.read(|stored| stored.scratch.clone()).filter(|folder| is_ours(folder))
     }
 
     /// With `all`, also what was kept for later runs.
@@ -40,12 +40,12 @@ impl Live {
 
 impl Session {
     /// A folder that is removed when the run ends.
-    pub async fn temporary_folder(&self) -> Outcome<PathBuf> {
+    pub async fn temporary_folder(&self) -> Result<PathBuf> {
         self.scratch_folder(FOR_THIS_RUN).await
     }
 
     /// A folder that lasts until the deployment is uninstalled, or the machine cleans up.
-    pub async fn lasting_folder(&self) -> Outcome<PathBuf> {
+    pub async fn lasting_folder(&self) -> Result<PathBuf> {
         self.scratch_folder(UNTIL_UNINSTALL).await
     }
 
@@ -63,17 +63,17 @@ impl Session {
         }
     }
 
-    async fn scratch_folder(&self, name: &str) -> Outcome<PathBuf> {
+    async fn scratch_folder(&self, name: &str) -> Result<PathBuf> {
         // One session first plans and then runs, and only the run's folder can be recorded.
-        let scratch = &self.scratch[usize::from(self.live.is_writable())];
+        let scratch = &self.scratch[usize::from(self.deployment.is_writable())];
         let folder = scratch.get_or_try_init(|| self.make_scratch()).await?.path.join(name);
         fs::create_dir_all(&folder).map_err(unusable)?;
         Ok(folder)
     }
 
-    async fn make_scratch(&self) -> Outcome<Scratch> {
-        let is_recorded = self.live.is_writable();
-        if let Some(path) = self.live.scratch().filter(|_| is_recorded) {
+    async fn make_scratch(&self) -> Result<Scratch> {
+        let is_recorded = self.deployment.is_writable();
+        if let Some(path) = self.deployment.scratch().filter(|_| is_recorded) {
             return Ok(Scratch { path, _owned: None });
         }
         let made = tempfile::Builder::new()
@@ -87,7 +87,7 @@ impl Session {
             return Ok(Scratch { path: made.path().into(), _owned: Some((made, lock)) });
         }
         let path = made.keep();
-        self.live.update_deployment(|deployment| deployment.scratch = Some(path.clone()))?;
+        self.deployment.update_deployment(|stored| stored.scratch = Some(path.clone()))?;
         self.flush().await?;
         Ok(Scratch { path, _owned: None })
     }

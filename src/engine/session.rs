@@ -11,7 +11,10 @@ use tokio::sync::{OnceCell, OwnedMutexGuard, Semaphore};
 use tokio_util::sync::CancellationToken;
 
 use super::scratch::Scratch;
-use super::{Deployments, Event, Failure, Level, Live, Outcome, Party, Registry, Remote, Sink, View, What, Who, lock};
+use super::{
+    Deployments, Error, Event, EventKind, EventSource, Failure, Level, NodeInstance, OpenDeployment, Registry, Remote,
+    Result, Sink, View, lock,
+};
 use crate::blueprint::{NodeId, quoted};
 use crate::state::{DeploymentId, Identity, Mask, RunId, Store, Summary};
 use crate::topology::{Instance, InstanceId, Values};
@@ -55,14 +58,30 @@ pub struct Environment {
     pub slots: Arc<Semaphore>,
 }
 
+/// Keeps other steps from a resource until it is dropped.
+pub(crate) type ResourceGuard = OwnedMutexGuard<()>;
+
+/// Why a session exists, which decides what its checks may assume.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    /// To plan or run a workflow.
+    Run,
+    /// To record what Cloudify installed. Its children are imported by themselves.
+    Import,
+    /// To validate a child before its parent has run, when some of its inputs are not known yet.
+    CheckChild,
+}
+
+/// One workflow on one deployment. Its clones are the same session.
 #[derive(Clone)]
 pub struct Session(Arc<Shared>);
 
 pub struct Shared {
-    pub(crate) live: Arc<Live>,
+    pub(crate) deployment: Arc<OpenDeployment>,
     pub(crate) environment: Environment,
     pub workflow: String,
     pub parameters: Values,
+    pub(crate) purpose: Purpose,
     pub run_id: RunId,
     pub deployments: Arc<dyn Deployments>,
     sink: Arc<dyn Sink>,
@@ -83,7 +102,7 @@ impl Deref for Session {
 }
 
 /// How a session reports, and reaches other deployments.
-pub struct Surroundings {
+pub struct SessionOptions {
     pub environment: Environment,
     pub sink: Arc<dyn Sink>,
     pub deployments: Arc<dyn Deployments>,
@@ -92,16 +111,33 @@ pub struct Surroundings {
 }
 
 impl Session {
-    pub fn new(live: Arc<Live>, workflow: &str, parameters: Values, around: Surroundings) -> Session {
-        let Surroundings { environment, sink, deployments, depth, run_id } = around;
+    pub fn new(
+        deployment: Arc<OpenDeployment>,
+        workflow: &str,
+        parameters: Values,
+        options: SessionOptions,
+    ) -> Session {
+        Session::for_purpose(Purpose::Run, deployment, workflow, parameters, options)
+    }
+
+    pub(crate) fn for_purpose(
+        purpose: Purpose,
+        deployment: Arc<OpenDeployment>,
+        workflow: &str,
+        parameters: Values,
+        options: SessionOptions,
+    ) -> Session {
+        let SessionOptions { environment, sink, deployments, depth, run_id } = options;
+        environment.backends.teach(&environment.mask);
         environment.mask.learn_fields(&parameters);
         let (consented, said, caches, scratch) = Default::default();
         let workflow = workflow.into();
         Session(Arc::new(Shared {
-            live,
+            deployment,
             environment,
             workflow,
             parameters,
+            purpose,
             run_id,
             deployments,
             sink,
@@ -114,21 +150,21 @@ impl Session {
     }
 
     pub fn deployment_id(&self) -> &DeploymentId {
-        &self.live.id
+        &self.deployment.id
     }
 
     pub fn summary(&self) -> Summary {
-        self.live.deployment(|deployment| deployment.summary.clone())
+        self.deployment.read(|stored| stored.summary.clone())
     }
 
     /// Whether a workflow was given inputs since the last install.
     pub fn has_newer_inputs(&self) -> bool {
-        self.live.deployment(|deployment| !deployment.overrides.is_empty())
+        self.deployment.read(|stored| !stored.overrides.is_empty())
     }
 
     /// Whether the blueprint that is being installed no longer has this instance.
     pub fn is_leaving(&self, instance: &InstanceId) -> bool {
-        self.live.wanted(instance).is_none()
+        self.deployment.wanted(instance).is_none()
     }
 
     pub fn settings(&self) -> &Settings {
@@ -154,31 +190,31 @@ impl Session {
         found.downcast().unwrap_or_default()
     }
 
-    /// Lets the steps of this run change one resource one at a time.
-    pub async fn turn(&self, identity: Identity) -> OwnedMutexGuard<()> {
-        type Turns = Mutex<HashMap<Identity, Arc<tokio::sync::Mutex<()>>>>;
-        let turn = lock(&self.cache::<Turns>()).entry(identity).or_default().clone();
-        turn.lock_owned().await
+    /// Lets the steps of this process, in any of its deployments, change one resource one at a time.
+    pub(crate) async fn lock(&self, identity: Identity) -> ResourceGuard {
+        self.environment.store.resource_locks().of(identity).lock_owned().await
     }
 
     /// Waits until everything that was recorded so far is durable.
-    pub async fn flush(&self) -> Outcome<()> {
+    pub async fn flush(&self) -> Result<()> {
         Ok(self.environment.store.flush().await?)
     }
 
-    pub fn emit(&self, who: Option<Who>, what: What) {
-        self.sink.emit(&Event {
-            time: jiff::Timestamp::now(),
-            deployment: self.live.id.clone(),
-            depth: self.depth,
-            who,
-            what,
-        });
+    pub fn emit(&self, source: Option<EventSource>, kind: EventKind) {
+        self.sink.emit(&self.event(source, kind));
     }
 
-    pub fn who(&self, instance: &Instance, operation: Option<&str>) -> Who {
-        let (node, is_only) = (instance.node.clone(), self.live.is_only_instance(&instance.node));
-        Who { node, instance: instance.id.clone(), operation: operation.map(String::from), is_only }
+    pub(super) fn emit_failure(&self, source: EventSource, error: &Error) {
+        self.sink.emit_failure(&self.event(Some(source), EventKind::Failed { message: error.to_string() }), error);
+    }
+
+    fn event(&self, who: Option<EventSource>, what: EventKind) -> Event {
+        Event { time: jiff::Timestamp::now(), deployment: self.deployment.id.clone(), depth: self.depth, who, what }
+    }
+
+    pub(crate) fn source_of(&self, instance: &Instance, operation: Option<&str>) -> EventSource {
+        let (node, is_only) = (instance.node.clone(), self.deployment.is_only_instance(&instance.node));
+        EventSource { node, instance: instance.id.clone(), operation: operation.map(String::from), is_only }
     }
 
     /// Says something about the whole run, once however often it is asked.
@@ -190,7 +226,7 @@ impl Session {
     }
 
     pub fn say(&self, level: Level, message: impl Into<String>) {
-        self.emit(None, What::Log { level, message: message.into() });
+        self.emit(None, EventKind::Log { level, message: message.into() });
     }
 
     pub fn consent_to(&self, instances: impl IntoIterator<Item = InstanceId>) {
@@ -201,12 +237,12 @@ impl Session {
         self.settings().has_consent || lock(&self.consented).contains(instance)
     }
 
-    pub fn secret(&self, name: &str) -> Outcome<Option<String>> {
-        Ok(self.live.secret(name)?)
+    pub fn secret(&self, name: &str) -> Result<Option<String>> {
+        Ok(self.deployment.secret(name)?)
     }
 
     /// Stores a secret durably, or deletes it. Warns if that changes it for another deployment.
-    pub async fn set_secret(&self, name: &str, value: Option<&str>) -> Outcome<()> {
+    pub async fn set_secret(&self, name: &str, value: Option<&str>) -> Result<()> {
         let store = &self.environment.store;
         value.inspect(|value| self.mask().learn(value));
         let before = store.secret(name)?;
@@ -223,71 +259,73 @@ impl Session {
             Some(value) => store.save_secret(name, value)?,
             None => store.delete_secret(name),
         }
-        self.live.reread_secrets();
+        self.deployment.reread_secrets();
         self.flush().await
     }
 
-    pub fn secret_names(&self) -> Outcome<Vec<String>> {
+    pub fn secret_names(&self) -> Result<Vec<String>> {
         Ok(self.environment.store.secrets()?.into_iter().map(|secret| secret.name).collect())
     }
 
     /// What back ends keep for the whole deployment, sealed.
     pub fn deployment_note(&self, key: &str) -> Option<Value> {
-        self.live.deployment(|deployment| deployment.notes.get(key).cloned())
+        self.deployment.read(|stored| stored.notes.get(key).cloned())
     }
 
-    pub async fn set_deployment_note(&self, key: &str, value: Option<Value>) -> Outcome<()> {
-        self.live.update_deployment(|deployment| match value {
-            Some(value) => _ = deployment.notes.insert(key.into(), value),
-            None => _ = deployment.notes.shift_remove(key),
+    pub async fn set_deployment_note(&self, key: &str, value: Option<Value>) -> Result<()> {
+        self.deployment.update_deployment(|stored| match value {
+            Some(value) => _ = stored.notes.insert(key.into(), value),
+            None => _ = stored.notes.shift_remove(key),
         })?;
         self.flush().await
     }
 
     pub fn capabilities(&self) -> Values {
-        View::of(&self.live).values(&self.live.newest().1.topology.blueprint.capabilities)
+        View::of(&self.deployment).values(&self.deployment.newest().1.topology.blueprint.capabilities)
     }
 
     /// The blueprint's `resource_tags`, evaluated.
-    pub fn resource_tags(&self) -> Outcome<Value> {
-        Ok(View::of(&self.live).value(&self.live.newest().1.topology.blueprint.resource_tags)?)
+    pub fn resource_tags(&self) -> Result<Value> {
+        Ok(View::of(&self.deployment).value(&self.deployment.newest().1.topology.blueprint.resource_tags)?)
     }
 
     /// The properties that the import of a plugin gave it, evaluated.
-    pub fn plugin_properties(&self, plugin: &str) -> Outcome<Value> {
-        let given = self.live.newest().1.topology.blueprint.plugin_properties.get(plugin).cloned();
-        Ok(View::of(&self.live).value(&given.unwrap_or_default())?)
+    pub fn plugin_properties(&self, plugin: &str) -> Result<Value> {
+        let given = self.deployment.newest().1.topology.blueprint.plugin_properties.get(plugin).cloned();
+        Ok(View::of(&self.deployment).value(&given.unwrap_or_default())?)
     }
 
     /// Every instance, for a workflow.
-    pub fn parties(&self) -> Vec<Party> {
-        self.live.with_model(|model| {
-            model.records.values().map(|record| Party::new(self, model.definition(record))).collect()
+    pub(crate) fn instances(&self) -> Vec<NodeInstance> {
+        self.deployment.with_snapshot(|snapshot| {
+            snapshot.records.values().map(|record| NodeInstance::new(self, snapshot.definition(record))).collect()
         })
     }
 
     /// The instances of another deployment, to read from. None if there is no such deployment.
-    pub fn parties_of(&self, id: &DeploymentId) -> Outcome<Vec<Party>> {
-        let Some(live) = Live::load(&self.environment.store, self.mask(), id)? else { return Ok(vec![]) };
-        let around = Surroundings {
+    pub(crate) fn instances_of(&self, id: &DeploymentId) -> Result<Vec<NodeInstance>> {
+        let Some(deployment) = OpenDeployment::load(&self.environment.store, self.mask(), id)? else {
+            return Ok(vec![]);
+        };
+        let around = SessionOptions {
             environment: self.environment.clone(),
             sink: self.sink.clone(),
             deployments: self.deployments.clone(),
             depth: self.depth,
             run_id: self.run_id.clone(),
         };
-        Ok(Session::new(live.into(), &self.workflow, Values::new(), around).parties())
+        Ok(Session::new(deployment.into(), &self.workflow, Values::new(), around).instances())
     }
 
     /// The instance with this id, or else the instances of the node with this name. Never empty.
-    pub fn named(&self, name: &str) -> Outcome<Vec<Party>> {
-        let ids = self.live.with_model(|model| model.named(name)).map_err(Failure::Fatal)?;
-        Ok(ids.iter().filter_map(|id| Some(Party::new(self, self.live.definition(id)?))).collect())
+    pub fn named(&self, name: &str) -> Result<Vec<NodeInstance>> {
+        let ids = self.deployment.with_snapshot(|snapshot| snapshot.named(name)).map_err(Failure::Fatal)?;
+        Ok(ids.iter().filter_map(|id| Some(NodeInstance::new(self, self.deployment.definition(id)?))).collect())
     }
 
     /// Runs an operation with its retries, for a workflow. One that is not mapped does nothing, and gives null.
-    pub async fn execute(&self, party: &Party, operation: &str, extra_inputs: Values) -> Outcome {
-        match Call::of_node(&party.definition, operation) {
+    pub async fn execute(&self, instance: &NodeInstance, operation: &str, extra_inputs: Values) -> Result<Value> {
+        match Call::of_node(&instance.definition, operation) {
             Some(call) => self.execute_call(Call { extra_inputs, ..call }).await,
             None => Ok(Value::Null),
         }

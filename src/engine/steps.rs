@@ -5,23 +5,23 @@ use std::sync::Mutex;
 use tokio::time::Instant;
 
 use super::attempt::Done;
-use super::{Failure, Level, Outcome, Session, What, baseline, lock};
+use super::{Error, EventKind, Level, Result, Session, baseline, lock};
 use crate::state::{Applied, InstanceRecord, InstanceState, StepKey};
 use crate::topology::InstanceId;
-use crate::workflow::{Call, Definition, Step, Tolerance, Verb, install, operation};
+use crate::workflow::{Call, InstanceSpec, Step, Tolerance, Verb, install, operation};
 
 /// A failure, with the operation that it came from.
-type Failed<'a> = (Option<&'a str>, Failure);
+type Failed<'a> = (Option<&'a str>, Error);
 
 impl Session {
     /// Reports the start and the end, unless the verb says that nothing happens. `passed` hears of each operation that is done.
     pub(super) async fn run_steps(
         &self,
-        definition: &Definition,
+        definition: &InstanceSpec,
         verb: Verb,
         steps: &[Step],
         passed: &(dyn Fn(&str) + Sync),
-    ) -> Outcome<()> {
+    ) -> Result<()> {
         let task = Task {
             session: self,
             definition,
@@ -31,35 +31,38 @@ impl Session {
             ignored: Mutex::default(),
         };
         if let Err((operation, failure)) = task.run(steps, passed).await {
-            let is_untouched = lock(&task.began).is_none() && matches!(failure, Failure::Interrupted);
+            let is_untouched = lock(&task.began).is_none() && failure.is_interrupted();
             if !is_untouched {
                 self.report_failure(definition, operation, &failure);
             }
-            return Err(failure);
+            return Err(failure.into());
         }
         if verb != Verb::KEEP {
             let seconds = lock(&task.began).map_or(0.0, |began| began.elapsed().as_secs_f64());
-            self.emit(Some(self.who(&definition.instance, None)), What::Finished { action: verb.done, seconds });
+            self.emit(
+                Some(self.source_of(&definition.instance, None)),
+                EventKind::Finished { action: verb.done, seconds },
+            );
         }
         Ok(())
     }
 
-    pub(super) fn report_failure(&self, definition: &Definition, operation: Option<&str>, failure: &Failure) {
+    pub(super) fn report_failure(&self, definition: &InstanceSpec, operation: Option<&str>, failure: &Error) {
         self.record_failure(definition, operation, failure);
-        self.emit(Some(self.who(&definition.instance, operation)), What::Failed { message: failure.to_string() });
+        self.emit_failure(self.source_of(&definition.instance, operation), failure);
     }
 
-    fn record_failure(&self, definition: &Definition, operation: Option<&str>, failure: &Failure) {
+    fn record_failure(&self, definition: &InstanceSpec, operation: Option<&str>, failure: &Error) {
         let message = self.mask().apply(&failure.to_string()).into_owned();
         // If the store itself has failed, the run says so at its end.
-        let _ = self.live.update(definition.id(), |record| {
+        let _ = self.deployment.update(definition.id(), |record| {
             (record.error, record.failed_operation) = (Some(message), operation.map(String::from))
         });
     }
 
     /// Takes the baseline of an instance's finished steps again, or with `all` of every step.
-    pub async fn renew_baseline(&self, definition: &Definition, all: bool) -> Outcome<()> {
-        let Some(record) = self.live.record(definition.id()) else { return Ok(()) };
+    pub async fn renew_baseline(&self, definition: &InstanceSpec, all: bool) -> Result<()> {
+        let Some(record) = self.deployment.record(definition.id()) else { return Ok(()) };
         let mut applied = Applied {
             properties: baseline::of_properties(self, definition, None),
             steps: Default::default(),
@@ -75,7 +78,7 @@ impl Session {
             applied.steps.insert(call.key.clone(), baseline::of_step(self, &call, files, None));
         }
         if applied != record.applied {
-            self.live.update(definition.id(), |record| record.applied = applied)?;
+            self.deployment.update(definition.id(), |record| record.applied = applied)?;
         }
         Ok(())
     }
@@ -83,7 +86,7 @@ impl Session {
 
 struct Task<'a> {
     session: &'a Session,
-    definition: &'a Definition,
+    definition: &'a InstanceSpec,
     verb: Verb,
     /// Changes to the record wait until the next call has its slot: an instance that is only queued
     /// must not look as if it had begun.
@@ -95,7 +98,7 @@ struct Task<'a> {
 
 impl<'a> Task<'a> {
     async fn run(&self, steps: &'a [Step], passed: &(dyn Fn(&str) + Sync)) -> Result<(), Failed<'a>> {
-        let plain = |failure| (None, failure);
+        let plain = |failure: super::Failure| (None, Error::from(failure));
         // It is reported after the changes of state that follow it, so that one commit serves both.
         let mut unreported = None;
         for step in steps {
@@ -138,7 +141,7 @@ impl<'a> Task<'a> {
 
     async fn report(&self, done: Option<Done<'a>>) -> Result<(), Failed<'a>> {
         let Some(done) = done else { return Ok(()) };
-        self.session.report_done(done).await.map(drop).map_err(|failure| (None, failure))
+        self.session.report_done(done).await.map(drop).map_err(|failure: super::Failure| (None, Error::from(failure)))
     }
 
     /// Gives `None` for a failure that is ignored.
@@ -146,13 +149,13 @@ impl<'a> Task<'a> {
         let name = call.key.operation.as_str();
         match self.session.call(call, &|| self.begin(call)).await {
             Ok(done) => Ok(Some(done)),
-            Err(failure) if call.tolerance == Tolerance::Ignore && !matches!(failure, Failure::Interrupted) => {
+            Err(failure) if call.tolerance == Tolerance::Ignore && !failure.is_interrupted() => {
                 *lock(&self.ignored) = true;
                 self.session.record_failure(self.definition, Some(name), &failure);
                 let message = format!("{} failed, which is ignored: {failure}", operation::short(name));
                 self.session.emit(
-                    Some(self.session.who(&self.definition.instance, Some(name))),
-                    What::Log { level: Level::Warning, message },
+                    Some(self.session.source_of(&self.definition.instance, Some(name))),
+                    EventKind::Log { level: Level::Warning, message },
                 );
                 Ok(None)
             }
@@ -160,28 +163,30 @@ impl<'a> Task<'a> {
         }
     }
 
-    fn begin(&self, call: &Call) -> Outcome<()> {
+    fn begin(&self, call: &Call) -> Result<()> {
         let session = self.session;
-        let who = || Some(session.who(&self.definition.instance, None));
+        let who = || Some(session.source_of(&self.definition.instance, None));
         if lock(&self.began).is_none() {
             *lock(&self.began) = Some(Instant::now());
-            session.emit(who(), What::Started { action: self.verb.doing });
+            session.emit(who(), EventKind::Started { action: self.verb.doing });
         }
         let is_this = |(key, _): &(StepKey, _)| *key == call.key;
-        if session.live.record(self.definition.id()).is_some_and(|record| record.running.iter().any(is_this)) {
-            session.live.update(self.definition.id(), |record| record.running.retain(|running| !is_this(running)))?;
+        if session.deployment.record(self.definition.id()).is_some_and(|record| record.running.iter().any(is_this)) {
+            session
+                .deployment
+                .update(self.definition.id(), |record| record.running.retain(|running| !is_this(running)))?;
             let message = format!(
                 "repeating {}, which an earlier run began and did not finish",
                 operation::short(&call.key.operation)
             );
-            session.emit(who(), What::Log { level: Level::Warning, message });
+            session.emit(who(), EventKind::Log { level: Level::Warning, message });
         }
         self.catch_up()
     }
 
     /// Applies the deferred steps.
-    fn catch_up(&self) -> Outcome<()> {
-        let (live, id) = (&self.session.live, self.definition.id());
+    fn catch_up(&self) -> Result<()> {
+        let (deployment, id) = (&self.session.deployment, self.definition.id());
         let mut deferred = lock(&self.deferred);
         let steps = std::mem::take(&mut *deferred);
         if steps.is_empty() {
@@ -192,34 +197,36 @@ impl<'a> Task<'a> {
             _ => None,
         });
         let has_ignored = *lock(&self.ignored);
-        live.update(id, |record| {
+        deployment.update(id, |record| {
             steps.iter().for_each(|step| apply(step, record, has_ignored));
             if let Some(properties) = adopted {
                 record.applied.properties = properties;
             }
         })?;
-        let Some(record) = live.record(id).filter(|record| !record.state.exists()) else { return Ok(()) };
+        let Some(record) = deployment.record(id).filter(|record| !record.state.exists()) else { return Ok(()) };
         // A blueprint may switch `delete` off in order to leave something behind.
         for (identity, resource) in &record.resources {
             let message = format!("leaving {}: no operation of the node deletes it", resource.description);
-            self.session
-                .emit(Some(self.session.who(&record.instance, None)), What::Log { level: Level::Warning, message });
-            live.set_resource(id, identity, None)?;
+            self.session.emit(
+                Some(self.session.source_of(&record.instance, None)),
+                EventKind::Log { level: Level::Warning, message },
+            );
+            deployment.set_resource(id, identity, None)?;
         }
         if steps.iter().any(|step| matches!(step, Step::Forget)) {
-            live.forget(id);
+            deployment.forget(id);
         }
         Ok(())
     }
 
-    async fn take_links_as_done(&self, definition: &Definition, targets: &[InstanceId]) -> Outcome<()> {
+    async fn take_links_as_done(&self, definition: &InstanceSpec, targets: &[InstanceId]) -> Result<()> {
         let is_linked = |call: &Call| call.link.as_ref().is_some_and(|(link, _)| targets.contains(&link.target));
         let mut done = Vec::new();
         for call in install::calls(definition).into_iter().filter(is_linked) {
             let files = baseline::current_files(self.session, &call, None).await;
             done.push((call.key.clone(), baseline::of_step(self.session, &call, files, None)));
         }
-        Ok(self.session.live.update(definition.id(), |record| {
+        Ok(self.session.deployment.update(definition.id(), |record| {
             let steps = &mut record.applied.steps;
             steps.retain(|key, _| {
                 key.link
@@ -230,13 +237,13 @@ impl<'a> Task<'a> {
         })?)
     }
 
-    async fn settle(&self) -> Outcome<()> {
-        let (live, id) = (&self.session.live, self.definition.id());
+    async fn settle(&self) -> Result<()> {
+        let (deployment, id) = (&self.session.deployment, self.definition.id());
         let is_settled = |record: &InstanceRecord| {
             let has_news = record.error.is_some() || record.may_move || !record.applied.unlinked.is_empty();
             record.revision == self.definition.revision_id && record.instance == self.definition.instance && !has_news
         };
-        if self.verb == Verb::KEEP && live.record(id).is_some_and(|record| is_settled(&record)) {
+        if self.verb == Verb::KEEP && deployment.record(id).is_some_and(|record| is_settled(&record)) {
             lock(&self.deferred).clear();
             return Ok(());
         }
@@ -244,7 +251,7 @@ impl<'a> Task<'a> {
         if self.verb != Verb::KEEP {
             self.session.renew_baseline(self.definition, true).await?;
         }
-        Ok(live.update(id, |record| apply(&Step::Settle, record, false))?)
+        Ok(deployment.update(id, |record| apply(&Step::Settle, record, false))?)
     }
 }
 

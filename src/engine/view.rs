@@ -7,46 +7,46 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
-use super::Live;
+use super::OpenDeployment;
 use crate::blueprint::{Function, NodeId, and_suggestion, dotted};
 use crate::state::{self, DeploymentId, Revision, Summary};
-use crate::topology::{Evaluator, Fault, Instance, InstanceId, Scope, Values, World, path};
-use crate::workflow::Definition;
+use crate::topology::{EvalError, Evaluator, Instance, InstanceId, Scope, Values, World, path};
+use crate::workflow::InstanceSpec;
 use crate::yaml::Node;
 
 const MAX_DEPLOYMENT_DEPTH: usize = 16;
 
 pub struct View<'a> {
-    live: &'a Live,
+    deployment: &'a OpenDeployment,
     /// While planning: the instances whose attributes are about to change.
     pub pending: Option<&'a HashSet<InstanceId>>,
     /// While comparing: the instance whose own attributes, and those of later nodes, read as unset.
-    pub(super) compared: Option<&'a Definition>,
+    pub(super) compared: Option<&'a InstanceSpec>,
     pub(super) is_teardown: bool,
     pub(super) read_secret: Cell<bool>,
     depth: usize,
 }
 
-impl From<state::Error> for Fault {
+impl From<state::Error> for EvalError {
     fn from(error: state::Error) -> Self {
         error.to_string().into()
     }
 }
 
 impl<'a> View<'a> {
-    pub fn of(live: &'a Live) -> Self {
-        View { live, pending: None, compared: None, is_teardown: false, read_secret: Cell::new(false), depth: 0 }
+    pub fn of(deployment: &'a OpenDeployment) -> Self {
+        View { deployment, pending: None, compared: None, is_teardown: false, read_secret: Cell::new(false), depth: 0 }
     }
 
     /// Runs `read` with an evaluator for `revision`, under the inputs that workflows were given since.
     pub fn evaluate<T>(&self, revision: &Revision, read: impl FnOnce(Evaluator<'_>) -> T) -> T {
-        let overrides = self.live.deployment(|deployment| deployment.overrides.clone());
+        let overrides = self.deployment.read(|stored| stored.overrides.clone());
         read(Evaluator::new(&revision.topology, self).with_inputs(&overrides))
     }
 
     /// Evaluates an output, a capability or a label of the newest revision.
-    pub fn value(&self, node: &Node) -> Result<Value, Fault> {
-        self.evaluate(&self.live.newest().1, |evaluator| evaluator.value(node, &Scope::Deployment))
+    pub fn value(&self, node: &Node) -> Result<Value, EvalError> {
+        self.evaluate(&self.deployment.newest().1, |evaluator| evaluator.value(node, &Scope::Deployment))
     }
 
     /// Outputs or capabilities. One that cannot be evaluated, as when its secret is missing, is left out.
@@ -54,16 +54,16 @@ impl<'a> View<'a> {
         declared.iter().filter_map(|(name, node)| Some((name.clone(), self.value(node).ok()?))).collect()
     }
 
-    fn capability(&self, deployment: &str, arguments: &[Value]) -> Result<Value, Fault> {
+    fn capability(&self, deployment: &str, arguments: &[Value]) -> Result<Value, EvalError> {
         if self.depth >= MAX_DEPLOYMENT_DEPTH {
             return Err(format!(
                 "the capabilities of `{deployment}` and `{}` refer to each other in a circle",
-                self.live.id
+                self.deployment.id
             )
             .into());
         }
         let id = DeploymentId::from(deployment);
-        let other = Live::load(&self.live.store, &self.live.mask, &id)?;
+        let other = OpenDeployment::load(&self.deployment.store, &self.deployment.mask, &id)?;
         let other = other.ok_or_else(|| format!("there is no deployment `{id}`; `ctl deployments` lists them"))?;
         let (name, rest) =
             arguments.split_first().map_or((String::new(), arguments), |(name, rest)| (dotted(name), rest));
@@ -74,18 +74,19 @@ impl<'a> View<'a> {
             return Err(format!("deployment `{id}` has no capability `{name}`{help}").into());
         };
         let theirs = View { depth: self.depth + 1, ..View::of(&other) };
-        let value = theirs.value(node).map_err(|fault| format!("capability `{name}` of deployment `{id}`: {fault}"))?;
+        let value = theirs.value(node).map_err(|error| format!("capability `{name}` of deployment `{id}`: {error}"))?;
         self.read_secret.update(|was| was || theirs.read_secret.get());
         // What is being taken down reads it for the last time.
-        if !self.is_teardown && id != self.live.id && !self.live.deployment(|own| own.summary.uses.contains(&id)) {
-            self.live.update_deployment(|own| _ = own.summary.uses.insert(id.clone()))?;
+        if !self.is_teardown && id != self.deployment.id && !self.deployment.read(|own| own.summary.uses.contains(&id))
+        {
+            self.deployment.update_deployment(|own| _ = own.summary.uses.insert(id.clone()))?;
         }
         Ok(path::require(&value, rest)
             .map_err(|lack| format!("capability `{name}` of deployment `{id}` {lack}"))?
             .clone())
     }
 
-    fn label(&self, own: &Summary, key: &str, index: Option<&Value>) -> Result<Value, Fault> {
+    fn label(&self, own: &Summary, key: &str, index: Option<&Value>) -> Result<Value, EvalError> {
         let values = own.labels.get(key).ok_or_else(|| {
             format!("deployment `{}` has no label `{key}`; give it with `--label {key}=VALUE`", own.id)
         })?;
@@ -94,12 +95,12 @@ impl<'a> View<'a> {
         Ok(json!(value.ok_or_else(|| format!("label `{key}` has no index {index}: it has {} values", values.len()))?))
     }
 
-    fn system(&self, own: &Summary, entity: &str, field: &str) -> Result<Value, Fault> {
-        let display_name = self.live.newest().1.topology.blueprint.display_name.clone();
+    fn system(&self, own: &Summary, entity: &str, field: &str) -> Result<Value, EvalError> {
+        let display_name = self.deployment.newest().1.topology.blueprint.display_name.clone();
         Ok(match (entity, field) {
             ("tenant", "name") => json!("default_tenant"),
             ("deployment", "name") if !display_name.is_null() && self.depth < MAX_DEPLOYMENT_DEPTH => {
-                View { depth: MAX_DEPLOYMENT_DEPTH, ..View::of(self.live) }.value(&display_name)?
+                View { depth: MAX_DEPLOYMENT_DEPTH, ..View::of(self.deployment) }.value(&display_name)?
             }
             ("deployment", "id" | "name") => json!(own.id),
             ("deployment", "blueprint") => json!(own.blueprint_name()),
@@ -111,10 +112,10 @@ impl<'a> View<'a> {
 
 impl World for View<'_> {
     fn instances(&self, node: &NodeId) -> Vec<Arc<Instance>> {
-        self.live.instances_of(node, self.is_teardown)
+        self.deployment.instances_of(node, self.is_teardown)
     }
 
-    fn runtime_property(&self, instance: &Instance, steps: &[Value]) -> Result<Option<Value>, Fault> {
+    fn runtime_property(&self, instance: &Instance, steps: &[Value]) -> Result<Option<Value>, EvalError> {
         let is_hidden = self.compared.is_some_and(|own| {
             let later = own.revision.topology.unordered_reads.get(&own.instance.node);
             *own.id() == instance.id || later.is_some_and(|nodes| nodes.contains(&instance.node))
@@ -123,23 +124,23 @@ impl World for View<'_> {
             return Ok(None);
         }
         if self.pending.is_some_and(|pending| pending.contains(&instance.id)) {
-            return Err(Fault::Later(instance.node.clone()));
+            return Err(EvalError::Later(instance.node.clone()));
         }
-        let Some(record) = self.live.record(&instance.id) else { return Ok(None) };
+        let Some(record) = self.deployment.record(&instance.id) else { return Ok(None) };
         let found = path::attribute(&record.runtime_properties, steps);
         Ok(found.map_err(|lack| format!("an attribute of `{}` {lack}", instance.node))?.cloned())
     }
 
-    fn secret(&self, name: &str) -> Result<String, Fault> {
+    fn secret(&self, name: &str) -> Result<String, EvalError> {
         self.read_secret.set(true);
-        let value = self.live.secret(name)?;
+        let value = self.deployment.secret(name)?;
         Ok(value.ok_or_else(|| format!("there is no secret `{name}`; set it with `ctl secrets set {name}`"))?)
     }
 
-    fn lookup(&self, function: Function, arguments: &Value) -> Result<Value, Fault> {
+    fn lookup(&self, function: Function, arguments: &Value) -> Result<Value, EvalError> {
         let items = arguments.as_array().map_or(std::slice::from_ref(arguments), Vec::as_slice);
         let text = |at: usize| items.get(at).map(dotted).unwrap_or_default();
-        let own = self.live.deployment(|deployment| deployment.summary.clone());
+        let own = self.deployment.read(|stored| stored.summary.clone());
         match function {
             Function::GetCapability => self.capability(&text(0), items.get(1..).unwrap_or_default()),
             Function::GetEnvironmentCapability => {
@@ -155,7 +156,7 @@ impl World for View<'_> {
             Function::GetLabel => self.label(&own, &text(0), items.get(1)),
             Function::GetSys => self.system(&own, &text(0), &text(1)),
             Function::GetConsumers => {
-                let consumers = self.live.store.consumers(&own.id)?;
+                let consumers = self.deployment.store.consumers(&own.id)?;
                 Ok(if text(0) == "count" { consumers.len().into() } else { json!(consumers) })
             }
             _ => Err(format!("ctl does not support `{}`: it has no deployment groups", function.name()).into()),

@@ -9,11 +9,11 @@ use async_trait::async_trait;
 use serde_json::json;
 
 use super::archive::{self, Content, Contents};
-use super::{Error, Install, Loaded, Origin, Plan, Result, RunWorkflow, Runner, Uninstall, User, expand, snapshot};
+use super::{Error, Install, Loaded, Origin, Plan, Result, RunWorkflow, Runner, Uninstall, User, expand, revision};
 use crate::blueprint::{Function, Report};
 use crate::engine::{
-    BlueprintFile, ChildBlueprint, ChildFiles, ChildInstall, Context, Deployments, Event, Failure, FieldDiff, Level,
-    Live, Mode, Outcome, Preview, Published, Signals, Sink, Terms, View, What,
+    self, BlueprintFile, ChildBlueprint, ChildFiles, ChildInstall, ChildOptions, Context, Deployments, Event,
+    EventKind, Failure, FieldDiff, Level, Mode, OpenDeployment, Preview, Published, Purpose, Signals, Sink, View,
 };
 use crate::state::{self, DeploymentId, DeploymentState, Digest, Revision, Summary};
 use crate::topology::{Values, has_calls};
@@ -83,7 +83,7 @@ struct Quiet(Arc<dyn User>);
 
 impl Sink for Quiet {
     fn emit(&self, event: &Event) {
-        if !matches!(event.what, What::Log { level, .. } if level < Level::Warning) {
+        if !matches!(event.what, EventKind::Log { level, .. } if level < Level::Warning) {
             self.0.emit(event);
         }
     }
@@ -120,10 +120,10 @@ impl Runner {
         let plan = self.plan(self.request(child).await?).await?;
         let mut preview = as_one_change(&plan);
         // An edit that runs nothing, as to a `delete` script, must still reach the child's stored copy.
-        let is_stored = before.is_some_and(|live| {
-            let is_installed = live.deployment(|deployment| deployment.summary.state == DeploymentState::Installed);
+        let is_stored = before.is_some_and(|deployment| {
+            let is_installed = deployment.read(|stored| stored.summary.state == DeploymentState::Installed);
             let wanted = plan.wanted.values().next();
-            is_installed && wanted.is_none_or(|wanted| own_files(&wanted.revision) == own_files(&live.newest().1))
+            is_installed && wanted.is_none_or(|wanted| own_files(&wanted.revision) == own_files(&deployment.newest().1))
         });
         if !preview.diffs.is_empty() || plan.has_new_values || !is_stored {
             preview.change = Change::InPlace;
@@ -132,13 +132,18 @@ impl Runner {
     }
 
     /// `None` when what is wrong may be so only for want of inputs that are known later.
-    async fn load_ahead(&self, origin: &Origin, mut inputs: Values, live: &Arc<Live>) -> Result<Option<Loaded>> {
+    async fn load_ahead(
+        &self,
+        origin: &Origin,
+        mut inputs: Values,
+        deployment: &Arc<OpenDeployment>,
+    ) -> Result<Option<Loaded>> {
         let mut is_known = true;
         for (name, value) in inputs.iter_mut().filter(|(_, value)| has_calls(value)) {
             // A run-time call keeps whatever reads it unevaluated.
             (*value, is_known) = (json!({ Function::GetLabel.name(): name }), false);
         }
-        let load = |inputs| self.loader.load(origin, inputs, Report::default(), Some(live.clone()));
+        let load = |inputs| self.loader.load(origin, inputs, Report::default(), Some(deployment.clone()));
         match load(Some((&inputs).into())).await {
             Err(_) if !is_known => load(None).await.map(|_| None),
             loaded => loaded.map(Some),
@@ -149,24 +154,26 @@ impl Runner {
         self.check_lineage(&child.id)?;
         let (environment, origin) = (&self.environment, origin(child.blueprint)?);
         // What an installed child has pinned needs no network. Nothing that is staged here is saved.
-        let blank = || Live::blank(&environment.store, &environment.mask, &child.id).into();
-        let live = self.find(&child.id)?.unwrap_or_else(blank);
+        let blank = || OpenDeployment::blank(&environment.store, &environment.mask, &child.id).into();
+        let deployment = self.find(&child.id)?.unwrap_or_else(blank);
         let within = |error| Error::refused(format!("in {}: {error}", origin.path.display()));
-        let Some(loaded) = self.load_ahead(&origin, child.inputs, &live).await.map_err(within)? else { return Ok(()) };
+        let Some(loaded) = self.load_ahead(&origin, child.inputs, &deployment).await.map_err(within)? else {
+            return Ok(());
+        };
         let instances =
             expand(&loaded.topology, &[], &HashMap::new()).map_err(|error| within(Error::refused(error.message)))?;
-        let revision = Arc::new(snapshot::take(&live, &origin, loaded.topology, &loaded.read)?);
+        let revision = Arc::new(revision::take(&deployment, &origin, loaded.topology, &loaded.read)?);
         let mut nodes = BTreeSet::new();
         let firsts: Vec<_> =
             instances.iter().filter(|instance| nodes.insert(&instance.node)).map(|first| first.id.clone()).collect();
-        live.stage(revision.id(), revision, instances);
-        live.update_deployment(|deployment| deployment.summary.blueprint.clone_from(&origin.path))?;
-        let session = self.prepare(live.clone(), "check", Values::new()).session;
-        for definition in firsts.iter().filter_map(|id| live.wanted(id)) {
+        deployment.stage(revision.id(), revision, instances);
+        deployment.update_deployment(|stored| stored.summary.blueprint.clone_from(&origin.path))?;
+        let session = self.prepare_for(Purpose::CheckChild, deployment.clone(), "check", Values::new()).session;
+        for definition in firsts.iter().filter_map(|id| deployment.wanted(id)) {
             for call in install::calls(&definition).iter().chain(&uninstall::calls(&definition)) {
-                let backend = environment.backends.require(call.operation.implementation.task());
-                let backend = backend.map_err(|failure| within(failure.into()))?;
-                backend.check_ahead(&Context::new(&session, call, Mode::Check)?).await?;
+                let resolved = environment.backends.require_operation(&call.operation.implementation);
+                let handler = resolved.map_err(|failure| within(failure.into()))?.handler;
+                handler.validate_ahead(&Context::new(&session, call, Mode::Check)?).await?;
             }
         }
         Ok(())
@@ -185,46 +192,46 @@ fn write_out(contents: &Contents, folder: &Path) -> std::io::Result<()> {
 
 #[async_trait]
 impl Deployments for Runner {
-    fn summaries(&self) -> Outcome<Vec<Summary>> {
+    fn summaries(&self) -> engine::Result<Vec<Summary>> {
         Ok(self.environment.store.summaries()?)
     }
 
-    fn consumers(&self, id: &DeploymentId) -> Outcome<BTreeSet<DeploymentId>> {
+    fn consumers(&self, id: &DeploymentId) -> engine::Result<BTreeSet<DeploymentId>> {
         Ok(self.environment.store.consumers(id)?)
     }
 
-    fn check_use(&self, user: &DeploymentId, used: &DeploymentId) -> Outcome<()> {
+    fn check_use(&self, user: &DeploymentId, used: &DeploymentId) -> engine::Result<()> {
         self.refuse_cycle(user, used).map_err(fatal)
     }
 
-    fn values(&self, id: &DeploymentId) -> Outcome<Option<Published>> {
-        let Some(live) = self.find(id).map_err(failure(id))? else { return Ok(None) };
-        let (view, revision) = (View::of(&live), live.newest().1);
+    fn values(&self, id: &DeploymentId) -> engine::Result<Option<Published>> {
+        let Some(deployment) = self.find(id).map_err(failure(id))? else { return Ok(None) };
+        let (view, revision) = (View::of(&deployment), deployment.newest().1);
         let blueprint = &revision.topology.blueprint;
         Ok(Some(Published {
             outputs: view.values(&blueprint.outputs),
             capabilities: view.values(&blueprint.capabilities),
-            instances: live.model().records.into_values().collect(),
+            instances: deployment.snapshot().records.into_values().collect(),
         }))
     }
 
-    fn registered(&self, blueprint_id: &str) -> Outcome<Option<PathBuf>> {
+    fn registered(&self, blueprint_id: &str) -> engine::Result<Option<PathBuf>> {
         Ok(self.environment.store.blueprints()?.remove(blueprint_id))
     }
 
-    async fn register(&self, blueprint_id: &str, path: Option<&Path>) -> Outcome<()> {
+    async fn register(&self, blueprint_id: &str, path: Option<&Path>) -> engine::Result<()> {
         self.environment.store.name_blueprint(blueprint_id, path)?;
         Ok(self.environment.store.flush().await?)
     }
 
-    fn put_on_disk(&self, blueprint: ChildBlueprint, folder: &Path) -> Outcome<PathBuf> {
+    fn put_on_disk(&self, blueprint: ChildBlueprint, folder: &Path) -> engine::Result<PathBuf> {
         let origin = origin(blueprint).map_err(fatal)?;
         let Some(contents) = &origin.contents else { return Ok(origin.path) };
         write_out(contents, folder).map_err(|error| fatal(format!("cannot write in {}: {error}", folder.display())))?;
         Ok(folder.join(&origin.main))
     }
 
-    fn on_terms(&self, terms: Terms, signals: Signals) -> Arc<dyn Deployments> {
+    fn on_terms(&self, terms: ChildOptions, signals: Signals) -> Arc<dyn Deployments> {
         let mut runner = self.clone();
         runner.environment.signals = signals;
         runner.environment.settings.has_consent |= terms.has_consent;
@@ -234,28 +241,28 @@ impl Deployments for Runner {
         Arc::new(runner)
     }
 
-    async fn check(&self, child: ChildInstall) -> Outcome<()> {
+    async fn check(&self, child: ChildInstall) -> engine::Result<()> {
         self.check_child(child).await.map_err(fatal)
     }
 
-    async fn preview(&self, child: ChildInstall) -> Outcome<Preview> {
+    async fn preview(&self, child: ChildInstall) -> engine::Result<Preview> {
         let id = child.id.clone();
         self.preview_child(child).await.map_err(failure(&id))
     }
 
-    async fn install(&self, child: ChildInstall) -> Outcome<()> {
+    async fn install(&self, child: ChildInstall) -> engine::Result<()> {
         let id = child.id.clone();
         Runner::install(self, self.request(child).await.map_err(failure(&id))?).await.map(drop).map_err(failure(&id))
     }
 
-    async fn uninstall(&self, id: &DeploymentId, mut inputs: Values, ignore_failure: bool) -> Outcome<()> {
-        let Some(live) = self.find(id).map_err(failure(id))? else { return Ok(()) };
-        inputs.retain(|name, _| live.newest().1.topology.inputs.contains_key(name));
+    async fn uninstall(&self, id: &DeploymentId, mut inputs: Values, ignore_failure: bool) -> engine::Result<()> {
+        let Some(deployment) = self.find(id).map_err(failure(id))? else { return Ok(()) };
+        inputs.retain(|name, _| deployment.newest().1.topology.inputs.contains_key(name));
         let request = Uninstall { id: id.clone(), inputs: (&inputs).into(), report: Report::default(), ignore_failure };
         Runner::uninstall(self, request).await.map_err(failure(id))
     }
 
-    async fn run_workflow(&self, id: &DeploymentId, workflow: &str, parameters: Values) -> Outcome<bool> {
+    async fn run_workflow(&self, id: &DeploymentId, workflow: &str, parameters: Values) -> engine::Result<bool> {
         let request = RunWorkflow {
             name: workflow.into(),
             parameters: (&parameters).into(),

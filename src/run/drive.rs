@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::journal::Journal;
 use super::{Error, Result, Runner};
 use crate::blueprint::{and_suggestion, quoted};
-use crate::engine::{Level, Live, Session, Surroundings, Tally, What, process};
+use crate::engine::{EventKind, Level, OpenDeployment, Purpose, RunSummary, Session, SessionOptions, process};
 use crate::state::{self, DeploymentId, DeploymentState, InstanceState, Lock, RunOutcome, RunRecord};
 use crate::topology::Values;
 use crate::workflow::operation;
@@ -49,11 +49,12 @@ impl Runner {
         }
     }
 
-    pub fn find(&self, id: &DeploymentId) -> Result<Option<Arc<Live>>> {
-        Ok(Live::load(&self.environment.store, &self.environment.mask, id)?.map(Arc::new))
+    pub fn find(&self, id: &DeploymentId) -> Result<Option<Arc<OpenDeployment>>> {
+        self.environment.backends.teach(&self.environment.mask);
+        Ok(OpenDeployment::load(&self.environment.store, &self.environment.mask, id)?.map(Arc::new))
     }
 
-    pub fn require(&self, id: &DeploymentId) -> Result<Arc<Live>> {
+    pub fn require(&self, id: &DeploymentId) -> Result<Arc<OpenDeployment>> {
         self.find(id)?.ok_or_else(|| self.unknown(id))
     }
 
@@ -64,25 +65,39 @@ impl Runner {
     }
 
     /// Nothing is stored until `Run::begin`.
-    pub(super) fn prepare(&self, live: Arc<Live>, workflow: &str, parameters: Values) -> Run {
+    pub(super) fn prepare(&self, deployment: Arc<OpenDeployment>, workflow: &str, parameters: Values) -> Run {
+        self.prepare_for(Purpose::Run, deployment, workflow, parameters)
+    }
+
+    pub(super) fn prepare_for(
+        &self,
+        purpose: Purpose,
+        deployment: Arc<OpenDeployment>,
+        workflow: &str,
+        parameters: Values,
+    ) -> Run {
         let environment = self.environment.clone();
         let journal = Journal::new(
             self.user.clone(),
             &environment.store,
             &environment.mask,
-            RunRecord::begin(&live.id, workflow),
+            RunRecord::begin(&deployment.id, workflow),
         );
         let mut for_children = self.clone();
-        for_children.lineage.push(live.id.clone());
+        for_children.lineage.push(deployment.id.clone());
         for_children.environment.settings.replace.clear();
-        let around = Surroundings {
+        let around = SessionOptions {
             environment,
             sink: journal.clone(),
             deployments: Arc::new(for_children),
             depth: self.lineage.len(),
             run_id: journal.run.id.clone(),
         };
-        Run { session: Session::new(live, workflow, parameters, around), journal, started: Instant::now() }
+        Run {
+            session: Session::for_purpose(purpose, deployment, workflow, parameters, around),
+            journal,
+            started: Instant::now(),
+        }
     }
 }
 
@@ -90,49 +105,50 @@ impl Run {
     /// Everything before this changed nothing.
     pub async fn begin(&self, state: Option<DeploymentState>, is_new_revision: bool) -> Result<()> {
         let session = &self.session;
-        let live = &session.live;
-        live.update_deployment(|deployment| deployment.summary.state = state.unwrap_or(deployment.summary.state))?;
-        live.begin_writing(is_new_revision)?;
+        let deployment = &session.deployment;
+        deployment.update_deployment(|stored| stored.summary.state = state.unwrap_or(stored.summary.state))?;
+        deployment.begin_writing(is_new_revision)?;
         self.journal.open()?;
-        let model = live.model();
-        let width = model
+        let snapshot = deployment.snapshot();
+        let width = snapshot
             .records
             .values()
-            .map(|record| session.who(&record.instance, None).name().chars().count())
+            .map(|record| session.source_of(&record.instance, None).name().chars().count())
             .max()
             .unwrap_or(0);
-        session.emit(None, What::RunStarted { workflow: session.workflow.clone(), width });
+        session.emit(None, EventKind::RunStarted { workflow: session.workflow.clone(), width });
 
         let unfinished =
-            model.records.values().flat_map(|record| record.running.iter().map(move |running| (record, running)));
+            snapshot.records.values().flat_map(|record| record.running.iter().map(move |running| (record, running)));
         let stop_orphan =
             |(record, (key, group)): (&Arc<state::InstanceRecord>, &(state::StepKey, Option<state::ProcessGroup>))| {
-                let (who, group) = (session.who(&record.instance, None), group.clone());
+                let (who, group) = (session.source_of(&record.instance, None), group.clone());
                 let message =
                     format!("stopped the {} script that an earlier run left running", operation::short(&key.operation));
                 async move {
                     if let Some(group) = group
                         && process::terminate(&group).await
                     {
-                        session.emit(Some(who), What::Log { level: Level::Warning, message });
+                        session.emit(Some(who), EventKind::Log { level: Level::Warning, message });
                     }
                 }
             };
         let orphans: Vec<_> = unfinished.map(stop_orphan).collect();
         futures::future::join_all(orphans).await;
-        live.clean_scratch(false);
+        deployment.clean_scratch(false);
         session.clean_planning_scratch();
         Ok(())
     }
 
     /// The state that the instances add up to.
     fn state(&self, outcome: &Result<()>) -> DeploymentState {
-        let is_whole = self.session.live.with_model(|model| {
-            model.records.values().all(|record| record.state == InstanceState::Started && !record.applied.is_dirty)
+        let is_whole = self.session.deployment.with_snapshot(|snapshot| {
+            snapshot.records.values().all(|record| record.state == InstanceState::Started && !record.applied.is_dirty)
         });
-        let was_changing = self.session.live.deployment(|deployment| {
-            matches!(deployment.summary.state, DeploymentState::Installing | DeploymentState::Uninstalling)
-        });
+        let was_changing = self
+            .session
+            .deployment
+            .read(|stored| matches!(stored.summary.state, DeploymentState::Installing | DeploymentState::Uninstalling));
         match outcome {
             Err(Error::Interrupted) if was_changing || !is_whole => DeploymentState::Interrupted,
             Err(_) if was_changing || !is_whole => DeploymentState::Failed,
@@ -142,27 +158,27 @@ impl Run {
     }
 
     /// `Ok` if no step failed.
-    pub fn outcome(&self, tally: &Tally) -> Result<()> {
+    pub fn outcome(&self, summary: &RunSummary) -> Result<()> {
         const MOST: usize = 5;
-        match tally {
-            _ if tally.is_interrupted || self.session.signals().abort.is_cancelled() => Err(Error::Interrupted),
-            _ if tally.failed.is_empty() => Ok(()),
+        match summary {
+            _ if summary.is_interrupted || self.session.signals().abort.is_cancelled() => Err(Error::Interrupted),
+            _ if summary.failed.is_empty() => Ok(()),
             _ => Err(Error::Steps(self.journal.failures().into_iter().take(MOST).collect::<Vec<_>>().join("; "))),
         }
     }
 
-    pub async fn finish(self, tally: &Tally, outcome: Result<()>, ending: Ending) -> Result<()> {
-        let live = &self.session.live;
+    pub async fn finish(self, summary: &RunSummary, outcome: Result<()>, ending: Ending) -> Result<()> {
+        let deployment = &self.session.deployment;
         let state = match ending {
             Ending::LeftOver => DeploymentState::LeftOver,
             _ => self.state(&outcome),
         };
-        live.clean_scratch(ending == Ending::Forget);
+        deployment.clean_scratch(ending == Ending::Forget);
         if ending == Ending::Forget {
-            self.session.environment.store.forget_deployment(&live.id);
+            self.session.environment.store.forget_deployment(&deployment.id);
         } else {
-            live.update_deployment(|deployment| deployment.summary.state = state)?;
-            live.prune()?;
+            deployment.update_deployment(|stored| stored.summary.state = state)?;
+            deployment.prune()?;
         }
         let ended = match &outcome {
             Ok(()) => RunOutcome::Done,
@@ -172,7 +188,7 @@ impl Run {
         self.journal.close(ended)?;
         self.session.flush().await?;
         let (workflow, seconds) = (self.session.workflow.clone(), self.started.elapsed().as_secs_f64());
-        self.session.emit(None, What::RunFinished { workflow, outcome: ended, seconds, counts: tally.counts() });
+        self.session.emit(None, EventKind::RunFinished { workflow, outcome: ended, seconds, counts: summary.counts() });
         outcome
     }
 }

@@ -5,15 +5,16 @@ use std::collections::HashSet;
 use serde::Deserialize;
 
 use super::drive::Run;
+use super::plan::apply;
 use super::workflows::{parameters, tolerance};
-use super::{Error, Result, converge};
-use crate::engine::{Session, Tally, What};
+use super::{Error, Result};
+use crate::engine::{EventKind, RunSummary, Session};
 use crate::state::InstanceState;
 use crate::topology::{InstanceId, Values};
 use crate::workflow::converge::Action;
 use crate::workflow::execute::{Order, Sweep};
 use crate::workflow::operation::{CHECK_STATUS, HEAL, POSTHEAL, PREHEAL};
-use crate::workflow::{Call, Model, Tolerance, Verb, install};
+use crate::workflow::{Call, DeploymentSnapshot, Tolerance, Verb, install};
 
 #[derive(Deserialize)]
 #[serde(default)]
@@ -38,53 +39,58 @@ impl Default for Parameters {
 }
 
 /// Uninstalls instances with their contents, and installs them again by the same definitions.
-pub(super) async fn reinstall(session: &Session, selected: HashSet<InstanceId>, tolerance: Tolerance) -> Result<Tally> {
-    let before = session.live.model();
+pub(super) async fn reinstall(
+    session: &Session,
+    selected: HashSet<InstanceId>,
+    tolerance: Tolerance,
+) -> Result<RunSummary> {
+    let before = session.deployment.snapshot();
     let mut inside = before.with_contents(selected.clone());
     inside.retain(|id| selected.contains(id) || before.exists(id));
-    let mut tally = converge::tear_down(session, &inside, &HashSet::new(), tolerance).await?;
-    if tally.is_ok() {
-        let model = session.live.model();
-        let instances = model.records.values().map(|record| (&**record, model.definition(record)));
-        tally.add(session.run_graph(install::graph(instances, &inside, Action::Replace), None).await);
+    let mut summary = apply::tear_down(session, &inside, &HashSet::new(), tolerance).await?;
+    if summary.is_ok() {
+        let snapshot = session.deployment.snapshot();
+        let instances = snapshot.records.values().map(|record| (&**record, snapshot.definition(record)));
+        summary.add(session.run_graph(install::graph(instances, &inside, Action::Replace), None).await);
     }
-    Ok(tally)
+    Ok(summary)
 }
 
-fn maps(model: &Model, id: &InstanceId, operation: &str) -> bool {
-    Call::of_node(&model.definition(&model.records[id]), operation).is_some()
+fn maps(snapshot: &DeploymentSnapshot, id: &InstanceId, operation: &str) -> bool {
+    Call::of_node(&snapshot.definition(&snapshot.records[id]), operation).is_some()
 }
 
-pub(super) async fn heal(run: &Run, allowed: &HashSet<InstanceId>) -> Result<Tally> {
+pub(super) async fn heal(run: &Run, allowed: &HashSet<InstanceId>) -> Result<RunSummary> {
     let session = &run.session;
     let given: Parameters = parameters(run)?;
-    let model = session.live.model();
+    let snapshot = session.deployment.snapshot();
     let mut scope = allowed.clone();
     if let Some(name) = &given.node_instance_id {
-        let named = model.named(name).map_err(Error::refused)?;
+        let named = snapshot.named(name).map_err(Error::refused)?;
         scope = &scope
-            & &model.with_contents(named.into_iter().map(|id| model.records[&id].instance.host.clone().unwrap_or(id)));
+            & &snapshot
+                .with_contents(named.into_iter().map(|id| snapshot.records[&id].instance.host.clone().unwrap_or(id)));
     }
     run.begin(None, false).await?;
     if given.force_reinstall {
         return reinstall(session, scope, tolerance(given.ignore_failure)).await;
     }
 
-    let mut tally = Tally::default();
+    let mut summary = RunSummary::default();
     if given.check_status {
-        let graph = Sweep { model: &model, selected: &scope, order: Order::Any }.check_status(Tolerance::Ignore);
-        tally.add(session.run_graph(graph, None).await);
+        let graph = Sweep { snapshot: &snapshot, selected: &scope, order: Order::Any }.check_status(Tolerance::Ignore);
+        summary.add(session.run_graph(graph, None).await);
     }
-    let model = session.live.model();
-    let is_unhealthy = |id: &InstanceId| match &model.records[id] {
+    let snapshot = session.deployment.snapshot();
+    let is_unhealthy = |id: &InstanceId| match &snapshot.records[id] {
         record if record.state != InstanceState::Started => record.state.exists() || given.node_instance_id.is_some(),
-        record if maps(&model, id, CHECK_STATUS) => record.health.as_ref().is_some_and(|health| !health.is_ok),
+        record if maps(&snapshot, id, CHECK_STATUS) => record.health.as_ref().is_some_and(|health| !health.is_ok),
         _ => given.node_instance_id.is_some(),
     };
     let (healable, mut broken): (HashSet<_>, HashSet<_>) =
-        scope.into_iter().filter(is_unhealthy).partition(|id| maps(&model, id, HEAL));
-    let healable = &healable - &model.with_contents(broken.clone());
-    let graph = Sweep { model: &model, selected: &healable, order: Order::TargetsFirst }.operations(
+        scope.into_iter().filter(is_unhealthy).partition(|id| maps(&snapshot, id, HEAL));
+    let healable = &healable - &snapshot.with_contents(broken.clone());
+    let graph = Sweep { snapshot: &snapshot, selected: &healable, order: Order::TargetsFirst }.operations(
         Verb::HEAL,
         &[PREHEAL, HEAL, POSTHEAL],
         &Values::new(),
@@ -92,20 +98,20 @@ pub(super) async fn heal(run: &Run, allowed: &HashSet<InstanceId>) -> Result<Tal
     let mut healing = session.run_graph(graph, None).await;
     for id in healing.done.keys() {
         session
-            .live
+            .deployment
             .update(id, |record| (record.health, record.error, record.failed_operation) = (None, None, None))?;
     }
     broken.extend(healing.failed.drain().chain(healing.skipped.drain()));
-    tally.add(healing);
+    summary.add(healing);
 
     if !given.allow_reinstall {
         for id in &broken {
             let message = "it can only be healed by reinstalling it, and `allow_reinstall` is false".into();
-            session.emit(Some(session.who(&model.records[id].instance, None)), What::Failed { message });
+            session.emit(Some(session.source_of(&snapshot.records[id].instance, None)), EventKind::Failed { message });
         }
-        tally.failed.extend(broken);
-    } else if tally.is_ok() {
-        tally.add(reinstall(session, broken, tolerance(given.ignore_failure)).await?);
+        summary.failed.extend(broken);
+    } else if summary.is_ok() {
+        summary.add(reinstall(session, broken, tolerance(given.ignore_failure)).await?);
     }
-    Ok(tally)
+    Ok(summary)
 }

@@ -7,11 +7,12 @@ use std::sync::Arc;
 use rand::seq::IndexedRandom;
 
 use super::drive::{Ending, Run};
+use super::plan::apply;
+use super::plan::preflight::Preflight;
 use super::plan::{Plan, Selection};
-use super::preflight::Preflight;
-use super::{Error, Origin, Result, Runner, converge, snapshot};
+use super::{Error, Origin, Result, Runner, revision};
 use crate::blueprint::{Arguments, NodeId, Report, dotted};
-use crate::engine::Live;
+use crate::engine::OpenDeployment;
 use crate::state::{Deployment, DeploymentId, DeploymentState, Labels, Revision};
 use crate::topology::{Evaluator, Expansion, Instance, Need, Scope, Topology, Values, has_calls};
 use crate::workflow::converge::Action;
@@ -55,7 +56,7 @@ impl Install {
 }
 
 /// Hears of the deployment once it has its new revision, and of the files that this was parsed from.
-type Staged<'a> = &'a (dyn Fn(&Arc<Live>, &[PathBuf]) + Sync);
+type Staged<'a> = &'a (dyn Fn(&Arc<OpenDeployment>, &[PathBuf]) + Sync);
 
 struct Prepared {
     run: Run,
@@ -81,19 +82,19 @@ impl Runner {
         }
     }
 
-    pub async fn install(&self, request: Install) -> Result<Arc<Live>> {
+    pub async fn install(&self, request: Install) -> Result<Arc<OpenDeployment>> {
         self.install_watched(request, &|_, _| {}).await
     }
 
-    pub(super) async fn install_watched(&self, request: Install, staged: Staged<'_>) -> Result<Arc<Live>> {
+    pub(super) async fn install_watched(&self, request: Install, staged: Staged<'_>) -> Result<Arc<OpenDeployment>> {
         let _lock = self.lock(&request.id, "install").await?;
         let Prepared { run, plan, selection, is_new_revision } = self.prepare_install(request, false, staged).await?;
         self.get_consent(&run, &plan).await?;
         run.begin(Some(DeploymentState::Installing), is_new_revision).await?;
-        let tally = converge::converge(&run.session, plan, &selection).await?;
-        let outcome = run.outcome(&tally);
-        let live = run.session.live.clone();
-        run.finish(&tally, outcome, Ending::Keep).await.map(|()| live)
+        let summary = apply::converge(&run.session, plan, &selection).await?;
+        let outcome = run.outcome(&summary);
+        let deployment = run.session.deployment.clone();
+        run.finish(&summary, outcome, Ending::Keep).await.map(|()| deployment)
     }
 
     async fn prepare_install(&self, request: Install, is_shown: bool, staged: Staged<'_>) -> Result<Prepared> {
@@ -101,12 +102,13 @@ impl Runner {
         let existing = self.find(&request.id)?;
         let origin = match (request.origin.clone(), &existing) {
             (Some(origin), _) => origin,
-            (None, Some(live)) => Origin::stored(live)?,
+            (None, Some(deployment)) => Origin::stored(deployment)?,
             (None, None) => return Err(self.unknown(&request.id)),
         };
-        let live =
-            existing.clone().unwrap_or_else(|| Live::blank(&environment.store, &environment.mask, &request.id).into());
-        let before = live.deployment(Deployment::clone);
+        let deployment = existing
+            .clone()
+            .unwrap_or_else(|| OpenDeployment::blank(&environment.store, &environment.mask, &request.id).into());
+        let before = deployment.read(Deployment::clone);
         if request.is_default_id && existing.is_some() && before.summary.blueprint != origin.path {
             let (id, from) = (&request.id, before.summary.blueprint.display());
             return Err(Error::refused(format!(
@@ -114,7 +116,7 @@ impl Runner {
             )));
         }
         if environment.settings.refresh {
-            live.update_deployment(|deployment| deployment.pins.clear())?;
+            deployment.update_deployment(|stored| stored.pins.clear())?;
         }
 
         let mut inputs = if request.drops_stored_inputs { Arguments::default() } else { before.inputs.clone() };
@@ -122,13 +124,13 @@ impl Runner {
         inputs.extend(request.inputs.clone());
         environment.mask.learn_fields(&inputs.to_values());
         let mut loaded =
-            self.loader.load(&origin, Some(inputs.clone()), request.report.clone(), Some(live.clone())).await?;
+            self.loader.load(&origin, Some(inputs.clone()), request.report.clone(), Some(deployment.clone())).await?;
         inputs.values.retain(|name, _| loaded.topology.inputs.contains_key(name));
         let scaled =
             before.scaled.iter().filter(|(name, scaled)| loaded.topology.count(name).default == scaled.declared);
         let scaled: Vec<_> = scaled.map(|(name, scaled)| (name.clone(), *scaled)).collect();
-        let existing: Vec<_> =
-            live.with_model(|model| model.records.values().map(|record| record.instance.clone()).collect());
+        let existing: Vec<_> = deployment
+            .with_snapshot(|snapshot| snapshot.records.values().map(|record| record.instance.clone()).collect());
         let instances = match expand(
             &loaded.topology,
             &existing,
@@ -142,30 +144,30 @@ impl Runner {
         };
         self.user.warn(&loaded.report);
 
-        let shown_before = shown_values(&live.newest().1);
-        let revision = Arc::new(snapshot::take(&live, &origin, loaded.topology, &loaded.read)?);
+        let shown_before = shown_values(&deployment.newest().1);
+        let revision = Arc::new(revision::take(&deployment, &origin, loaded.topology, &loaded.read)?);
         let revision_id = revision.id();
         let is_new_revision = revision_id != before.revision;
-        live.stage(revision_id, revision.clone(), instances);
-        staged(&live, &loaded.read);
-        live.update_deployment(|deployment| {
-            (deployment.inputs, deployment.excluded, deployment.scaled) =
+        deployment.stage(revision_id, revision.clone(), instances);
+        staged(&deployment, &loaded.read);
+        deployment.update_deployment(|stored| {
+            (stored.inputs, stored.excluded, stored.scaled) =
                 (inputs, request.exclude.clone(), scaled.into_iter().collect());
-            deployment.overrides.clear();
-            deployment.given_labels.retain(|_, _| !request.drops_stored_inputs);
-            deployment.given_labels.extend(request.labels.clone());
-            deployment.summary.blueprint = origin.path;
+            stored.overrides.clear();
+            stored.given_labels.retain(|_, _| !request.drops_stored_inputs);
+            stored.given_labels.extend(request.labels.clone());
+            stored.summary.blueprint = origin.path;
             if request.origin.is_some() {
-                deployment.summary.installed_in = request.directory;
+                stored.summary.installed_in = request.directory;
             }
-            describe(deployment, &revision.topology, is_new_revision);
+            describe(stored, &revision.topology, is_new_revision);
         })?;
-        self.check_parent(&live)?;
-        for used in live.deployment(|deployment| deployment.summary.uses.clone()) {
-            self.refuse_cycle(&live.id, &used)?;
+        self.check_parent(&deployment)?;
+        for used in deployment.read(|stored| stored.summary.uses.clone()) {
+            self.refuse_cycle(&deployment.id, &used)?;
         }
 
-        let run = self.prepare(live.clone(), "install", Values::new());
+        let run = self.prepare(deployment.clone(), "install", Values::new());
         let selection =
             Selection { only: request.only, exclude: request.exclude, replace: environment.settings.replace.clone() };
         let mut plan = Plan::make(&run.session, &selection, is_shown).await?;
@@ -179,14 +181,14 @@ impl Runner {
         Ok(Prepared { run, plan, selection, is_new_revision })
     }
 
-    fn check_parent(&self, live: &Live) -> Result<()> {
-        let Some(mut parent) = live.deployment(|deployment| deployment.summary.parent()) else { return Ok(()) };
+    fn check_parent(&self, deployment: &OpenDeployment) -> Result<()> {
+        let Some(mut parent) = deployment.read(|stored| stored.summary.parent()) else { return Ok(()) };
         let summaries = self.environment.store.summaries()?;
         for _ in 0..=summaries.len() {
-            if parent == live.id {
+            if parent == deployment.id {
                 return Err(Error::refused(format!(
                     "the deployments form a cycle: `{}` would be its own ancestor",
-                    live.id
+                    deployment.id
                 )));
             }
             match summaries.iter().find(|summary| summary.id == parent) {
@@ -201,7 +203,8 @@ impl Runner {
     async fn get_consent(&self, run: &Run, plan: &Plan) -> Result<()> {
         let at_stake = plan.entries.values().filter(|planned| !planned.destroys.is_empty() && planned.error.is_none());
         let line = |planned: &super::Planned| {
-            let (name, verb) = (run.session.who(&planned.definition.instance, None), planned.action().verb().doing);
+            let (name, verb) =
+                (run.session.source_of(&planned.definition.instance, None), planned.action().verb().doing);
             format!(
                 "{verb} `{}` {} {}",
                 name.name(),

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use crate::engine::{Event, Level, Sink, What, lock};
+use crate::engine::{Event, EventKind, Level, Sink, lock};
 use crate::state::{LogLine, Mask, RunOutcome, RunRecord, Store};
 
 const MAX_BYTES: usize = 4 << 20;
@@ -68,13 +68,15 @@ impl Sink for Journal {
     fn emit(&self, event: &Event) {
         self.next.emit(event);
         let (level, message) = match &event.what {
-            What::OperationStarted { attempt: 0 } => (Level::Info, "started".into()),
-            What::Progress { message } => (Level::Info, message.clone()),
-            What::Log { level, message } => (*level, message.clone()),
-            What::Retrying { message, seconds } => (Level::Warning, format!("{message}; retrying in {seconds:.1}s")),
-            What::Finished { action, seconds } => (Level::Info, format!("{action} in {seconds:.1}s")),
-            What::Failed { message } => (Level::Error, message.clone()),
-            What::Skipped { message } => (Level::Warning, format!("skipped: {message}")),
+            EventKind::OperationStarted { attempt: 0 } => (Level::Info, "started".into()),
+            EventKind::Progress { message } => (Level::Info, message.clone()),
+            EventKind::Log { level, message } => (*level, message.clone()),
+            EventKind::Retrying { message, seconds } => {
+                (Level::Warning, format!("{message}; retrying in {seconds:.1}s"))
+            }
+            EventKind::Finished { action, seconds } => (Level::Info, format!("{action} in {seconds:.1}s")),
+            EventKind::Failed { message } => (Level::Error, message.clone()),
+            EventKind::Skipped { message } => (Level::Warning, format!("skipped: {message}")),
             _ => return,
         };
         let mut state = lock(&self.state);
@@ -82,7 +84,7 @@ impl Sink for Journal {
         state.bytes += message.len() + size_of::<LogLine>();
         let who = event.who.as_ref();
         let message = match &event.what {
-            What::Failed { .. } => {
+            EventKind::Failed { .. } => {
                 state.failures.push(format!("`{}`: {message}", who.map_or("", |who| who.name())));
                 message
             }

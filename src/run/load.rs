@@ -14,7 +14,7 @@ use crate::blueprint::{
     self, Arguments, CORE_TYPES, CORE_TYPES_PATH, Catalog, Definitions, Location, Report, Source, VERSIONS, normalized,
     quoted,
 };
-use crate::engine::{Live, Mapped, Remote};
+use crate::engine::{Mapped, OpenDeployment, Remote};
 use crate::topology::{self, Topology};
 use crate::yaml::MAX_FILE_BYTES;
 
@@ -58,13 +58,13 @@ impl Origin {
         MAIN_FILES.iter().map(Path::new).find(|path| path.is_file()).map(|path| Origin::find(path, None))
     }
 
-    pub fn stored(live: &Live) -> Result<Origin> {
-        let revision = live.newest().1;
+    pub fn stored(deployment: &OpenDeployment) -> Result<Origin> {
+        let revision = deployment.newest().1;
         let read = |(name, file): (&String, &crate::state::FileEntry)| -> Result<_> {
-            Ok((name.clone(), Content { bytes: live.content(&file.digest)?, is_executable: file.is_executable }))
+            Ok((name.clone(), Content { bytes: deployment.content(&file.digest)?, is_executable: file.is_executable }))
         };
         let contents: Contents = revision.files.iter().map(read).collect::<Result<_>>()?;
-        let path = live.deployment(|deployment| deployment.summary.blueprint.clone());
+        let path = deployment.read(|stored| stored.summary.blueprint.clone());
         Ok(Origin {
             main: revision.main_file.clone().into(),
             path,
@@ -139,7 +139,7 @@ impl Loader {
         origin: &Origin,
         inputs: Option<Arguments>,
         mut report: Report,
-        pins: Option<Arc<Live>>,
+        pins: Option<Arc<OpenDeployment>>,
     ) -> Result<Loaded> {
         let source = self.files(origin.clone(), pins);
         let work = tokio::task::spawn_blocking(move || {
@@ -166,7 +166,7 @@ impl Loader {
         catalog.filter(|_| !report.has_errors()).ok_or_else(|| Error::Blueprint(report.into()))
     }
 
-    fn files(&self, origin: Origin, pins: Option<Arc<Live>>) -> Files {
+    fn files(&self, origin: Origin, pins: Option<Arc<OpenDeployment>>) -> Files {
         Files {
             loader: self.clone(),
             origin,
@@ -180,7 +180,7 @@ impl Loader {
 struct Files {
     loader: Loader,
     origin: Origin,
-    pins: Option<Arc<Live>>,
+    pins: Option<Arc<OpenDeployment>>,
     read: RefCell<Vec<PathBuf>>,
     runtime: tokio::runtime::Handle,
 }
@@ -215,9 +215,9 @@ impl Source for Files {
     fn fetch(&self, url: &Url) -> Result<Vec<u8>, String> {
         let remote = &self.loader.remote;
         let fetched = match (&self.pins, remote.locate(url.as_str())) {
-            (Some(live), _) => {
-                let digest = self.runtime.block_on(live.fetch(remote, url.as_str(), None, MAX_FILE_BYTES));
-                digest.and_then(|digest| Ok(live.content(&digest)?.to_vec()))
+            (Some(deployment), _) => {
+                let digest = self.runtime.block_on(deployment.fetch(remote, url.as_str(), None, MAX_FILE_BYTES));
+                digest.and_then(|digest| Ok(deployment.content(&digest)?.to_vec()))
             }
             (None, Mapped::Url(url)) => self.runtime.block_on(remote.get(&url, None, MAX_FILE_BYTES)),
             (None, Mapped::Path(path)) => {

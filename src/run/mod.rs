@@ -1,19 +1,16 @@
 //! Drives a command: takes the lock, checks what can be known, then runs task graphs in sequence.
 
-pub mod adopt;
 mod archive;
 mod children;
-mod compare;
-mod converge;
 mod drive;
 mod heal;
+pub(crate) mod import;
 mod install;
 mod journal;
 mod load;
 mod plan;
-mod preflight;
+mod revision;
 mod scale;
-mod snapshot;
 mod uninstall;
 mod users;
 mod watch;
@@ -30,7 +27,8 @@ pub use watch::Watched;
 pub use workflows::{RunWorkflow, UPDATE, unavailable};
 
 use crate::blueprint::Report;
-use crate::engine::{Environment, Failure, Sink};
+pub use crate::compat::run::*;
+use crate::engine::{self, Environment, Failure, Sink};
 use crate::state::{self, DeploymentId};
 
 #[derive(Debug, thiserror::Error)]
@@ -87,6 +85,12 @@ impl From<Failure> for Error {
             Failure::Interrupted => Error::Interrupted,
             other => Error::Failed(other.to_string()),
         }
+    }
+}
+
+impl From<engine::Error> for Error {
+    fn from(error: engine::Error) -> Error {
+        Failure::from(error).into()
     }
 }
 

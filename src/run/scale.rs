@@ -6,15 +6,16 @@ use std::sync::Arc;
 use serde::Deserialize;
 
 use super::drive::Run;
-use super::preflight::Preflight;
+use super::plan::apply;
+use super::plan::preflight::Preflight;
 use super::workflows::{excluded, parameters, tolerance};
-use super::{Error, Result, converge, expand};
+use super::{Error, Result, expand};
 use crate::blueprint::{NodeId, and_suggestion};
-use crate::engine::{Level, Session, Tally};
+use crate::engine::{Level, RunSummary, Session};
 use crate::state::Scaled;
 use crate::topology::{Instance, InstanceId, Topology};
 use crate::workflow::converge::Action;
-use crate::workflow::{Model, Tolerance, install};
+use crate::workflow::{DeploymentSnapshot, Tolerance, install};
 
 #[derive(Deserialize)]
 #[serde(untagged)]
@@ -37,15 +38,14 @@ struct Parameters {
     rollback_if_failed: Option<bool>,
 }
 
-pub(super) async fn scale(run: &Run) -> Result<Tally> {
+pub(super) async fn scale(run: &Run) -> Result<RunSummary> {
     let session = &run.session;
     let given: Parameters = parameters(run)?;
-    let topology = &session.live.newest().1.topology;
+    let topology = &session.deployment.newest().1.topology;
     let entity = entity(topology, &given)?;
     let count = topology.count(&entity);
-    let current = session
-        .live
-        .deployment(|deployment| deployment.scaled.get(&entity).map_or(count.default, |scaled| scaled.current));
+    let current =
+        session.deployment.read(|stored| stored.scaled.get(&entity).map_or(count.default, |scaled| scaled.current));
     let delta = given.delta.unwrap_or(1);
     let Some(next) =
         current.checked_add_signed(delta).filter(|next| *next >= count.min && count.max.is_none_or(|max| *next <= max))
@@ -58,20 +58,20 @@ pub(super) async fn scale(run: &Run) -> Result<Tally> {
         return Err(Error::refused(format!("`{entity}` cannot go from {current} instances by {delta:+}: its {bound}")));
     };
 
-    let model = session.live.model();
-    let existing = in_order_of_staying(&model, &entity, &given, delta)?;
+    let snapshot = session.deployment.snapshot();
+    let existing = in_order_of_staying(&snapshot, &entity, &given, delta)?;
     let (arrivals, departures) = restage(session, &entity, next, &existing)?;
-    let definitions: Vec<_> = arrivals.iter().filter_map(|id| session.live.wanted(id)).collect();
+    let definitions: Vec<_> = arrivals.iter().filter_map(|id| session.deployment.wanted(id)).collect();
     Preflight::of_install(session, definitions.iter().collect()).await?;
     run.begin(None, false).await?;
-    let mut tally = apply(session, &arrivals, &departures, tolerance(given.ignore_failure)).await?;
+    let mut summary = apply(session, &arrivals, &departures, tolerance(given.ignore_failure)).await?;
 
-    if !tally.failed.is_empty() && !arrivals.is_empty() && given.rollback_if_failed != Some(false) {
+    if !summary.failed.is_empty() && !arrivals.is_empty() && given.rollback_if_failed != Some(false) {
         session.say(Level::Warning, format!("taking `{entity}` back to {current} instances"));
         let (arrivals, departures) = restage(session, &entity, current, &existing)?;
-        tally.add(apply(session, &arrivals, &departures, Tolerance::Ignore).await?);
+        summary.add(apply(session, &arrivals, &departures, Tolerance::Ignore).await?);
     }
-    Ok(tally)
+    Ok(summary)
 }
 
 fn entity(topology: &Topology, given: &Parameters) -> Result<NodeId> {
@@ -87,13 +87,18 @@ fn entity(topology: &Topology, given: &Parameters) -> Result<NodeId> {
 }
 
 /// The instances, with those that must stay first and those that must go last.
-fn in_order_of_staying(model: &Model, entity: &NodeId, given: &Parameters, delta: isize) -> Result<Vec<Arc<Instance>>> {
+fn in_order_of_staying(
+    snapshot: &DeploymentSnapshot,
+    entity: &NodeId,
+    given: &Parameters,
+    delta: isize,
+) -> Result<Vec<Arc<Instance>>> {
     // The instance of the entity that an instance is, or belongs to.
     let unit = |instance: &Instance| {
         let slot = instance.groups.iter().find(|slot| slot.group == *entity).map(|slot| slot.id.clone());
         slot.or_else(|| (instance.node == *entity).then(|| instance.id.clone()))
     };
-    let mut instances: Vec<_> = model.records.values().map(|record| record.instance.clone()).collect();
+    let mut instances: Vec<_> = snapshot.records.values().map(|record| record.instance.clone()).collect();
     let units = |names: &Option<Names>| -> Result<HashSet<InstanceId>> {
         let names = match names {
             None => &[][..],
@@ -139,27 +144,27 @@ fn restage(
     count: usize,
     existing: &[Arc<Instance>],
 ) -> Result<(HashSet<InstanceId>, HashSet<InstanceId>)> {
-    let live = &session.live;
-    let (id, revision) = live.newest();
-    if let Some(behind) = live.model().records.values().find(|record| record.revision != id && record.state.exists()) {
+    let deployment = &session.deployment;
+    let (id, revision) = deployment.newest();
+    if let Some(behind) =
+        deployment.snapshot().records.values().find(|record| record.revision != id && record.state.exists())
+    {
         return Err(Error::refused(format!(
             "`{}` is not up to date with the blueprint; finish with `ctl install` first",
             behind.instance.node
         )));
     }
     let declared = revision.topology.count(entity).default;
-    live.update_deployment(|deployment| {
-        _ = deployment.scaled.insert(entity.clone(), Scaled { declared, current: count })
-    })?;
-    let scaled: HashMap<_, _> = live.deployment(|deployment| {
-        deployment.scaled.iter().map(|(name, scaled)| (name.clone(), scaled.current)).collect()
-    });
+    deployment
+        .update_deployment(|stored| _ = stored.scaled.insert(entity.clone(), Scaled { declared, current: count }))?;
+    let scaled: HashMap<_, _> =
+        deployment.read(|stored| stored.scaled.iter().map(|(name, scaled)| (name.clone(), scaled.current)).collect());
     let instances = expand(&revision.topology, existing, &scaled).map_err(|error| Error::refused(error.message))?;
-    let before: HashSet<_> = live.with_model(|model| model.records.keys().cloned().collect());
+    let before: HashSet<_> = deployment.with_snapshot(|snapshot| snapshot.records.keys().cloned().collect());
     let after: HashSet<_> = instances.iter().map(|instance| instance.id.clone()).collect();
-    live.stage(id, revision.clone(), instances);
+    deployment.stage(id, revision.clone(), instances);
 
-    Ok((&(&after - &before) - &excluded(live, &live.model()), &before - &after))
+    Ok((&(&after - &before) - &excluded(deployment, &deployment.snapshot()), &before - &after))
 }
 
 async fn apply(
@@ -167,14 +172,17 @@ async fn apply(
     arrivals: &HashSet<InstanceId>,
     departures: &HashSet<InstanceId>,
     tolerance: Tolerance,
-) -> Result<Tally> {
-    let mut tally = converge::tear_down(session, departures, departures, tolerance).await?;
-    if tally.is_ok() {
-        let (model, newest) = (session.live.model(), session.live.newest().0);
-        let instances: Vec<_> =
-            model.records.iter().filter_map(|(id, record)| Some((&**record, session.live.wanted(id)?))).collect();
+) -> Result<RunSummary> {
+    let mut summary = apply::tear_down(session, departures, departures, tolerance).await?;
+    if summary.is_ok() {
+        let (snapshot, newest) = (session.deployment.snapshot(), session.deployment.newest().0);
+        let instances: Vec<_> = snapshot
+            .records
+            .iter()
+            .filter_map(|(id, record)| Some((&**record, session.deployment.wanted(id)?)))
+            .collect();
         let current = instances.into_iter().filter(|(record, _)| record.revision == newest);
-        tally.add(session.run_graph(install::graph(current, arrivals, Action::Create), None).await);
+        summary.add(session.run_graph(install::graph(current, arrivals, Action::Create), None).await);
     }
-    Ok(tally)
+    Ok(summary)
 }

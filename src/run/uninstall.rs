@@ -3,9 +3,10 @@
 use std::collections::HashSet;
 
 use super::drive::Ending;
-use super::{Error, Result, Runner, converge, workflows};
+use super::plan::apply;
+use super::{Error, Result, Runner, workflows};
 use crate::blueprint::{self, Arguments, Report, Role, quoted};
-use crate::engine::{Level, Live};
+use crate::engine::{Level, OpenDeployment};
 use crate::state::{DeploymentId, DeploymentState};
 use crate::topology::Values;
 use crate::workflow::Verb;
@@ -21,25 +22,25 @@ pub struct Uninstall {
 impl Runner {
     pub async fn uninstall(&self, request: Uninstall) -> Result<()> {
         let _lock = self.lock(&request.id, "uninstall").await?;
-        let live = self.require(&request.id)?;
-        self.refuse_if_used(&live.id)?;
-        self.override_inputs(&live, request.inputs, request.report)?;
+        let deployment = self.require(&request.id)?;
+        self.refuse_if_used(&deployment.id)?;
+        self.override_inputs(&deployment, request.inputs, request.report)?;
         let parameters = Values::from_iter([("ignore_failure".into(), request.ignore_failure.into())]);
-        let run = self.prepare(live.clone(), "uninstall", parameters);
+        let run = self.prepare(deployment.clone(), "uninstall", parameters);
         run.begin(Some(DeploymentState::Uninstalling), false).await?;
 
-        let everything = live.with_model(|model| model.records.keys().cloned().collect());
+        let everything = deployment.with_snapshot(|snapshot| snapshot.records.keys().cloned().collect());
         let tolerance = workflows::tolerance(request.ignore_failure);
-        let mut tally = converge::tear_down(&run.session, &everything, &HashSet::new(), tolerance).await?;
-        let model = live.model();
-        let left: Vec<_> = model.records.values().filter(|record| record.state.exists()).collect();
-        tally.done.retain(|id, verb| !model.exists(id) && *verb != Verb::KEEP);
-        let outcome = run.outcome(&tally);
+        let mut summary = apply::tear_down(&run.session, &everything, &HashSet::new(), tolerance).await?;
+        let snapshot = deployment.snapshot();
+        let left: Vec<_> = snapshot.records.values().filter(|record| record.state.exists()).collect();
+        summary.done.retain(|id, verb| !snapshot.exists(id) && *verb != Verb::KEEP);
+        let outcome = run.outcome(&summary);
         let ending = match (&outcome, left.as_slice()) {
             (Err(_), _) => Ending::Keep,
             (Ok(()), []) => Ending::Forget,
             (Ok(()), _) => {
-                let names = left.iter().map(|record| run.session.who(&record.instance, None).name().to_string());
+                let names = left.iter().map(|record| run.session.source_of(&record.instance, None).name().to_string());
                 run.session.say(
                     Level::Warning,
                     format!(
@@ -50,7 +51,7 @@ impl Runner {
                 Ending::LeftOver
             }
         };
-        run.finish(&tally, outcome, ending).await
+        run.finish(&summary, outcome, ending).await
     }
 
     /// Drops the record and touches nothing. Needs no key.
@@ -60,17 +61,22 @@ impl Runner {
         if store.summaries()?.iter().all(|summary| summary.id != *id) {
             return Err(self.unknown(id));
         }
-        if let Ok(Some(live)) = self.find(id) {
-            live.clean_scratch(true);
+        if let Ok(Some(deployment)) = self.find(id) {
+            deployment.clean_scratch(true);
         }
         store.forget_deployment(id);
         Ok(store.flush().await?)
     }
 
     /// Inputs that are given to a workflow beat those of every revision, until the next install.
-    pub(super) fn override_inputs(&self, live: &Live, inputs: Arguments, mut report: Report) -> Result<()> {
+    pub(super) fn override_inputs(
+        &self,
+        deployment: &OpenDeployment,
+        inputs: Arguments,
+        mut report: Report,
+    ) -> Result<()> {
         self.environment.mask.learn_fields(&inputs.to_values());
-        let revision = live.newest().1;
+        let revision = deployment.newest().1;
         let blueprint = &revision.topology.blueprint;
         let mut schema = blueprint.inputs.clone();
         schema.values_mut().for_each(|declared| declared.required = false);
@@ -79,9 +85,9 @@ impl Runner {
             return Err(Error::Blueprint(report.into()));
         }
         bound.retain(|name, _| inputs.values.contains_key(name));
-        Ok(live.update_deployment(|deployment| {
-            deployment.overrides.extend(bound);
-            deployment.inputs.extend(inputs);
+        Ok(deployment.update_deployment(|stored| {
+            stored.overrides.extend(bound);
+            stored.inputs.extend(inputs);
         })?)
     }
 }

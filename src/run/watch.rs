@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Error, Install, Result, Runner};
 use crate::blueprint::{Implementation, normalized};
-use crate::engine::Live;
+use crate::engine::OpenDeployment;
 use crate::state::Digest;
 
 /// Editors save in several steps, which follow each other closer than this.
@@ -25,7 +25,7 @@ pub trait Watched {
     fn request(&self) -> Result<Install>;
     /// The main file and the inputs' files and folders, even if they cannot be read.
     fn named_paths(&self) -> Vec<PathBuf>;
-    fn ended(&self, outcome: Result<Arc<Live>>);
+    fn ended(&self, outcome: Result<Arc<OpenDeployment>>);
     fn saved(&self, path: &Path);
 }
 
@@ -57,24 +57,25 @@ impl Runner {
     }
 
     /// One install, and the first file that was saved during it.
-    async fn round(&self, files: &mut Files, watched: &impl Watched) -> (Result<Arc<Live>>, Option<PathBuf>) {
+    async fn round(&self, files: &mut Files, watched: &impl Watched) -> (Result<Arc<OpenDeployment>>, Option<PathBuf>) {
         files.begin(watched.named_paths());
         let (sender, mut staged) = unbounded_channel();
-        let tell = |live: &Arc<Live>, read: &[PathBuf]| _ = sender.send((live.clone(), read.to_vec()));
+        let tell =
+            |deployment: &Arc<OpenDeployment>, read: &[PathBuf]| _ = sender.send((deployment.clone(), read.to_vec()));
         let mut install = std::pin::pin!(async { self.install_watched(watched.request()?, &tell).await });
         let mut saved = None;
         let outcome = loop {
             tokio::select! {
-                Some((live, read)) = staged.recv() => files.stage(live, &read),
+                Some((deployment, read)) = staged.recv() => files.stage(deployment, &read),
                 outcome = &mut install => break outcome,
-                path = files.next_save(), if saved.is_none() && files.live.is_some() => {
+                path = files.next_save(), if saved.is_none() && files.deployment.is_some() => {
                     saved = Some(path);
                     self.environment.signals.outdated.cancel();
                 }
             }
         };
-        if let Ok((live, read)) = staged.try_recv() {
-            files.stage(live, &read);
+        if let Ok((deployment, read)) = staged.try_recv() {
+            files.stage(deployment, &read);
         }
         (outcome, saved)
     }
@@ -99,7 +100,7 @@ struct Files {
     changed: HashMap<PathBuf, bool>,
     /// The blueprint's own files and the inputs', with what this round read in them.
     sources: BTreeMap<PathBuf, Option<Digest>>,
-    live: Option<Arc<Live>>,
+    deployment: Option<Arc<OpenDeployment>>,
     /// The blueprint could not be read, and any new file may be the missing piece.
     heeds_new_files: bool,
 }
@@ -115,7 +116,7 @@ impl Files {
         let watcher = notify::recommended_watcher(forward)
             .map_err(|error| Error::Failed(format!("cannot watch files: {error}")))?;
         let (changed, sources) = Default::default();
-        Ok(Files { watcher, events, changed, sources, live: None, heeds_new_files: false })
+        Ok(Files { watcher, events, changed, sources, deployment: None, heeds_new_files: false })
     }
 
     /// Watches the nearest folder that exists, and for a link also its target's.
@@ -128,7 +129,7 @@ impl Files {
     }
 
     fn begin(&mut self, named: Vec<PathBuf>) {
-        (self.live, self.heeds_new_files) = (None, false);
+        (self.deployment, self.heeds_new_files) = (None, false);
         self.changed.clear();
         self.sources.clear();
         while self.events.try_recv().is_ok() {}
@@ -143,8 +144,8 @@ impl Files {
     }
 
     /// From here on the round's own copy tells what it has read.
-    fn stage(&mut self, live: Arc<Live>, read: &[PathBuf]) {
-        let revision = live.newest().1;
+    fn stage(&mut self, deployment: Arc<OpenDeployment>, read: &[PathBuf]) {
+        let revision = deployment.newest().1;
         let folder = revision.folder.clone().unwrap_or_default();
         let copied: BTreeMap<_, _> =
             revision.files.iter().map(|(name, file)| (normalized(&folder.join(name)), &file.digest)).collect();
@@ -160,14 +161,14 @@ impl Files {
         one_of_each_folder.values().for_each(|path| self.watch_around(path));
         // A save may have come before its folder was watched.
         self.changed.extend(self.sources.keys().chain(copied.keys()).map(|path| (path.clone(), false)));
-        self.live = Some(live);
+        self.deployment = Some(deployment);
     }
 
     /// The files and folders that operations read, with the digest of each file as the round has it.
     fn used(&self) -> BTreeMap<PathBuf, Option<Digest>> {
         let mut used = self.sources.clone();
-        let Some(live) = &self.live else { return used };
-        let revision = live.newest().1;
+        let Some(deployment) = &self.deployment else { return used };
+        let revision = deployment.newest().1;
         let Some(folder) = &revision.folder else { return used };
         let blueprint = &revision.topology.blueprint;
         let operations = blueprint.nodes.values().flat_map(|node| node.all_operations());
@@ -176,7 +177,7 @@ impl Files {
             _ => None,
         });
         used.extend(
-            scripts.chain(live.files_asked_for()).map(|(name, digest)| (normalized(&folder.join(name)), digest)),
+            scripts.chain(deployment.files_asked_for()).map(|(name, digest)| (normalized(&folder.join(name)), digest)),
         );
         used
     }
@@ -206,7 +207,7 @@ impl Files {
             let is_linked = || path.canonicalize().is_ok_and(|real| changed.contains_key(&real));
             (changed.contains_key(*path) || is_linked()) && digest_on_disk(path) != **digest
         };
-        let revision = self.live.as_ref().map(|live| live.newest().1).unwrap_or_default();
+        let revision = self.deployment.as_ref().map(|deployment| deployment.newest().1).unwrap_or_default();
         let is_addition = |(path, is_new): &(&PathBuf, &bool)| {
             let name = revision.folder.as_ref().and_then(|folder| path.strip_prefix(folder).ok()?.to_str());
             let copied = name.and_then(|name| revision.files.get(name)).map(|file| file.digest.clone());

@@ -8,17 +8,18 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::drive::{Ending, Run};
+use super::plan::apply;
+use super::plan::preflight::Preflight;
 use super::plan::{Plan, Selection};
-use super::preflight::Preflight;
-use super::{Error, Install, Result, Runner, Uninstall, converge, heal, scale};
+use super::{Error, Install, Result, Runner, Uninstall, heal, scale};
 use crate::blueprint::{self, Activity, Arguments, Report, Role, Workflow, quoted, suggestion};
-use crate::engine::{Level, Live, Registry, Tally, View, What, decode};
+use crate::engine::{EventKind, Level, OpenDeployment, Registry, RunSummary, View, decode};
 use crate::state::{DeploymentId, InstanceState};
 use crate::topology::python::is_truthy;
 use crate::topology::{InstanceId, Values};
 use crate::workflow::execute::{Order, Sweep};
 use crate::workflow::uninstall::Teardown;
-use crate::workflow::{Call, Filter, Model, Tolerance, Verb, operation};
+use crate::workflow::{Call, DeploymentSnapshot, Filter, Tolerance, Verb, operation};
 
 const BUILTIN: &str = crate::standard!("plugins.workflows.");
 /// Cloudify's later type files do not declare it, so a blueprint may use the name for its own.
@@ -96,8 +97,8 @@ impl Runner {
     /// Tells whether the workflow found drift.
     pub async fn run_workflow(&self, id: &DeploymentId, request: RunWorkflow) -> Result<bool> {
         let lock = self.lock(id, &format!("run-workflow {}", request.name)).await?;
-        let live = self.require(id)?;
-        let revision = live.newest().1;
+        let deployment = self.require(id)?;
+        let revision = deployment.newest().1;
         let declared = &revision.topology.blueprint.workflows;
         let workflow = declared.get(&request.name);
         let builtin = match workflow {
@@ -110,7 +111,7 @@ impl Runner {
                     "`{UPDATE}` has no parameter `{name}`; `ctl install` has the options for an update"
                 )));
             }
-            let exclude = live.deployment(|deployment| deployment.excluded.clone());
+            let exclude = deployment.read(|stored| stored.excluded.clone());
             drop(lock);
             return self
                 .install(Install {
@@ -127,26 +128,23 @@ impl Runner {
                 .unwrap_or_else(|| "`ctl run-workflow` lists them".into());
             return Err(Error::refused(format!("there is no workflow `{}`; {help}", request.name)));
         };
-        self.override_inputs(&live, request.inputs.clone(), request.report.clone())?;
-        let run = self.prepare(live.clone(), &request.name, bind_parameters(&live, workflow, &request)?);
+        self.override_inputs(&deployment, request.inputs.clone(), request.report.clone())?;
+        let run = self.prepare(deployment.clone(), &request.name, bind_parameters(&deployment, workflow, &request)?);
 
         let task = workflow.implementation.task();
-        let backend = self.environment.backends.find(task).filter(|_| builtin.is_none());
-        if let Some(why) = unavailable(workflow, &live.model(), &self.environment.backends) {
+        let backend = self.environment.backends.workflow(task).filter(|_| builtin.is_none());
+        if let Some(why) = unavailable(workflow, &deployment.snapshot(), &self.environment.backends) {
             return Err(Error::refused(format!("`{}` is not available: {why}", request.name)));
         }
-        let (tally, outcome) = match (builtin, backend) {
+        let (summary, outcome) = match (builtin, backend) {
             (Some(builtin), _) => {
-                let tally = self.run_builtin(&run, builtin).await?;
-                let outcome = run.outcome(&tally);
-                (tally, outcome)
+                let summary = self.run_builtin(&run, builtin).await?;
+                let outcome = run.outcome(&summary);
+                (summary, outcome)
             }
             (None, Some(backend)) => {
                 run.begin(None, false).await?;
-                (
-                    Tally::default(),
-                    backend.run_workflow(&workflow.implementation, &run.session).await.map_err(Error::from),
-                )
+                (RunSummary::default(), backend.run(&run.session, &workflow.implementation).await.map_err(Error::from))
             }
             (None, None) => {
                 return Err(Error::refused(format!(
@@ -155,17 +153,17 @@ impl Runner {
                 )));
             }
         };
-        let has_drifted = builtin == Some(Builtin::CheckDrift) && report_drift(&run, &tally);
-        run.finish(&tally, outcome, Ending::Keep).await.map(|()| has_drifted)
+        let has_drifted = builtin == Some(Builtin::CheckDrift) && report_drift(&run, &summary);
+        run.finish(&summary, outcome, Ending::Keep).await.map(|()| has_drifted)
     }
 
-    async fn run_builtin(&self, run: &Run, builtin: Builtin) -> Result<Tally> {
+    async fn run_builtin(&self, run: &Run, builtin: Builtin) -> Result<RunSummary> {
         let session = &run.session;
         let given: Parameters = parameters(run)?;
-        let model = session.live.model();
-        let selected = select(run, &model, &given.filter);
+        let snapshot = session.deployment.snapshot();
+        let selected = select(run, &snapshot, &given.filter);
         let sweep = |order| Sweep {
-            model: &model,
+            snapshot: &snapshot,
             selected: &selected,
             order: if given.run_by_dependency_order { order } else { Order::Any },
         };
@@ -173,7 +171,9 @@ impl Runner {
         let graph = match builtin {
             Builtin::Heal => return heal::heal(run, &selected).await,
             Builtin::Scale => return scale::scale(run).await,
-            Builtin::Install | Builtin::Update => return install_stored(run, &model, &given.filter, &selected).await,
+            Builtin::Install | Builtin::Update => {
+                return install_stored(run, &snapshot, &given.filter, &selected).await;
+            }
             Builtin::Uninstall => return self.uninstall_some(run, &given, &selected).await,
             Builtin::Reinstall => {
                 run.begin(None, false).await?;
@@ -181,7 +181,7 @@ impl Runner {
             }
             Builtin::Rollback => {
                 if given.full_rollback {
-                    self.refuse_if_used(&session.live.id)?;
+                    self.refuse_if_used(&session.deployment.id)?;
                 }
                 return roll_back(run, selected, given.full_rollback).await;
             }
@@ -205,19 +205,24 @@ impl Runner {
         Preflight::of_calls(session, graph.calls())?;
         run.begin(None, false).await?;
         if builtin == Builtin::CheckDrift {
-            selected.iter().try_for_each(|id| session.live.update(id, |record| record.drift = Value::Null))?;
+            selected.iter().try_for_each(|id| session.deployment.update(id, |record| record.drift = Value::Null))?;
         }
-        let mut tally = session.run_graph(graph, None).await;
-        if builtin == Builtin::Restart && tally.is_ok() {
-            let graph = Sweep { model: &session.live.model(), ..sweep(Order::TargetsFirst) }.start(inputs);
-            tally.add(session.run_graph(graph, None).await);
+        let mut summary = session.run_graph(graph, None).await;
+        if builtin == Builtin::Restart && summary.is_ok() {
+            let graph = Sweep { snapshot: &session.deployment.snapshot(), ..sweep(Order::TargetsFirst) }.start(inputs);
+            summary.add(session.run_graph(graph, None).await);
         }
-        Ok(tally)
+        Ok(summary)
     }
 
     /// Unlike the command, the workflow keeps the deployment, so that it can be installed again.
-    async fn uninstall_some(&self, run: &Run, given: &Parameters, selected: &HashSet<InstanceId>) -> Result<Tally> {
-        let (id, is_whole) = (&run.session.live.id, given.filter.is_empty());
+    async fn uninstall_some(
+        &self,
+        run: &Run,
+        given: &Parameters,
+        selected: &HashSet<InstanceId>,
+    ) -> Result<RunSummary> {
+        let (id, is_whole) = (&run.session.deployment.id, given.filter.is_empty());
         let descendants = if given.recursive { self.descendants_in_order(id, is_whole)? } else { vec![] };
         let after = |removed: usize| move |error: Error| if removed > 0 { error.after_changes() } else { error };
         for (removed, id) in descendants.iter().cloned().enumerate() {
@@ -230,16 +235,16 @@ impl Runner {
             self.refuse_if_used(id).map_err(after(descendants.len()))?;
         }
         run.begin(None, false).await?;
-        converge::tear_down(&run.session, selected, &HashSet::new(), tolerance(given.ignore_failure)).await
+        apply::tear_down(&run.session, selected, &HashSet::new(), tolerance(given.ignore_failure)).await
     }
 }
 
-fn bind_parameters(live: &Arc<Live>, workflow: &Workflow, request: &RunWorkflow) -> Result<Values> {
+fn bind_parameters(deployment: &Arc<OpenDeployment>, workflow: &Workflow, request: &RunWorkflow) -> Result<Values> {
     let mut report = request.report.clone();
     let role = Role::Parameter { allow_custom: request.allow_custom };
     let bound = blueprint::bind(
         &workflow.parameters,
-        &live.newest().1.topology.blueprint.data_types,
+        &deployment.newest().1.topology.blueprint.data_types,
         &request.parameters,
         role,
         &mut report,
@@ -247,23 +252,23 @@ fn bind_parameters(live: &Arc<Live>, workflow: &Workflow, request: &RunWorkflow)
     if report.has_errors() {
         return Err(Error::Blueprint(report.into()));
     }
-    let evaluate = |(name, node): (String, _)| match View::of(live).value(&node) {
+    let evaluate = |(name, node): (String, _)| match View::of(deployment).value(&node) {
         Ok(value) => Ok((name, value)),
-        Err(fault) => Err(Error::refused(format!("parameter `{name}`: {fault}"))),
+        Err(error) => Err(Error::refused(format!("parameter `{name}`: {error}"))),
     };
     bound.into_iter().map(evaluate).collect()
 }
 
 /// Why the workflow cannot run now, if it cannot.
-pub fn unavailable(workflow: &Workflow, model: &Model, backends: &Registry) -> Option<String> {
+pub fn unavailable(workflow: &Workflow, snapshot: &DeploymentSnapshot, backends: &Registry) -> Option<String> {
     // These do what is left to do, whatever the state.
     if matches!(Builtin::of(workflow), Some(Builtin::Install | Builtin::Uninstall | Builtin::Start)) {
         return None;
     }
     let task = workflow.implementation.task();
-    let ignores_types = backends.find(task).is_some_and(|backend| backend.ignores_required_types(task));
+    let ignores_types = backends.workflow(task).is_some_and(|handler| handler.ignores_required_types());
     let rules = &workflow.availability;
-    let states = || model.records.values().map(|record| record.state);
+    let states = || snapshot.records.values().map(|record| record.state);
     let holds = |activity: &Activity| match activity {
         Activity::All => states().all(|state| state == InstanceState::Started),
         Activity::None => states().all(|state| state != InstanceState::Started),
@@ -271,15 +276,16 @@ pub fn unavailable(workflow: &Workflow, model: &Model, backends: &Registry) -> O
             states().any(|state| state != InstanceState::Started) && states().any(InstanceState::exists)
         }
     };
-    let has_type =
-        |name: &String| model.records.values().any(|record| model.definition(record).template().types.includes(name));
+    let has_type = |name: &String| {
+        snapshot.records.values().any(|record| snapshot.definition(record).template().types.includes(name))
+    };
     if rules.available == Some(false) {
         Some("the blueprint switches it off".into())
     } else if !rules.node_instances_active.is_empty() && !rules.node_instances_active.iter().any(holds) {
         let started = states().filter(|state| *state == InstanceState::Started).count();
         Some(format!(
             "its `node_instances_active` rule does not hold with {started} of {} instances started",
-            model.records.len()
+            snapshot.records.len()
         ))
     } else if !ignores_types && !rules.node_types_required.is_empty() && !rules.node_types_required.iter().any(has_type)
     {
@@ -290,18 +296,18 @@ pub fn unavailable(workflow: &Workflow, model: &Model, backends: &Registry) -> O
 }
 
 /// What the filter passes, less what the last install left out.
-fn select(run: &Run, model: &Model, filter: &Filter) -> HashSet<InstanceId> {
+fn select(run: &Run, snapshot: &DeploymentSnapshot, filter: &Filter) -> HashSet<InstanceId> {
     for name in filter.node_ids.iter().chain(&filter.node_instance_ids) {
-        let _ = model.named(name).inspect_err(|why| run.session.say(Level::Warning, why));
+        let _ = snapshot.named(name).inspect_err(|why| run.session.say(Level::Warning, why));
     }
-    &filter.select(model) - &excluded(&run.session.live, model)
+    &filter.select(snapshot) - &excluded(&run.session.deployment, snapshot)
 }
 
 /// The instances that the last install was told to leave out, with their dependents.
-pub(super) fn excluded(live: &Live, model: &Model) -> HashSet<InstanceId> {
-    let nodes = live.deployment(|deployment| deployment.excluded.clone());
-    let named = model.records.iter().filter(|(_, record)| nodes.contains(&record.instance.node));
-    model.dag().with_dependents(named.map(|(id, _)| id))
+pub(super) fn excluded(deployment: &OpenDeployment, snapshot: &DeploymentSnapshot) -> HashSet<InstanceId> {
+    let nodes = deployment.read(|stored| stored.excluded.clone());
+    let named = snapshot.records.iter().filter(|(_, record)| nodes.contains(&record.instance.node));
+    snapshot.dag().with_dependents(named.map(|(id, _)| id))
 }
 
 fn refuse_override(call: &Call) -> Result<()> {
@@ -314,28 +320,33 @@ fn refuse_override(call: &Call) -> Result<()> {
     }
 }
 
-fn report_drift(run: &Run, tally: &Tally) -> bool {
-    let records = tally.done.keys().filter_map(|id| run.session.live.record(id));
+fn report_drift(run: &Run, summary: &RunSummary) -> bool {
+    let records = summary.done.keys().filter_map(|id| run.session.deployment.record(id));
     let drifted: Vec<_> = records.filter(|record| is_truthy(&record.drift)).collect();
     for record in &drifted {
         let message = format!("has drifted: {}", crate::blueprint::dotted(&record.drift));
-        run.session.emit(Some(run.session.who(&record.instance, None)), What::Log { level: Level::Warning, message });
+        run.session.emit(
+            Some(run.session.source_of(&record.instance, None)),
+            EventKind::Log { level: Level::Warning, message },
+        );
     }
     !drifted.is_empty()
 }
 
 /// Finishes the selected instances, and what they depend on, by the definitions that they have.
-async fn install_stored(run: &Run, model: &Model, filter: &Filter, selected: &HashSet<InstanceId>) -> Result<Tally> {
+async fn install_stored(
+    run: &Run,
+    snapshot: &DeploymentSnapshot,
+    filter: &Filter,
+    selected: &HashSet<InstanceId>,
+) -> Result<RunSummary> {
     if selected.is_empty() {
-        return run.begin(None, false).await.map(|()| Tally::default());
+        return run.begin(None, false).await.map(|()| RunSummary::default());
     }
     let only =
-        selected.iter().filter(|_| !filter.is_empty()).map(|id| model.records[id].instance.node.clone()).collect();
-    let selection = Selection {
-        only,
-        exclude: run.session.live.deployment(|deployment| deployment.excluded.clone()),
-        replace: vec![],
-    };
+        selected.iter().filter(|_| !filter.is_empty()).map(|id| snapshot.records[id].instance.node.clone()).collect();
+    let selection =
+        Selection { only, exclude: run.session.deployment.read(|stored| stored.excluded.clone()), replace: vec![] };
     let plan = Plan::make(&run.session, &selection, false).await?;
     if let Some(planned) =
         plan.changes().find(|planned| !planned.destroys.is_empty() && !run.session.settings().has_consent)
@@ -347,32 +358,32 @@ async fn install_stored(run: &Run, model: &Model, filter: &Filter, selected: &Ha
     }
     Preflight::of_install(&run.session, plan.changes().map(|planned| &planned.definition).collect()).await?;
     run.begin(None, false).await?;
-    converge::converge(&run.session, plan, &selection).await
+    apply::converge(&run.session, plan, &selection).await
 }
 
-async fn roll_back(run: &Run, mut selected: HashSet<InstanceId>, is_full: bool) -> Result<Tally> {
+async fn roll_back(run: &Run, mut selected: HashSet<InstanceId>, is_full: bool) -> Result<RunSummary> {
     let session = &run.session;
     run.begin(None, false).await?;
-    let model = session.live.model();
+    let snapshot = session.deployment.snapshot();
     selected.retain(|id| {
         matches!(
-            model.records[id].state,
+            snapshot.records[id].state,
             InstanceState::Creating | InstanceState::Configuring | InstanceState::Starting
         )
     });
     let teardown = Teardown {
-        model: &model,
+        snapshot: &snapshot,
         selected: &selected,
         leaving: &HashSet::new(),
         tolerance: Tolerance::Ignore,
-        newest: &session.live.newest().1,
+        newest: &session.deployment.newest().1,
     };
-    let mut tally = session.run_graph(teardown.rollback_graph(), None).await;
-    if is_full && tally.is_ok() {
-        tally.add(
-            converge::tear_down(session, &model.records.keys().cloned().collect(), &HashSet::new(), Tolerance::Ignore)
+    let mut summary = session.run_graph(teardown.rollback_graph(), None).await;
+    if is_full && summary.is_ok() {
+        summary.add(
+            apply::tear_down(session, &snapshot.records.keys().cloned().collect(), &HashSet::new(), Tolerance::Ignore)
                 .await?,
         );
     }
-    Ok(tally)
+    Ok(summary)
 }

@@ -6,6 +6,14 @@ use std::path::{Path, PathBuf};
 
 use super::{Digest, Error, Result};
 
+/// How the variables begin that stand in for stored secrets.
+pub(crate) const SECRET_VARIABLE: &str = "CTL_SECRET_";
+
+/// Whether an environment variable holds a key to the state, or a secret.
+pub(crate) fn is_own_secret_variable(name: &str) -> bool {
+    name.starts_with(SECRET_VARIABLE) || ["CTL_KEY", "CTL_NEW_KEY"].contains(&name)
+}
+
 #[derive(Clone)]
 pub enum KeySource {
     /// The value of `CTL_KEY`.

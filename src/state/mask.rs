@@ -2,11 +2,11 @@
 
 use std::borrow::Cow;
 use std::collections::HashSet;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use base64::Engine;
-use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD, URL_SAFE_NO_PAD};
+use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
 use serde_json::Value;
 
 /// Shorter values would hide ordinary words and numbers.
@@ -41,8 +41,21 @@ fn holds_credential(key: &str) -> bool {
     key != "get_secret" && is_sensitive_name(key)
 }
 
+/// A kind of object whose contents are secret, whatever its fields are called. Back ends declare these.
+#[derive(Clone, Copy)]
+pub struct SecretShape {
+    /// The secrets in a mapping, if it is such an object.
+    pub secrets_in: fn(&serde_json::Map<String, Value>) -> Vec<String>,
+    /// Whether a dotted path, as a plan shows it, leads into the secret part of one.
+    pub is_secret_path: fn(&str) -> bool,
+}
+
+/// Hides the secrets that it has learnt. Its clones share what they know.
 #[derive(Clone, Default)]
-pub struct Mask(Arc<Mutex<Known>>);
+pub struct Mask {
+    known: Arc<Mutex<Known>>,
+    shapes: Arc<OnceLock<Vec<SecretShape>>>,
+}
 
 #[derive(Default)]
 struct Known {
@@ -85,7 +98,7 @@ impl Mask {
     pub const HIDDEN: &str = "***";
 
     fn known(&self) -> MutexGuard<'_, Known> {
-        super::lock(&self.0)
+        super::lock(&self.known)
     }
 
     pub fn never_hide<'a>(&self, ids: impl IntoIterator<Item = &'a str>) {
@@ -144,8 +157,8 @@ impl Mask {
     }
 
     pub fn learn_fields(&self, fields: &serde_json::Map<String, Value>) {
-        if fields.get("kind").is_some_and(|kind| kind == "Secret") {
-            self.learn_kubernetes_secret(fields);
+        for secret in self.shapes().iter().flat_map(|shape| (shape.secrets_in)(fields)) {
+            self.learn(&secret);
         }
         for (name, value) in fields {
             match value {
@@ -155,18 +168,18 @@ impl Mask {
         }
     }
 
-    /// Its values are secret whatever their names.
-    fn learn_kubernetes_secret(&self, object: &serde_json::Map<String, Value>) {
-        let values =
-            |part| object.get(part).and_then(Value::as_object).into_iter().flat_map(|entries| entries.values());
-        // A mapping here is a function that has yet to be evaluated.
-        ["data", "stringData", "string_data"]
-            .into_iter()
-            .flat_map(values)
-            .filter_map(Value::as_str)
-            .for_each(|text| self.learn(text));
-        let decoded = values("data").filter_map(|value| String::from_utf8(STANDARD.decode(value.as_str()?).ok()?).ok());
-        decoded.for_each(|text| self.learn(&text));
+    /// Only the first call counts, since a process has one set of back ends.
+    pub(crate) fn learn_shapes(&self, shapes: impl Iterator<Item = SecretShape>) {
+        self.shapes.get_or_init(|| shapes.collect());
+    }
+
+    fn shapes(&self) -> &[SecretShape] {
+        self.shapes.get().map_or(&[], Vec::as_slice)
+    }
+
+    /// Whether a dotted path leads into the secret part of an object.
+    pub(crate) fn is_secret_path(&self, path: &str) -> bool {
+        self.shapes().iter().any(|shape| (shape.is_secret_path)(path))
     }
 
     pub fn apply<'t>(&self, text: &'t str) -> Cow<'t, str> {
@@ -219,6 +232,8 @@ impl Mask {
 
 #[cfg(test)]
 mod tests {
+    use base64::engine::general_purpose::STANDARD;
+
     use super::*;
 
     #[test]

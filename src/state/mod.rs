@@ -11,6 +11,7 @@ mod files;
 mod history;
 mod instance;
 mod key;
+mod locks;
 mod mask;
 mod postgres;
 mod seal;
@@ -30,6 +31,8 @@ pub use instance::{
     Applied, Health, Identity, InstanceRecord, InstanceState, ProcessGroup, Resource, StepBaseline, StepKey,
 };
 pub use key::KeySource;
+pub(crate) use key::{SECRET_VARIABLE, is_own_secret_variable};
+pub(crate) use mask::SecretShape;
 pub use mask::{Mask, is_sensitive_name};
 pub use postgres::Server;
 pub use shared::{Claim, SecretRecord};

@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 
 use super::database::{Address, Change, Database, Query, Row};
 use super::draft::Draft;
+use super::locks::ResourceLocks;
 use super::postgres::Postgres;
 use super::seal::{Cipher, probe_address};
 use super::sqlite::Sqlite;
@@ -58,6 +59,7 @@ struct Shared {
     key: KeySource,
     /// Made at first need, so that what is clear can be read without the key.
     cipher: OnceLock<Result<Cipher>>,
+    resource_locks: ResourceLocks,
 }
 
 /// The right to change one deployment. It ends with the process, or when dropped, after the writes made under it.
@@ -85,6 +87,10 @@ impl Store {
         Store::start(location.clone(), key, false)
     }
 
+    pub(crate) fn resource_locks(&self) -> &ResourceLocks {
+        &self.0.resource_locks
+    }
+
     fn start(location: StoreLocation, key: KeySource, may_create: bool) -> Result<Store> {
         let key = match (&location, key) {
             (StoreLocation::Postgres(_), KeySource::File(_)) => KeySource::Missing,
@@ -97,7 +103,7 @@ impl Store {
             Some(database) => Ok(database),
             None => Ok(Box::new(Sqlite::in_memory()?)),
         })?;
-        Ok(Store(Arc::new(Shared { writer, key, cipher: OnceLock::new() })))
+        Ok(Store(Arc::new(Shared { writer, key, cipher: OnceLock::new(), resource_locks: ResourceLocks::default() })))
     }
 
     /// Whether there was none before it was opened.

@@ -5,7 +5,7 @@ use petgraph::algo::{DfsSpace, has_path_connecting, kosaraju_scc};
 use petgraph::graph::{DiGraph, NodeIndex};
 use serde_json::Value;
 
-use super::{Count, Evaluator, Fault, Need, Scope, Subject, Topology};
+use super::{Count, EvalError, Evaluator, Need, Scope, Subject, Topology};
 use crate::blueprint::{self, Arguments, Blueprint, Diagnostic, Function, NodeId, Report, Role, Side, Template};
 use crate::yaml::{Node, Span};
 
@@ -119,12 +119,12 @@ impl Checker<'_> {
                 return Some(value);
             }
             // Unknown names and wrong arguments were reported when the calls were checked.
-            Err(Fault::Invalid { .. }) if !self.was_sound => {}
-            Err(Fault::Invalid { message, span } | Fault::NoProperty { message, span }) => {
+            Err(EvalError::Invalid { .. }) if !self.was_sound => {}
+            Err(EvalError::Invalid { message, span } | EvalError::NoProperty { message, span }) => {
                 let span = if span == Span::NONE { node.span } else { span };
                 self.report.add(Diagnostic::error(message).at(span, "cannot be evaluated"));
             }
-            Err(Fault::Later(_)) => {}
+            Err(EvalError::Later(_)) => {}
         }
         None
     }

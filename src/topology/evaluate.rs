@@ -16,7 +16,7 @@ const BUDGET: usize = 96 << 20;
 const COST_OF_A_VALUE: usize = 96;
 
 #[derive(Clone, Debug, thiserror::Error)]
-pub enum Fault {
+pub enum EvalError {
     #[error("{message}")]
     Invalid { message: String, span: Span },
     /// Kept apart, as the one mistake that checking the calls cannot have reported already.
@@ -27,9 +27,9 @@ pub enum Fault {
     Later(NodeId),
 }
 
-impl From<String> for Fault {
+impl From<String> for EvalError {
     fn from(message: String) -> Self {
-        Fault::Invalid { message, span: Span::NONE }
+        EvalError::Invalid { message, span: Span::NONE }
     }
 }
 
@@ -37,10 +37,10 @@ impl From<String> for Fault {
 pub trait World {
     fn instances(&self, node: &NodeId) -> Vec<Arc<Instance>>;
     /// The runtime property at `path`, unless it is absent or null.
-    fn runtime_property(&self, instance: &Instance, path: &[Value]) -> Result<Option<Value>, Fault>;
-    fn secret(&self, name: &str) -> Result<String, Fault>;
+    fn runtime_property(&self, instance: &Instance, path: &[Value]) -> Result<Option<Value>, EvalError>;
+    fn secret(&self, name: &str) -> Result<String, EvalError>;
     /// The functions that read labels, the deployment itself, or other deployments.
-    fn lookup(&self, function: Function, arguments: &Value) -> Result<Value, Fault>;
+    fn lookup(&self, function: Function, arguments: &Value) -> Result<Value, EvalError>;
 }
 
 #[derive(Clone, Debug)]
@@ -111,11 +111,11 @@ impl<'a> Evaluator<'a> {
     }
 
     /// Evaluates properties or inputs, whose keys are names even if a function has the same one.
-    pub fn fields(&self, fields: &Node, scope: &Scope) -> Result<Values, Fault> {
+    pub fn fields(&self, fields: &Node, scope: &Scope) -> Result<Values, EvalError> {
         fields.entries().iter().map(|(key, node)| Ok((key.to_string(), self.value(node, scope)?))).collect()
     }
 
-    pub fn value(&self, node: &Node, scope: &Scope) -> Result<Value, Fault> {
+    pub fn value(&self, node: &Node, scope: &Scope) -> Result<Value, EvalError> {
         self.spend(COST_OF_A_VALUE + node.as_str().map_or(0, str::len))?;
         if self.depth.get() >= 2 * MAX_DEPTH {
             return Err(self.too_deep());
@@ -131,7 +131,7 @@ impl<'a> Evaluator<'a> {
         result
     }
 
-    fn spend(&self, cost: usize) -> Result<(), Fault> {
+    fn spend(&self, cost: usize) -> Result<(), EvalError> {
         self.spent.update(|spent| spent + cost);
         if self.spent.get() > BUDGET {
             return Err(format!("evaluating this builds more than the limit of {} MiB", BUDGET >> 20).into());
@@ -139,27 +139,33 @@ impl<'a> Evaluator<'a> {
         Ok(())
     }
 
-    fn too_deep(&self) -> Fault {
+    fn too_deep(&self) -> EvalError {
         let message = format!("functions refer to each other in a circle, or more than {MAX_CALL_DEPTH} deep");
-        Fault::Invalid { message, span: self.calls.borrow().iter().min().copied().unwrap_or_default() }
+        EvalError::Invalid { message, span: self.calls.borrow().iter().min().copied().unwrap_or_default() }
     }
 
     /// Makes a fault point at the innermost call that has a position.
-    fn traced_call(&self, function: Function, arguments: &Node, call: &Node, scope: &Scope) -> Result<Value, Fault> {
+    fn traced_call(
+        &self,
+        function: Function,
+        arguments: &Node,
+        call: &Node,
+        scope: &Scope,
+    ) -> Result<Value, EvalError> {
         if self.calls.borrow().len() >= MAX_CALL_DEPTH {
             return Err(self.too_deep());
         }
         self.calls.borrow_mut().push(call.span);
         let result = self.value(arguments, scope).and_then(|arguments| self.call(function, arguments, call, scope));
         self.calls.borrow_mut().pop();
-        result.map_err(|fault| match fault {
-            Fault::Invalid { message, span: Span::NONE } => Fault::Invalid { message, span: call.span },
-            Fault::NoProperty { message, span: Span::NONE } => Fault::NoProperty { message, span: call.span },
+        result.map_err(|error| match error {
+            EvalError::Invalid { message, span: Span::NONE } => EvalError::Invalid { message, span: call.span },
+            EvalError::NoProperty { message, span: Span::NONE } => EvalError::NoProperty { message, span: call.span },
             other => other,
         })
     }
 
-    fn call(&self, function: Function, arguments: Value, call: &Node, scope: &Scope) -> Result<Value, Fault> {
+    fn call(&self, function: Function, arguments: Value, call: &Node, scope: &Scope) -> Result<Value, EvalError> {
         let items = arguments.as_array().map_or(std::slice::from_ref(&arguments), Vec::as_slice);
         let is_pending = |keeps: fn(Function) -> bool| match function {
             Function::Merge => items.iter().any(|item| Function::called_by_value(item).is_some()),
@@ -173,7 +179,7 @@ impl<'a> Evaluator<'a> {
         if self.keeps.is_some_and(is_pending) {
             return Ok(unevaluated());
         }
-        let misuse = || Fault::from(format!("`{}` takes {}", function.name(), function.usage()));
+        let misuse = || EvalError::from(format!("`{}` takes {}", function.name(), function.usage()));
         let named = || items.split_first().map(|(name, path)| (dotted(name), path)).ok_or_else(misuse);
         let world = || self.world.ok_or_else(misuse);
         match function {
@@ -219,14 +225,14 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    fn input(&self, name: &str, path: &[Value], scope: &Scope) -> Result<Option<Value>, Fault> {
+    fn input(&self, name: &str, path: &[Value], scope: &Scope) -> Result<Option<Value>, EvalError> {
         let input = self.newer_inputs.and_then(|inputs| inputs.get(name)).or(self.topology.inputs.get(name));
         let input = input.ok_or_else(|| format!("there is no input `{name}`"))?;
         self.on_input.inspect(|listener| listener(name, path, scope));
         self.follow(input, path, scope)?.map_err(|lack| format!("input `{name}` {lack}").into())
     }
 
-    fn property(&self, node: &str, path: &[Value], call: &Node, scope: &Scope) -> Result<Option<Value>, Fault> {
+    fn property(&self, node: &str, path: &[Value], call: &Node, scope: &Scope) -> Result<Option<Value>, EvalError> {
         let subject = self.subject(node, scope)?;
         let name = subject.node.clone();
         let properties = &self.topology.node(&name).ok_or_else(|| format!("there is no node `{name}`"))?.properties;
@@ -238,7 +244,7 @@ impl<'a> Evaluator<'a> {
         let Some((first, rest)) = path.split_first().filter(|(first, _)| child(properties, first).is_some()) else {
             let lack = path::lacks(&properties.to_value(), path.first().unwrap_or(&Value::Null));
             let message = format!("node `{name}` {}", lack.replacen("key", "property", 1));
-            return Err(Fault::NoProperty { message, span: Span::NONE });
+            return Err(EvalError::NoProperty { message, span: Span::NONE });
         };
         let first = dotted(first);
         let found = self.follow(properties.at(&first), rest, &Scope::Node(subject))?;
@@ -252,7 +258,7 @@ impl<'a> Evaluator<'a> {
         mut node: &Node,
         mut path: &[Value],
         scope: &Scope,
-    ) -> Result<Result<Option<Value>, String>, Fault> {
+    ) -> Result<Result<Option<Value>, String>, EvalError> {
         while let Some((key, rest)) = path.split_first().filter(|_| Function::called_by(node).is_none()) {
             match child(node, key) {
                 Some(next) => (node, path) = (next, rest),
@@ -277,7 +283,7 @@ impl<'a> Evaluator<'a> {
     }
 
     /// The node that `name` means here, and its instance if that is clear.
-    fn subject(&self, name: &str, scope: &Scope) -> Result<Subject, Fault> {
+    fn subject(&self, name: &str, scope: &Scope) -> Result<Subject, EvalError> {
         let viewers = match (name, scope) {
             ("SELF", Scope::Node(own))
             | ("SOURCE", Scope::Link { source: own, .. })
@@ -302,7 +308,7 @@ impl<'a> Evaluator<'a> {
         Ok(Subject { node: node.clone(), instance: instance.cloned() })
     }
 
-    fn attribute(&self, world: &dyn World, instance: &Arc<Instance>, path: &[Value]) -> Result<Value, Fault> {
+    fn attribute(&self, world: &dyn World, instance: &Arc<Instance>, path: &[Value]) -> Result<Value, EvalError> {
         let own = Scope::Node(instance.into());
         let identity = match path {
             [name] if name == "node_instance_id" => Some(json!(instance.id)),
@@ -310,7 +316,7 @@ impl<'a> Evaluator<'a> {
             _ => None,
         };
         let stored = match world.runtime_property(instance, path) {
-            Err(Fault::Later(_)) if identity.is_some() => None,
+            Err(EvalError::Later(_)) if identity.is_some() => None,
             other => other?,
         };
         match stored.or(identity) {
@@ -340,17 +346,17 @@ impl<'a> Evaluator<'a> {
         function: Function,
         node: &NodeId,
         paths: &[Value],
-    ) -> Result<Value, Fault> {
+    ) -> Result<Value, EvalError> {
         let instances = world.instances(node);
         if function == Function::GetAttributesList {
             return instances.iter().map(|instance| self.attribute(world, instance, paths)).collect();
         }
-        let of_one = |instance: &Arc<Instance>| -> Result<(InstanceId, Value), Fault> {
+        let of_one = |instance: &Arc<Instance>| -> Result<(InstanceId, Value), EvalError> {
             let read = |path: &Value| {
                 let steps = path.as_array().map_or(std::slice::from_ref(path), Vec::as_slice);
                 Ok((dotted(path), self.attribute(world, instance, steps)?))
             };
-            Ok((instance.id.clone(), paths.iter().map(read).collect::<Result<Value, Fault>>()?))
+            Ok((instance.id.clone(), paths.iter().map(read).collect::<Result<Value, EvalError>>()?))
         };
         instances.iter().map(|instance| of_one(instance).map(|(id, values)| (id.to_string(), values))).collect()
     }
@@ -364,7 +370,7 @@ fn child<'n>(node: &'n Node, key: &Value) -> Option<&'n Node> {
 }
 
 /// `{get_input: NAME, type: TYPE}` insists on the type.
-fn check_type(name: &str, value: &Value, wanted: &Node) -> Result<(), Fault> {
+fn check_type(name: &str, value: &Value, wanted: &Node) -> Result<(), EvalError> {
     let Some((type_name, primitive)) = wanted.as_str().and_then(|name| Some((name, Primitive::named(name)?))) else {
         return Ok(());
     };
@@ -376,7 +382,7 @@ fn check_type(name: &str, value: &Value, wanted: &Node) -> Result<(), Fault> {
 }
 
 /// No message quotes the secret or its keys.
-fn secret_part(name: &str, secret: String, path: &[Value]) -> Result<Value, Fault> {
+fn secret_part(name: &str, secret: String, path: &[Value]) -> Result<Value, EvalError> {
     if path.is_empty() {
         return Ok(secret.into());
     }

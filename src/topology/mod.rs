@@ -1,7 +1,7 @@
 //! A blueprint bound to its inputs: what its functions give, its instances, and their order.
 
 mod bind;
-mod evaluate;
+pub(crate) mod evaluate;
 mod expand;
 mod graph;
 mod instance;
@@ -13,12 +13,14 @@ use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
 
 pub use bind::bind;
-pub use evaluate::{Evaluator, Fault, Scope, Subject, World, has_calls};
+pub(crate) use evaluate::EvalError;
+pub use evaluate::{Evaluator, Scope, Subject, World, has_calls};
 pub use expand::{Expansion, MAX_INSTANCES};
 pub use graph::Dag;
 pub use instance::{GroupSlot, Instance, InstanceId, Link};
 
 use crate::blueprint::{Blueprint, NodeId, Template};
+pub use crate::compat::topology::*;
 use crate::yaml::Node;
 
 pub type Values = serde_json::Map<String, serde_json::Value>;

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use console::style;
 
 use super::Verbosity;
-use crate::engine::{Event, Level, What};
+use crate::engine::{Event, EventKind, Level};
 use crate::state::{Mask, RunOutcome};
 use crate::workflow::operation;
 
@@ -44,16 +44,16 @@ impl Lines {
         Lines { verbosity, has_board, width: AtomicUsize::new(0) }
     }
 
-    fn is_shown(&self, what: &What) -> bool {
+    fn is_shown(&self, what: &EventKind) -> bool {
         match what {
-            What::Failed { .. } | What::RunFinished { .. } | What::Log { level: Level::Warning | Level::Error, .. } => {
-                true
-            }
-            What::Queued { .. } | What::OperationStarted { attempt: 1.. } => false,
-            What::Log { level: Level::Debug, .. } | What::OperationFinished { .. } | What::Started { .. } => {
-                self.verbosity == Verbosity::Verbose
-            }
-            What::OperationStarted { .. } | What::Progress { .. } => {
+            EventKind::Failed { .. }
+            | EventKind::RunFinished { .. }
+            | EventKind::Log { level: Level::Warning | Level::Error, .. } => true,
+            EventKind::Queued { .. } | EventKind::OperationStarted { attempt: 1.. } => false,
+            EventKind::Log { level: Level::Debug, .. }
+            | EventKind::OperationFinished { .. }
+            | EventKind::Started { .. } => self.verbosity == Verbosity::Verbose,
+            EventKind::OperationStarted { .. } | EventKind::Progress { .. } => {
                 !self.has_board && self.verbosity >= Verbosity::Normal
             }
             _ => self.verbosity >= Verbosity::Normal,
@@ -61,7 +61,7 @@ impl Lines {
     }
 
     pub fn describe(&self, event: &Event, mask: &Mask) -> Option<String> {
-        if let What::RunStarted { width, .. } = &event.what {
+        if let EventKind::RunStarted { width, .. } = &event.what {
             self.width.fetch_max((*width).min(WIDEST_NAME), Ordering::Relaxed);
         }
         if !self.is_shown(&event.what) {
@@ -72,10 +72,10 @@ impl Lines {
         let step = event.who.as_ref().and_then(|who| who.operation.as_deref()).map_or("", operation::short);
         let after_step = |text: String| if step.is_empty() { text } else { format!("{step}: {text}") };
         let (mark, text) = match &event.what {
-            What::RunStarted { workflow, .. } => {
+            EventKind::RunStarted { workflow, .. } => {
                 return Some(format!("{indent}{}", paint(&opening(workflow, event)).bold()));
             }
-            What::RunFinished { workflow, outcome, seconds, counts } => {
+            EventKind::RunFinished { workflow, outcome, seconds, counts } => {
                 let counts: Vec<_> = counts.iter().map(|(word, count)| format!("{count} {word}")).collect();
                 let counts = if counts.is_empty() { String::new() } else { format!(": {}", counts.join(", ")) };
                 let closing = paint(&closing(workflow, *outcome, event)).bold();
@@ -83,28 +83,30 @@ impl Lines {
                     if *outcome == RunOutcome::Done { (closing.green(), "in") } else { (closing.red(), "after") };
                 return Some(format!("{indent}{closing} {time} {}{counts}", duration(*seconds)));
             }
-            What::Queued { .. } => return None,
-            What::Started { action } => (paint("·").dim(), action.to_string()),
-            What::OperationStarted { .. } => (paint("·").dim(), step.into()),
-            What::OperationFinished { seconds } => {
+            EventKind::Queued { .. } => return None,
+            EventKind::Started { action } => (paint("·").dim(), action.to_string()),
+            EventKind::OperationStarted { .. } => (paint("·").dim(), step.into()),
+            EventKind::OperationFinished { seconds } => {
                 (paint("·").dim(), after_step(format!("done in {}", duration(*seconds))))
             }
-            What::Progress { message } => (paint("·").dim(), after_step(plain(message, mask))),
-            What::Log { level: Level::Warning | Level::Error, message } => (paint("!").yellow(), plain(message, mask)),
-            What::Log { level: Level::Info, message } => (paint("│").dim(), plain(message, mask)),
-            What::Log { message, .. } => (paint("│").dim(), paint(&plain(message, mask)).dim().to_string()),
-            What::Retrying { message, seconds } => {
+            EventKind::Progress { message } => (paint("·").dim(), after_step(plain(message, mask))),
+            EventKind::Log { level: Level::Warning | Level::Error, message } => {
+                (paint("!").yellow(), plain(message, mask))
+            }
+            EventKind::Log { level: Level::Info, message } => (paint("│").dim(), plain(message, mask)),
+            EventKind::Log { message, .. } => (paint("│").dim(), paint(&plain(message, mask)).dim().to_string()),
+            EventKind::Retrying { message, seconds } => {
                 let first_line = plain(message.lines().next().unwrap_or_default(), mask);
                 (paint("↻").yellow(), after_step(format!("{first_line}; retrying in {}", duration(*seconds))))
             }
-            What::Finished { action, seconds } => {
+            EventKind::Finished { action, seconds } => {
                 (paint("✓").green(), format!("{action:<9} {}", paint(&duration(*seconds)).dim()))
             }
-            What::Failed { message } => (
+            EventKind::Failed { message } => (
                 paint("✗").red(),
                 format!("{} {}", paint(format!("{step} failed:").trim_start()).red(), plain(message, mask)),
             ),
-            What::Skipped { message } => (paint("-").dim(), format!("skipped: {message}")),
+            EventKind::Skipped { message } => (paint("-").dim(), format!("skipped: {message}")),
         };
         let width = self.width.load(Ordering::Relaxed);
         let head = if event.who.is_some() { format!("{:<width$}  ", name(event)) } else { String::new() };

@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::events::{duration, name, plain};
-use crate::engine::{Event, What, lock};
+use crate::engine::{Event, EventKind, lock};
 use crate::state::Mask;
 use crate::workflow::operation;
 
@@ -75,30 +75,30 @@ impl Board {
     }
 
     pub fn follow(&self, event: &Event, mask: &Mask) {
-        if matches!(event.what, What::RunFinished { .. }) && event.depth == 0 {
+        if matches!(event.what, EventKind::RunFinished { .. }) && event.depth == 0 {
             return self.close();
         }
         let mut state = lock(&self.0);
         let step = event.who.as_ref().and_then(|who| who.operation.as_deref()).map_or("", operation::short);
         let row = |action, detail| Row { depth: event.depth, action, detail };
         let detail = match &event.what {
-            What::RunStarted { .. } => {
+            EventKind::RunStarted { .. } => {
                 state.bar.get_or_insert_with(new_bar);
                 return;
             }
-            What::Queued { waits_for } => {
+            EventKind::Queued { waits_for } => {
                 return drop(
                     state.rows.insert(name(event), row(None, format!("waiting for {}", waits_for.join(", ")))),
                 );
             }
-            What::Started { action } => {
+            EventKind::Started { action } => {
                 return drop(state.rows.insert(name(event), row(Some((*action, Instant::now())), String::new())));
             }
-            What::Finished { .. } | What::Failed { .. } | What::Skipped { .. } => {
+            EventKind::Finished { .. } | EventKind::Failed { .. } | EventKind::Skipped { .. } => {
                 return drop(state.rows.shift_remove(&name(event)));
             }
-            What::OperationStarted { .. } => step.into(),
-            What::Progress { message } | What::Retrying { message, .. } => {
+            EventKind::OperationStarted { .. } => step.into(),
+            EventKind::Progress { message } | EventKind::Retrying { message, .. } => {
                 plain(message.lines().next().unwrap_or_default(), mask)
             }
             _ => return,

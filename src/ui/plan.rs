@@ -109,17 +109,13 @@ fn remarks(planned: &Planned) -> Vec<String> {
     remarks
 }
 
-fn is_of_secret_object(path: &str) -> bool {
-    path.split('.').any(|step| step == "stringData")
-}
-
 /// The value as it may be shown.
 fn safe(printer: &Printer, path: &str, value: &Value) -> Value {
     match (Placeholder::of(value), value) {
         (Some(Placeholder::Secret), _) => Mask::HIDDEN.into(),
         (Some(Placeholder::Later(node)), _) => format!("(known after `{node}` is installed)").into(),
         (Some(Placeholder::Unevaluable(_)), _) => "(unknown)".into(),
-        (None, _) if is_of_secret_object(path) => Mask::HIDDEN.into(),
+        (None, _) if printer.mask.is_secret_path(path) => Mask::HIDDEN.into(),
         (None, Value::Array(items)) => items.iter().map(|item| safe(printer, path, item)).collect(),
         (None, Value::Object(entries)) => {
             entries.iter().map(|(key, item)| (key.clone(), safe(printer, key, item))).collect()

@@ -26,7 +26,7 @@ pub enum Verbosity {
 }
 
 pub struct Printer {
-    mask: Mask,
+    pub(super) mask: Mask,
     pub is_json: bool,
     /// Only data is ever unmasked.
     pub shows_secrets: bool,

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::operation::{self, ESTABLISH, LINK_UPDATE, STARTING, UPDATE, UPDATE_APPLY, UPDATE_CONFIG, UPDATING};
-use super::{Call, Definition, Model, Step, Tolerance, Verb, install, uninstall};
+use super::{Call, DeploymentSnapshot, InstanceSpec, Step, Tolerance, Verb, install, uninstall};
 use crate::blueprint::Relationship;
 use crate::state::{InstanceRecord, InstanceState, StepKey};
 use crate::topology::Link;
@@ -64,18 +64,23 @@ impl Action {
     }
 }
 
-pub fn create(wanted: &Definition, action: Action) -> Decision {
+pub fn create(wanted: &InstanceSpec, action: Action) -> Decision {
     let adopt = Step::Adopt { definition: wanted.clone(), repeat: vec![], is_update: false };
     Decision { action, steps: [vec![adopt], install::steps(wanted, true, |_| true), vec![Step::Settle]].concat() }
 }
 
 /// `model` must hold the instance's record and those of its old targets.
-pub fn decide(model: &Model, record: &InstanceRecord, wanted: &Definition, found: &Differences) -> Decision {
+pub fn decide(
+    snapshot: &DeploymentSnapshot,
+    record: &InstanceRecord,
+    wanted: &InstanceSpec,
+    found: &Differences,
+) -> Decision {
     if !record.state.exists() {
         return create(wanted, Action::Create);
     }
-    let old = model.definition(record);
-    let case = Case { model, record, old: &old, wanted, found, calls: install::calls(wanted) };
+    let old = snapshot.definition(record);
+    let case = Case { snapshot, record, old: &old, wanted, found, calls: install::calls(wanted) };
     let has_operations = !old.template().operations.is_empty() || !wanted.template().operations.is_empty();
     let has_moved = old.instance.container != wanted.instance.container;
     let must_replace = found.is_forced
@@ -91,10 +96,10 @@ pub fn decide(model: &Model, record: &InstanceRecord, wanted: &Definition, found
 }
 
 struct Case<'a> {
-    model: &'a Model,
+    snapshot: &'a DeploymentSnapshot,
     record: &'a InstanceRecord,
-    old: &'a Definition,
-    wanted: &'a Definition,
+    old: &'a InstanceSpec,
+    wanted: &'a InstanceSpec,
     found: &'a Differences,
     calls: Vec<Call>,
 }
@@ -214,7 +219,7 @@ impl Case<'_> {
             !self.wanted.has_link(relationship, &link.target)
                 || action != Action::Resume && self.is_link_changed(link, relationship)
         };
-        let unlink = uninstall::unlink(self.model, self.record, Tolerance::Strict, is_undone);
+        let unlink = uninstall::unlink(self.snapshot, self.record, Tolerance::Strict, is_undone);
         let adopt = Step::Adopt { definition: self.wanted.clone(), repeat, is_update: false };
         Decision { action, steps: [unlink, vec![adopt], steps, vec![Step::Settle]].concat() }
     }

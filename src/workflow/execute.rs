@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::operation::*;
-use super::{Call, Definition, Model, Step, TaskGraph, Tolerance, Verb, Work};
+use super::{Call, DeploymentSnapshot, InstanceSpec, Step, TaskGraph, Tolerance, Verb, Work};
 use crate::state::{InstanceRecord, InstanceState};
 use crate::topology::{InstanceId, Values};
 
@@ -15,15 +15,15 @@ pub enum Order {
 }
 
 pub struct Sweep<'a> {
-    pub model: &'a Model,
+    pub snapshot: &'a DeploymentSnapshot,
     pub selected: &'a HashSet<InstanceId>,
     pub order: Order,
 }
 
 impl Sweep<'_> {
-    fn graph(&self, work: impl Fn(&InstanceRecord, &Definition) -> Work) -> TaskGraph {
-        let work = self.model.records.iter().map(|(id, record)| {
-            let definition = self.model.definition(record);
+    fn graph(&self, work: impl Fn(&InstanceRecord, &InstanceSpec) -> Work) -> TaskGraph {
+        let work = self.snapshot.records.iter().map(|(id, record)| {
+            let definition = self.snapshot.definition(record);
             let work = if self.selected.contains(id) { work(record, &definition) } else { Work::None };
             (definition, work)
         });
@@ -100,6 +100,6 @@ impl Sweep<'_> {
     }
 }
 
-fn with_inputs(definition: &Definition, name: &str, inputs: &Values) -> Option<Step> {
+fn with_inputs(definition: &InstanceSpec, name: &str, inputs: &Values) -> Option<Step> {
     Some(Call { extra_inputs: inputs.clone(), ..Call::of_node(definition, name)? }.into())
 }

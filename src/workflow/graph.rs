@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Call, Definition, Step};
+use super::{Call, InstanceSpec, Step};
 use crate::blueprint::names::LIFECYCLE;
 use crate::topology::{Dag, InstanceId};
 
@@ -55,7 +55,7 @@ impl Work {
 }
 
 pub struct Task {
-    pub definition: Definition,
+    pub definition: InstanceSpec,
     pub work: Work,
     pub after: Vec<Dependency>,
 }
@@ -81,14 +81,14 @@ impl TaskGraph {
         steps.flat_map(Step::calls)
     }
 
-    pub fn unordered(work: impl IntoIterator<Item = (Definition, Work)>) -> TaskGraph {
+    pub fn unordered(work: impl IntoIterator<Item = (InstanceSpec, Work)>) -> TaskGraph {
         TaskGraph {
             tasks: work.into_iter().map(|(definition, work)| Task { definition, work, after: vec![] }).collect(),
         }
     }
 
     /// Each instance after the targets of its relationships.
-    pub fn targets_first(work: impl IntoIterator<Item = (Definition, Work)>) -> TaskGraph {
+    pub fn targets_first(work: impl IntoIterator<Item = (InstanceSpec, Work)>) -> TaskGraph {
         let mut graph = TaskGraph::unordered(work);
         for (source, target, operation) in graph.edges() {
             graph.tasks[source].after.push(Dependency { task: target, operation });
@@ -97,7 +97,7 @@ impl TaskGraph {
     }
 
     /// Each instance after those that depend on it.
-    pub fn sources_first(work: impl IntoIterator<Item = (Definition, Work)>) -> TaskGraph {
+    pub fn sources_first(work: impl IntoIterator<Item = (InstanceSpec, Work)>) -> TaskGraph {
         let mut graph = TaskGraph::unordered(work);
         for (source, target, _) in graph.edges() {
             graph.tasks[target].after.push(Dependency { task: source, operation: None });
@@ -110,7 +110,7 @@ impl TaskGraph {
         let definitions = || self.tasks.iter().map(|task| &task.definition);
         let dag = Dag::new(definitions().map(|definition| &*definition.instance));
         let rank: HashMap<&InstanceId, usize> = dag.order().into_iter().zip(0..).collect();
-        let position: HashMap<&InstanceId, usize> = definitions().map(Definition::id).zip(0..).collect();
+        let position: HashMap<&InstanceId, usize> = definitions().map(InstanceSpec::id).zip(0..).collect();
         let mut edges = Vec::new();
         for (source, definition) in definitions().enumerate() {
             let links = definition.links().map(|(link, relationship)| (&link.target, relationship.starts_after()));

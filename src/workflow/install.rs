@@ -4,14 +4,14 @@ use std::collections::HashSet;
 
 use super::converge::{self, Action};
 use super::operation::*;
-use super::{Call, Definition, Step, TaskGraph, Verb, Work};
+use super::{Call, InstanceSpec, Step, TaskGraph, Verb, Work};
 use crate::blueprint::names::COMPUTE;
 use crate::state::InstanceRecord;
 use crate::state::InstanceState::*;
 use crate::topology::{InstanceId, Link};
 
 /// The install steps that `is_wanted` keeps, with the states around them if `with_states`.
-pub fn steps(definition: &Definition, with_states: bool, is_wanted: impl Fn(&Call) -> bool) -> Vec<Step> {
+pub fn steps(definition: &InstanceSpec, with_states: bool, is_wanted: impl Fn(&Call) -> bool) -> Vec<Step> {
     let is_compute = definition.template().types.includes(COMPUTE);
     let node = |before, name, after| {
         let Some(call) = Call::of_node(definition, name).filter(&is_wanted) else { return vec![] };
@@ -45,7 +45,7 @@ pub fn steps(definition: &Definition, with_states: bool, is_wanted: impl Fn(&Cal
 }
 
 /// Every call that installs the instance.
-pub fn calls(definition: &Definition) -> Vec<Call> {
+pub fn calls(definition: &InstanceSpec) -> Vec<Call> {
     let calls_of = |step| match step {
         Step::Calls(calls) => calls,
         _ => vec![],
@@ -54,7 +54,7 @@ pub fn calls(definition: &Definition) -> Vec<Call> {
 }
 
 /// What an instance that stays does once `arrivals`, which it has relationships to, are installed.
-pub fn establish(record: &InstanceRecord, definition: &Definition, arrivals: &HashSet<InstanceId>) -> Work {
+pub fn establish(record: &InstanceRecord, definition: &InstanceSpec, arrivals: &HashSet<InstanceId>) -> Work {
     // An `all_to_one` relationship whose target has left moves to one that was there before.
     let is_new = |link: &Link| arrivals.contains(&link.target) || !record.instance.links.contains(link);
     let targets: Vec<_> =
@@ -70,7 +70,7 @@ pub fn establish(record: &InstanceRecord, definition: &Definition, arrivals: &Ha
 
 /// Installs `arrivals` from nothing. The other instances only establish their relationships to them.
 pub fn graph<'a>(
-    instances: impl IntoIterator<Item = (&'a InstanceRecord, Definition)>,
+    instances: impl IntoIterator<Item = (&'a InstanceRecord, InstanceSpec)>,
     arrivals: &HashSet<InstanceId>,
     action: Action,
 ) -> TaskGraph {

@@ -4,11 +4,14 @@ pub mod converge;
 pub mod execute;
 mod graph;
 pub mod install;
-mod model;
 pub mod operation;
+mod snapshot;
 mod step;
 pub mod uninstall;
 
 pub use graph::{Dependency, Task, TaskGraph, Verb, Work};
-pub use model::{Definition, Filter, Model};
+pub use snapshot::Filter;
+pub(crate) use snapshot::{DeploymentSnapshot, InstanceSpec};
 pub use step::{Call, Step, Tolerance};
+
+pub use crate::compat::workflow::*;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::Definition;
+use super::InstanceSpec;
 use crate::blueprint::{Operation, Relationship, Side, find_operation};
 use crate::state::{InstanceState, Revision, StepKey};
 use crate::topology::{InstanceId, Link, Values};
@@ -14,7 +14,7 @@ pub enum Step {
     Calls(Vec<Call>),
     /// Takes on a definition, and forgets that the steps in `repeat` were done.
     Adopt {
-        definition: Definition,
+        definition: InstanceSpec,
         repeat: Vec<StepKey>,
         is_update: bool,
     },
@@ -23,7 +23,7 @@ pub enum Step {
     /// A relationship, by type and target, was undone while the instance stays.
     Unlinked(String, InstanceId),
     /// The instance has the links of this definition, and those to these targets are established.
-    Linked(Definition, Vec<InstanceId>),
+    Linked(InstanceSpec, Vec<InstanceId>),
     /// The instance is started, and what it was installed with is the new baseline.
     Settle,
     /// The instance is gone from the world, and takes this state.
@@ -46,7 +46,7 @@ pub enum Tolerance {
 /// One operation of an instance, or of a relationship whose source it is.
 #[derive(Clone)]
 pub struct Call {
-    pub definition: Definition,
+    pub definition: InstanceSpec,
     pub key: StepKey,
     /// The name that the workflow used, which `ctx` reports.
     pub name: String,
@@ -60,7 +60,7 @@ pub struct Call {
 }
 
 impl Call {
-    fn new(definition: &Definition, name: &str, (full_name, operation): (&String, &Operation)) -> Call {
+    fn new(definition: &InstanceSpec, name: &str, (full_name, operation): (&String, &Operation)) -> Call {
         Call {
             definition: definition.clone(),
             key: StepKey { operation: full_name.clone(), link: None },
@@ -74,11 +74,11 @@ impl Call {
     }
 
     /// `None` when the node does not map the operation.
-    pub fn of_node(definition: &Definition, name: &str) -> Option<Call> {
+    pub fn of_node(definition: &InstanceSpec, name: &str) -> Option<Call> {
         Some(Call::new(definition, name, find_operation(&definition.template().operations, name)?))
     }
 
-    pub fn of_link(definition: &Definition, link: &Link, side: Side, name: &str) -> Option<Call> {
+    pub fn of_link(definition: &InstanceSpec, link: &Link, side: Side, name: &str) -> Option<Call> {
         let relationship = definition.template().relationships.get(link.relationship)?;
         let mut call = Call::new(definition, name, find_operation(relationship.operations(side), name)?);
         call.key.link = Some((side, relationship.types.name().into(), link.target.clone()));
@@ -88,7 +88,7 @@ impl Call {
 
     /// The calls of each relationship that maps `name`, in the template's order.
     pub fn of_links(
-        definition: &Definition,
+        definition: &InstanceSpec,
         name: &str,
         keep: impl Fn(&Link, &Relationship) -> bool,
     ) -> Vec<Vec<Call>> {

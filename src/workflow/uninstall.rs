@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::operation::*;
-use super::{Call, Definition, Model, Step, TaskGraph, Tolerance, Verb, Work};
+use super::{Call, DeploymentSnapshot, InstanceSpec, Step, TaskGraph, Tolerance, Verb, Work};
 use crate::blueprint::Relationship;
 use crate::blueprint::names::COMPUTE;
 use crate::state::InstanceState::*;
@@ -12,7 +12,7 @@ use crate::state::{InstanceRecord, Revision};
 use crate::topology::{InstanceId, Link};
 
 pub struct Teardown<'a> {
-    pub model: &'a Model,
+    pub snapshot: &'a DeploymentSnapshot,
     pub selected: &'a HashSet<InstanceId>,
     /// Those of the selected instances that will not come back, and lose their record.
     pub leaving: &'a HashSet<InstanceId>,
@@ -54,15 +54,15 @@ impl Teardown<'_> {
         if self.selected.is_empty() {
             return TaskGraph::default();
         }
-        TaskGraph::sources_first(self.model.records.iter().map(|(id, record)| {
-            let definition = self.model.definition(record);
+        TaskGraph::sources_first(self.snapshot.records.iter().map(|(id, record)| {
+            let definition = self.snapshot.definition(record);
             let work = if self.selected.contains(id) {
                 work(record)
             } else {
                 // What stays lets go of what is removed.
                 let is_removed =
                     |link: &Link, _: &Relationship| record.state.exists() && self.selected.contains(&link.target);
-                match unlink(self.model, record, self.tolerance, is_removed) {
+                match unlink(self.snapshot, record, self.tolerance, is_removed) {
                     steps if steps.is_empty() => Work::None,
                     steps if steps.iter().all(|step| step.calls().is_empty()) => Work::Steps(Verb::KEEP, steps),
                     steps => Work::Steps(Verb::UNLINK, steps),
@@ -73,7 +73,7 @@ impl Teardown<'_> {
     }
 
     fn node_steps(&self, record: &InstanceRecord, names: &[&str]) -> Vec<Step> {
-        let definition = self.model.definition(record);
+        let definition = self.snapshot.definition(record);
         let is_compute = definition.template().types.includes(COMPUTE);
         let names = names.iter().filter(|name| is_compute || ![MONITOR_STOP, MONITOR_UNINSTALL].contains(name));
         let calls = names.filter_map(|name| self.mended(record, Call::of_node(&definition, name)?));
@@ -85,7 +85,7 @@ impl Teardown<'_> {
     }
 
     fn delete(&self, record: &InstanceRecord) -> Vec<Step> {
-        let unlinks = unlink_calls(self.model, record, |_, _| true).into_iter().map(|calls| {
+        let unlinks = unlink_calls(self.snapshot, record, |_, _| true).into_iter().map(|calls| {
             Step::Calls(
                 calls
                     .into_iter()
@@ -123,33 +123,33 @@ impl Teardown<'_> {
 }
 
 /// Whether the link may still be in place.
-fn is_linked(model: &Model, record: &InstanceRecord, link: &Link, relationship: &Relationship) -> bool {
+fn is_linked(snapshot: &DeploymentSnapshot, record: &InstanceRecord, link: &Link, relationship: &Relationship) -> bool {
     let is_undone =
         |(type_name, target): &(String, InstanceId)| *target == link.target && type_name == relationship.types.name();
-    model.exists(&link.target) && !record.applied.unlinked.iter().any(is_undone)
+    snapshot.exists(&link.target) && !record.applied.unlinked.iter().any(is_undone)
 }
 
 fn unlink_calls(
-    model: &Model,
+    snapshot: &DeploymentSnapshot,
     record: &InstanceRecord,
     select: impl Fn(&Link, &Relationship) -> bool,
 ) -> Vec<Vec<Call>> {
     let is_wanted = |link: &Link, relationship: &Relationship| {
-        select(link, relationship) && is_linked(model, record, link, relationship)
+        select(link, relationship) && is_linked(snapshot, record, link, relationship)
     };
-    Call::of_links(&model.definition(record), UNLINK, is_wanted).into_iter().rev().collect()
+    Call::of_links(&snapshot.definition(record), UNLINK, is_wanted).into_iter().rev().collect()
 }
 
 /// Undoes the selected relationships of an instance that itself stays, the last one first.
 pub fn unlink(
-    model: &Model,
+    snapshot: &DeploymentSnapshot,
     record: &InstanceRecord,
     tolerance: Tolerance,
     select: impl Fn(&Link, &Relationship) -> bool,
 ) -> Vec<Step> {
-    let groups = unlink_calls(model, record, &select).into_iter();
+    let groups = unlink_calls(snapshot, record, &select).into_iter();
     let calls = groups.map(|calls| Step::Calls(calls.into_iter().map(|call| call.tolerating(tolerance)).collect()));
-    let definition = model.definition(record);
+    let definition = snapshot.definition(record);
     let undone = definition.links().filter(|(link, relationship)| select(link, relationship));
     calls
         .chain(undone.map(|(link, relationship)| Step::Unlinked(relationship.types.name().into(), link.target.clone())))
@@ -157,7 +157,7 @@ pub fn unlink(
 }
 
 /// Every call that an uninstall of the instance may make.
-pub fn calls(definition: &Definition) -> Vec<Call> {
+pub fn calls(definition: &InstanceSpec) -> Vec<Call> {
     let own = STOPPING.iter().chain(&[DELETE, POSTDELETE]).filter_map(|name| Call::of_node(definition, name));
     own.chain(Call::of_links(definition, UNLINK, |_, _| true).into_iter().flatten()).collect()
 }

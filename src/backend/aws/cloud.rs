@@ -10,8 +10,8 @@ use serde_json::Value;
 use super::held::{Held, Place};
 use super::node::Node;
 use super::values::strings;
-use crate::backend::shared::amazon::{Client, Config, Error, Request, Service};
-use crate::engine::{Context, Failure, Level, Outcome, Party, lock};
+use crate::client::aws::{Client, Config, Error, Request, Service};
+use crate::engine::{Context, Failure, Level, NodeInstance, Result, lock};
 
 /// How long a new resource may stay unknown to other calls.
 pub const PROPAGATION: Duration = Duration::from_secs(60);
@@ -44,7 +44,7 @@ struct Fresh(Mutex<HashMap<String, Timestamp>>);
 
 impl Cloud {
     /// Keeps to the region on record, and refuses another account: there, everything would seem to be gone.
-    pub async fn of(node: &Node) -> Outcome<Cloud> {
+    pub async fn of(node: &Node) -> Result<Cloud> {
         let context = &node.context;
         let held: Vec<_> = Held::by(node.this()).filter(|(_, held)| held.place().is_some()).collect();
         let Some(recorded) = held.iter().find_map(|(_, held)| held.place()) else {
@@ -73,20 +73,20 @@ impl Cloud {
     }
 
     /// Wherever the party's configuration leads.
-    pub async fn of_other(node: &Node, party: &Party) -> Outcome<Cloud> {
-        let mut config = Config::of(party)?;
+    pub async fn of_other(node: &Node, instance: &NodeInstance) -> Result<Cloud> {
+        let mut config = Config::of(instance)?;
         config.default_region = node.is_legacy().then_some("us-east-1");
         Cloud::connect(&node.context, config).await
     }
 
-    async fn connect(context: &Context, config: Config) -> Outcome<Cloud> {
+    async fn connect(context: &Context, config: Config) -> Result<Cloud> {
         let client = Client::new(context, config).await?;
         let place = Place { account: client.account().await?.into(), region: client.region().into() };
         Ok(Cloud { client, place, new_region: None, context: context.clone() })
     }
 
     /// Null if what it asks about does not exist.
-    pub async fn read(&self, request: &Request) -> Outcome<Value> {
+    pub async fn read(&self, request: &Request) -> Result<Value> {
         match self.client.call(request).await {
             Err(error) if error.is_not_found() => Ok(Value::Null),
             reply => Ok(reply?),
@@ -112,7 +112,7 @@ impl Cloud {
     }
 
     /// As `change`, for a request that removes something: that it is not there is success.
-    pub async fn remove(&self, request: &Request, expected: &[&str]) -> Outcome<()> {
+    pub async fn remove(&self, request: &Request, expected: &[&str]) -> Result<()> {
         match self.change(request, expected).await {
             Err(error) if !error.is_not_found() && !expected.contains(&error.code()) => Err(error.into()),
             _ => Ok(()),
@@ -160,7 +160,7 @@ impl<'a> Pace<'a> {
         self.began.elapsed()
     }
 
-    pub async fn wait(&self, reason: String) -> Outcome<()> {
+    pub async fn wait(&self, reason: String) -> Result<()> {
         self.context.progress(reason);
         let pause = (self.elapsed() / 4).clamp(Duration::from_millis(100), Duration::from_secs(10));
         let sleep = async {

@@ -9,7 +9,7 @@ use super::node::Node;
 use super::steps::{self, Step};
 use super::values::{get, satisfies};
 use super::{resource, tags, tasks};
-use crate::engine::{Failure, Outcome};
+use crate::engine::{Failure, Result};
 use crate::topology::Values;
 use crate::workflow::install;
 
@@ -23,12 +23,12 @@ fn kind_of(node: &Node) -> Option<&'static Kind> {
     steps.find_map(|step| if let Step::Create(node_type) = step { Some(node_type.kind) } else { None })
 }
 
-pub async fn validate(node: &Node) -> Outcome<()> {
+pub async fn validate(node: &Node) -> Result<()> {
     let Some(kind) = kind_of(node).filter(|_| node.is_external()) else { return Ok(()) };
     steps::describe(node, kind, &steps::external_id(node, kind)?).await.map(drop)
 }
 
-pub async fn check_status(node: &Node) -> Outcome<()> {
+pub async fn check_status(node: &Node) -> Result<()> {
     let Some(kind) = kind_of(node) else { return Ok(()) };
     let found = steps::describe(node, kind, &node.own_id()?).await?;
     let is_well = kind.is_ready(&found) && !UNHEALTHY.contains(&kind.state(&found));
@@ -36,7 +36,7 @@ pub async fn check_status(node: &Node) -> Outcome<()> {
 }
 
 /// How AWS differs from what the node last sent it. Null if it does not.
-pub async fn drift(node: &Node) -> Outcome {
+pub async fn drift(node: &Node) -> Result<Value> {
     let mut drift = Values::new();
     if let Some(kind) = kind_of(node)
         && let Some(made) = Made::of(node, kind).await?

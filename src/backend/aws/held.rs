@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::tags::Tags;
 use super::values::{id_prefix, strings};
-use crate::engine::Party;
+use crate::engine::NodeInstance;
 use crate::state::{Identity, Resource};
 use crate::topology::Values;
 
@@ -74,10 +74,10 @@ pub enum Stage {
 }
 
 impl Held {
-    pub fn by(party: &Party) -> impl Iterator<Item = (Identity, Held)> + use<> {
+    pub fn by(instance: &NodeInstance) -> impl Iterator<Item = (Identity, Held)> + use<> {
         let read =
             |(identity, resource): (_, Resource)| Some((identity, serde_json::from_value(resource.handle).ok()?));
-        party.resources().into_iter().filter_map(read)
+        instance.resources().into_iter().filter_map(read)
     }
 
     pub fn place(&self) -> Option<&Place> {

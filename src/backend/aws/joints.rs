@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::kinds::{self, Kind};
 use super::values::{get, list, pick, text};
-use crate::backend::shared::amazon::Request;
+use crate::client::aws::Request;
 use crate::topology::Values;
 
 pub struct Joint {

@@ -10,8 +10,8 @@ use super::held::{Held, Made};
 use super::kinds::{KEY_PAIR, Kind};
 use super::node::Node;
 use super::values::{fields, get, text};
-use crate::backend::shared::environment::expand_home;
-use crate::engine::{Failure, Level, Outcome, Party};
+use crate::engine::{Failure, Level, NodeInstance, Result};
+use crate::sdk::environment::expand_home;
 use crate::state::Identity;
 use crate::topology::Values;
 
@@ -23,14 +23,14 @@ pub fn is_only_in_reply(kind: &Kind, parameters: &Values) -> bool {
     *kind == KEY_PAIR && !parameters.contains_key(PUBLIC_KEY)
 }
 
-pub fn remember(node: &Node, reply: &Value) -> Outcome<()> {
+pub fn remember(node: &Node, reply: &Value) -> Result<()> {
     let Some(key) = text(&reply["KeyMaterial"]) else { return Ok(()) };
     node.context.mask().learn(&key);
     node.this().set_note(NOTE, Some(key.into()))
 }
 
-fn remembered(party: &Party) -> Option<String> {
-    text(&party.note(NOTE)?)
+fn remembered(instance: &NodeInstance) -> Option<String> {
+    text(&instance.note(NOTE)?)
 }
 
 pub fn secret_name(node: &Node) -> Option<String> {
@@ -43,7 +43,7 @@ fn path_in(value: &Value) -> Option<PathBuf> {
 }
 
 /// Where the blueprint wants the key, unless something else is there.
-fn destination(node: &Node) -> Outcome<Option<(Identity, Held)>> {
+fn destination(node: &Node) -> Result<Option<(Identity, Held)>> {
     let (name, held, is_taken) = match (path_in(&node.properties["private_key_path"]), secret_name(node)) {
         (Some(path), _) => {
             (format!("file {}", path.display()), Held::KeyFile(path.clone()), path.symlink_metadata().is_ok())
@@ -61,13 +61,13 @@ fn destination(node: &Node) -> Outcome<Option<(Identity, Held)>> {
     Ok(Some((identity, held)))
 }
 
-pub fn reserve(node: &Node) -> Outcome<()> {
+pub fn reserve(node: &Node) -> Result<()> {
     let is_generated =
         !node.is_external() && !node.is_imported() && !current::parameters(node).contains_key(PUBLIC_KEY);
     if is_generated && Made::on_record(node, &KEY_PAIR).is_none() { destination(node).map(drop) } else { Ok(()) }
 }
 
-pub async fn store(node: &Node) -> Outcome<()> {
+pub async fn store(node: &Node) -> Result<()> {
     let Some(key) = remembered(node.this()) else { return Ok(()) };
     if node.is_set("store_in_runtime_properties") {
         let mut response = fields(&node.stored("create_response"));
@@ -76,7 +76,7 @@ pub async fn store(node: &Node) -> Outcome<()> {
     }
     let destination = destination(node)?;
     if let Some((identity, held)) = &destination {
-        node.context.hold(identity, held.described(identity.as_str().trim_start_matches("aws:").into())).await?;
+        node.context.claim(identity, held.described(identity.as_str().trim_start_matches("aws:").into())).await?;
         match held {
             Held::KeyFile(path) if !holds(path, &key) => write(path, &key).map_err(|error| {
                 Failure::Fatal(format!("cannot write the private key to {}: {error}", path.display()))
@@ -89,7 +89,7 @@ pub async fn store(node: &Node) -> Outcome<()> {
 }
 
 /// Removes the node's copies of the key, but for `kept`. One that holds something else by now stays.
-pub async fn discard(node: &Node, kept: Option<Identity>) -> Outcome<()> {
+pub async fn discard(node: &Node, kept: Option<Identity>) -> Result<()> {
     let key = remembered(node.this()).unwrap_or_default();
     for (identity, held) in Held::by(node.this()).filter(|(identity, _)| Some(identity) != kept.as_ref()) {
         match held {
@@ -124,7 +124,7 @@ fn write(path: &Path, key: &str) -> std::io::Result<()> {
 }
 
 /// The private key of a VM: the one that its operation names, that of its key pair, or its agent's.
-pub fn of_machine(node: &Node) -> Outcome<String> {
+pub fn of_machine(node: &Node) -> Result<String> {
     let mut given = vec![node.inputs["private_key_path"].clone()];
     for related in node.this().relationships() {
         given.push(remembered(&related.target).into());

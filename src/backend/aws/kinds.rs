@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::updates::{self, Update};
 use super::values::{list, pick, text};
-use crate::backend::shared::amazon::{Request, Service};
+use crate::client::aws::{Request, Service};
 use crate::topology::Values;
 
 pub struct Kind {

@@ -7,8 +7,8 @@ use super::held::{Held, Joined, Place, Stage, mentioned};
 use super::joints::{self, Joint, SOURCES};
 use super::node::Node;
 use super::values::{fields, list, omit, pick, strings, text, without_blanks};
-use crate::backend::shared::amazon::Request;
-use crate::engine::{Failure, Outcome};
+use crate::client::aws::Request;
+use crate::engine::{Failure, Result};
 use crate::state::{Digest, Identity, Resource};
 use crate::topology::Values;
 
@@ -20,9 +20,9 @@ const TAKEN: [&str; 2] = ["Resource.AlreadyAssociated", "RouteAlreadyExists"];
 /// The links that one step keeps in place.
 pub struct Links {
     pub name: &'static str,
-    pub wanted: fn(&Node) -> Outcome<Vec<Link>>,
+    pub wanted: fn(&Node) -> Result<Vec<Link>>,
     /// Stores the runtime properties that tell of the links in place, which after undoing are none.
-    pub publish: fn(&Node, &[Link]) -> Outcome<()>,
+    pub publish: fn(&Node, &[Link]) -> Result<()>,
 }
 
 #[derive(Clone)]
@@ -38,7 +38,7 @@ impl Link {
     }
 
     /// A link for each source of a permission, so that each can be added and removed by itself.
-    pub fn rules(joint: &'static Joint, group: &str, permission: &Value) -> Outcome<Vec<Link>> {
+    pub fn rules(joint: &'static Joint, group: &str, permission: &Value) -> Result<Vec<Link>> {
         let traffic = omit(fields(permission), &SOURCES.map(|(name, _)| name));
         let sources = SOURCES.iter().flat_map(|(name, _)| list(&permission[name]).iter().map(move |one| (name, one)));
         let rule = |(name, source): (&&str, &Value)| {
@@ -114,7 +114,7 @@ impl<'a> Listings<'a> {
         Listings { cloud, read: Vec::new() }
     }
 
-    pub async fn find(&mut self, link: &Link) -> Outcome<Option<Value>> {
+    pub async fn find(&mut self, link: &Link) -> Result<Option<Value>> {
         let request = link.joint.listing(&link.parameters);
         if self.read.iter().all(|(sent, _)| *sent != request) {
             let reply = self.cloud.read(&request).await?;
@@ -126,7 +126,7 @@ impl<'a> Listings<'a> {
 }
 
 /// Undoes the links of the set that are no longer wanted, and makes the missing ones. Gives them all, with their ids.
-pub async fn converge(node: &Node, set: &str, mut wanted: Vec<Link>) -> Outcome<Vec<Link>> {
+pub async fn converge(node: &Node, set: &str, mut wanted: Vec<Link>) -> Result<Vec<Link>> {
     if wanted.is_empty() && recorded_in(node, set).is_empty() {
         return Ok(wanted);
     }
@@ -142,7 +142,7 @@ pub async fn converge(node: &Node, set: &str, mut wanted: Vec<Link>) -> Outcome<
         let identity = link.identity(place);
         let was_asked = kept.iter().any(|held| held.identity == identity);
         let is_own =
-            was_asked || node.is_imported() && !node.is_external() || !context.other_holders(&identity)?.is_empty();
+            was_asked || node.is_imported() && !node.is_external() || !context.other_owners(&identity)?.is_empty();
         if let Some(found) = listings.find(link).await? {
             link.id = link.joint.id.and_then(|(_, name)| text(&found[name]));
             if is_own {
@@ -151,7 +151,7 @@ pub async fn converge(node: &Node, set: &str, mut wanted: Vec<Link>) -> Outcome<
             }
             continue;
         }
-        context.hold(&identity, link.record(node, place, set, Stage::Asked)).await?;
+        context.claim(&identity, link.record(node, place, set, Stage::Asked)).await?;
         match cloud.change(&link.joint.making(&link.parameters), &[]).await {
             Ok(reply) => link.id = link.joint.id.and_then(|(name, _)| text(&reply[name])),
             Err(error) if error.is_in_doubt() => return Err(error.into()),
@@ -181,7 +181,7 @@ pub async fn converge(node: &Node, set: &str, mut wanted: Vec<Link>) -> Outcome<
 }
 
 /// Undoes the set's links, and those of `unrecorded` that are there.
-pub async fn dissolve(node: &Node, set: &str, unrecorded: Vec<Link>) -> Outcome<()> {
+pub async fn dissolve(node: &Node, set: &str, unrecorded: Vec<Link>) -> Result<()> {
     if unrecorded.is_empty() && recorded_in(node, set).is_empty() {
         return Ok(());
     }
@@ -191,7 +191,7 @@ pub async fn dissolve(node: &Node, set: &str, unrecorded: Vec<Link>) -> Outcome<
     undo(node, recorded_in(node, set).into_iter().chain(unrecorded).collect()).await
 }
 
-async fn undo(node: &Node, links: Vec<Recorded>) -> Outcome<()> {
+async fn undo(node: &Node, links: Vec<Recorded>) -> Result<()> {
     let cloud = node.cloud().await?;
     let mut listings = Listings::new(cloud);
     for Recorded { identity, link, stage } in links {
@@ -215,7 +215,7 @@ async fn undo(node: &Node, links: Vec<Recorded>) -> Outcome<()> {
     Ok(())
 }
 
-async fn await_state(node: &Node, link: &Link, is_attached: bool) -> Outcome<()> {
+async fn await_state(node: &Node, link: &Link, is_attached: bool) -> Result<()> {
     let Some(field) = link.joint.state else { return Ok(()) };
     let pace = Pace::new(&node.context);
     loop {

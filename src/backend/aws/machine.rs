@@ -13,8 +13,8 @@ use super::kinds::INSTANCE;
 use super::node::{Node, republish};
 use super::values::{append, fields, fill, get, list, text};
 use super::{keys, resource, steps};
-use crate::backend::shared::amazon::Service;
-use crate::engine::{Failure, Level, Outcome};
+use crate::client::aws::Service;
+use crate::engine::{Failure, Level, Result};
 use crate::topology::Values;
 use crate::topology::python::is_truthy;
 
@@ -62,7 +62,7 @@ impl Network {
 }
 
 /// Sends `action` while the VM is in the state `from`, and waits until it is in `to`, or is gone.
-async fn switch(node: &Node, mut vm: Value, from: &str, action: &'static str, to: &str) -> Outcome {
+async fn switch(node: &Node, mut vm: Value, from: &str, action: &'static str, to: &str) -> Result<Value> {
     let (cloud, pace, id) = (node.cloud().await?, Pace::new(&node.context), INSTANCE.id_in(&vm).unwrap_or_default());
     while INSTANCE.state(&vm) != to && !INSTANCE.is_lost(&vm) {
         if INSTANCE.state(&vm) == from {
@@ -81,7 +81,7 @@ async fn switch(node: &Node, mut vm: Value, from: &str, action: &'static str, to
     Ok(vm)
 }
 
-pub async fn start(node: &Node) -> Outcome<()> {
+pub async fn start(node: &Node) -> Result<()> {
     let id = node.own_id()?;
     let mut vm = steps::describe(node, &INSTANCE, &id).await?;
     if !(node.is_legacy() && node.is_external()) {
@@ -107,7 +107,7 @@ pub async fn start(node: &Node) -> Outcome<()> {
     Ok(())
 }
 
-pub async fn stop(node: &Node) -> Outcome<()> {
+pub async fn stop(node: &Node) -> Result<()> {
     let vm = match node.is_external() {
         true if is_truthy(&node.inputs["force_operation"]) => {
             Some(steps::describe(node, &INSTANCE, &node.own_id()?).await?)
@@ -151,7 +151,7 @@ fn addresses(node: &Node, vm: &Value) -> Value {
 }
 
 /// Windows makes its password at the first boot, and encrypts it with the VM's key pair.
-async fn password(node: &Node, id: &str) -> Outcome<String> {
+async fn password(node: &Node, id: &str) -> Result<String> {
     let pem = keys::of_machine(node)?;
     let key = rsa::PrivateKey::from_pkcs1_pem(&pem).ok().or_else(|| rsa::PrivateKey::from_pkcs8_pem(&pem).ok());
     let key =

@@ -9,8 +9,8 @@ use super::node::{ID, Node};
 use super::tags::{self, Tags};
 use super::values::{fields, get, text, without_blanks};
 use super::{keys, peering};
-use crate::backend::shared::cluster::server_identity;
-use crate::engine::Outcome;
+use crate::client::kubernetes::server_identity;
+use crate::engine::Result;
 use crate::state::{Identity, Resource};
 use crate::topology::Values;
 
@@ -52,7 +52,7 @@ impl Made {
     }
 
     /// What the step's node or relationship has made of this kind. It needs AWS only if there is such a thing.
-    pub async fn of(node: &Node, kind: &Kind) -> Outcome<Option<Made>> {
+    pub async fn of(node: &Node, kind: &Kind) -> Result<Option<Made>> {
         if Made::on_record(node, kind).is_some() {
             // Connecting lets go of what is in an account that the user has left.
             return node.cloud().await.map(|_| Made::on_record(node, kind));

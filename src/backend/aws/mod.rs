@@ -24,11 +24,13 @@ mod tasks;
 mod updates;
 mod values;
 
+use serde_json::Value;
+
 use async_trait::async_trait;
 
-use super::shared::amazon;
 use crate::blueprint::Definitions;
-use crate::engine::{Backend, Context, Outcome, Preview};
+use crate::client::aws;
+use crate::engine::{Backend, Context, Preview, Result};
 use node::Node;
 
 const DEFINITIONS: &str = concat!(
@@ -52,11 +54,11 @@ impl Backend for Aws {
         tasks::steps(task).is_some()
     }
 
-    async fn run(&self, context: &Context) -> Outcome {
+    async fn run(&self, context: &Context) -> Result<Value> {
         steps::run(&Node::new(context)?).await
     }
 
-    fn check(&self, context: &Context) -> Outcome<()> {
+    fn check(&self, context: &Context) -> Result<()> {
         current::check(&Node::new(context)?)
     }
 
@@ -68,15 +70,15 @@ impl Backend for Aws {
         tasks::steps(task).is_some_and(|steps| steps.iter().all(steps::Step::is_repeatable))
     }
 
-    async fn preview(&self, context: &Context) -> Outcome<Option<Preview>> {
+    async fn preview(&self, context: &Context) -> Result<Option<Preview>> {
         preview::of(&Node::new(context)?).await
     }
 
     fn is_credential(&self, path: &[&str]) -> bool {
-        amazon::is_credential(path)
+        aws::is_credential(path)
     }
 
     fn token_prefix(&self) -> Option<&'static str> {
-        Some(amazon::TOKEN_PREFIX)
+        Some(aws::TOKEN_PREFIX)
     }
 }

@@ -5,7 +5,7 @@ use tokio::sync::OnceCell;
 
 use super::cloud::Cloud;
 use super::values::{fields, get, id_prefix, text};
-use crate::engine::{Context, Failure, Outcome, Party};
+use crate::engine::{Context, Failure, NodeInstance, Result};
 use crate::topology::python::is_truthy;
 
 /// The runtime property with a resource's id, in both generations.
@@ -18,37 +18,37 @@ pub struct Node {
     pub properties: Value,
     pub inputs: Value,
     /// Whose credentials to use, if not this instance's.
-    acting_as: Option<Party>,
+    acting_as: Option<NodeInstance>,
     cloud: OnceCell<Cloud>,
 }
 
 impl Node {
-    pub fn new(context: &Context) -> Outcome<Node> {
+    pub fn new(context: &Context) -> Result<Node> {
         let (properties, inputs) = (context.this().properties()?.into(), context.inputs().clone().into());
         let (context, cloud) = (context.clone(), OnceCell::new());
         Ok(Node { context, properties, inputs, acting_as: None, cloud })
     }
 
     /// The same step, with the credentials and region of the relationship's target.
-    pub fn acting_as_target(&self) -> Outcome<Node> {
+    pub fn acting_as_target(&self) -> Result<Node> {
         Ok(Node { acting_as: Some(self.target()?.clone()), ..Node::new(&self.context)? })
     }
 
-    pub async fn cloud(&self) -> Outcome<&Cloud> {
+    pub async fn cloud(&self) -> Result<&Cloud> {
         let connect = || async {
             match &self.acting_as {
-                Some(party) => Cloud::of_other(self, party).await,
+                Some(instance) => Cloud::of_other(self, instance).await,
                 None => Cloud::of(self).await,
             }
         };
         self.cloud.get_or_try_init(connect).await
     }
 
-    pub fn this(&self) -> &Party {
+    pub fn this(&self) -> &NodeInstance {
         self.context.this()
     }
 
-    pub fn target(&self) -> Outcome<&Party> {
+    pub fn target(&self) -> Result<&NodeInstance> {
         let misplaced = || Failure::Fatal(format!("`{}` is an operation of a relationship", self.context.task()));
         self.context.target().ok_or_else(misplaced)
     }
@@ -88,34 +88,34 @@ impl Node {
         get(&self.this().record().runtime_properties, name).clone()
     }
 
-    pub fn own_id(&self) -> Outcome<String> {
+    pub fn own_id(&self) -> Result<String> {
         self.attribute(self.this(), ID)
     }
 
-    pub fn id_of(&self, party: &Party) -> Outcome<String> {
+    pub fn id_of(&self, instance: &NodeInstance) -> Result<String> {
         // An external node's next id is in the blueprint already, so a plan can tell what follows from it.
         let announced = || {
-            let properties = Value::from(party.properties().ok()?);
+            let properties = Value::from(instance.properties().ok()?);
             let id = text(&properties["resource_id"]).filter(|id| id_prefix(id).is_some_and(|kind| kind != "eipalloc"));
             id.filter(|_| is_truthy(&properties["use_external_resource"]))
         };
-        party.is_pending().then(announced).flatten().map_or_else(|| self.attribute(party, ID), Ok)
+        instance.is_pending().then(announced).flatten().map_or_else(|| self.attribute(instance, ID), Ok)
     }
 
-    pub fn attribute(&self, party: &Party, name: &str) -> Outcome<String> {
-        let found = text(get(&party.record().runtime_properties, name));
-        let missing = || Failure::Fatal(format!("`{}` has no runtime property `{name}`", party.node()));
+    pub fn attribute(&self, instance: &NodeInstance, name: &str) -> Result<String> {
+        let found = text(get(&instance.record().runtime_properties, name));
+        let missing = || Failure::Fatal(format!("`{}` has no runtime property `{name}`", instance.node()));
         found.or_else(|| self.context.is_preview().then(|| LATER.into())).ok_or_else(missing)
     }
 
     /// The targets of the relationships of a type.
-    pub fn linked_by(&self, relationship_type: &str) -> Vec<Party> {
+    pub fn linked_by(&self, relationship_type: &str) -> Vec<NodeInstance> {
         let related = self.this().relationships().into_iter();
         related.filter(|related| related.types.includes(relationship_type)).map(|related| related.target).collect()
     }
 
     /// The targets of a type, whatever the relationship.
-    pub fn linked_to(&self, node_type: &str) -> Vec<Party> {
+    pub fn linked_to(&self, node_type: &str) -> Vec<NodeInstance> {
         let targets = self.this().relationships().into_iter().map(|related| related.target);
         let targets = targets.filter(|target| target.types().includes(node_type));
         targets
@@ -125,19 +125,19 @@ impl Node {
             .collect()
     }
 
-    pub fn ids_of(&self, parties: &[Party]) -> Outcome<Vec<String>> {
-        parties.iter().map(|party| self.id_of(party)).collect()
+    pub fn ids_of(&self, instances: &[NodeInstance]) -> Result<Vec<String>> {
+        instances.iter().map(|instance| self.id_of(instance)).collect()
     }
 
     /// Sets the runtime properties in a mapping.
-    pub fn publish(&self, values: Value) -> Outcome<()> {
+    pub fn publish(&self, values: Value) -> Result<()> {
         self.this().update_runtime_properties(|stored| stored.extend(fields(&values)))
     }
 }
 
 /// Sets the runtime properties in a mapping, and removes those that are null in it.
-pub fn republish(party: &Party, values: Value) -> Outcome<()> {
-    party.update_runtime_properties(|stored| {
+pub fn republish(instance: &NodeInstance, values: Value) -> Result<()> {
+    instance.update_runtime_properties(|stored| {
         for (name, value) in fields(&values) {
             _ = if value.is_null() { stored.shift_remove(&name) } else { stored.insert(name, value) };
         }

@@ -8,8 +8,8 @@ use super::node::{ID, Node};
 use super::resource::{self, Wanted};
 use super::values::{fields, get, list, text, without_blanks};
 use super::{joints, legacy};
-use crate::backend::shared::amazon::Service;
-use crate::engine::{Failure, Outcome};
+use crate::client::aws::Service;
+use crate::engine::{Failure, Result};
 
 const PROPERTY: &str = "vpc_peering_connections";
 const OUTWARD: &str = "peering routes";
@@ -26,10 +26,10 @@ pub fn stored_id(node: &Node) -> Option<String> {
 }
 
 /// Replaces the entry at both ends.
-fn publish(node: &Node, new: Option<Value>) -> Outcome<()> {
+fn publish(node: &Node, new: Option<Value>) -> Result<()> {
     let old = entry(node);
-    for party in [node.this(), node.target()?] {
-        party.update_runtime_properties(|stored| {
+    for instance in [node.this(), node.target()?] {
+        instance.update_runtime_properties(|stored| {
             let others = list(get(stored, PROPERTY)).iter().filter(|entry| Some(*entry) != old.as_ref());
             let entries = others.cloned().chain(new.clone()).collect();
             stored.insert(PROPERTY.into(), entries);
@@ -38,7 +38,7 @@ fn publish(node: &Node, new: Option<Value>) -> Outcome<()> {
     Ok(())
 }
 
-pub async fn request(node: &Node) -> Outcome<()> {
+pub async fn request(node: &Node) -> Result<()> {
     let (vpc, peer) = (node.attribute(node.this(), "vpc_id")?, node.id_of(node.target()?)?);
     let parameters = json!({"VpcId": vpc, "PeerVpcId": peer, "PeerOwnerId": node.inputs["target_account_id"]});
     let wanted = Wanted { kind: &PEERING, parameters: without_blanks(fields(&parameters)), tags: Default::default() };
@@ -50,7 +50,7 @@ pub async fn request(node: &Node) -> Outcome<()> {
     legacy::publish_routes(node, &[])
 }
 
-fn outward(node: &Node, entry: &Value) -> Outcome<Vec<Link>> {
+fn outward(node: &Node, entry: &Value) -> Result<Vec<Link>> {
     let route = |route: &Value| {
         let mut route = fields(route);
         route.insert("vpc_peering_connection_id".into(), entry["vpc_peering_connection_id"].clone());
@@ -60,7 +60,7 @@ fn outward(node: &Node, entry: &Value) -> Outcome<Vec<Link>> {
 }
 
 /// A route to the source's VPC in each route table of the peer.
-async fn back(node: &Node, peer: &Node, entry: &Value) -> Outcome<Vec<Link>> {
+async fn back(node: &Node, peer: &Node, entry: &Value) -> Result<Vec<Link>> {
     let id = |name: &str| text(&entry[name]).unwrap_or_default();
     let vpc = resource::require(node, &kinds::VPC, &id("vpc_id"), &Default::default()).await?;
     let tables = resource::search(peer.cloud().await?, &kinds::ROUTE_TABLE, "vpc-id", &id("vpc_peer_id")).await?;
@@ -72,7 +72,7 @@ async fn back(node: &Node, peer: &Node, entry: &Value) -> Outcome<Vec<Link>> {
     Ok(tables.iter().map(route).collect())
 }
 
-pub async fn accept(node: &Node) -> Outcome<()> {
+pub async fn accept(node: &Node) -> Result<()> {
     let gone = || Failure::Fatal("the peering connection to accept does not exist".into());
     let (entry, found) = entry(node).zip(resource::find(node, &PEERING).await?).ok_or_else(gone)?;
     let peer = node.acting_as_target()?;
@@ -83,7 +83,7 @@ pub async fn accept(node: &Node) -> Outcome<()> {
     links::converge(&peer, BACK, back(node, &peer, &entry).await?).await.map(drop)
 }
 
-pub async fn delete(node: &Node) -> Outcome<()> {
+pub async fn delete(node: &Node) -> Result<()> {
     let peer = node.acting_as_target()?;
     let (unrecorded_back, unrecorded_outward) = match entry(node).filter(|_| node.is_imported()) {
         Some(entry) => (back(node, &peer, &entry).await?, outward(node, &entry)?),

@@ -11,11 +11,11 @@ use super::resource::{self, Type, Wanted};
 use super::steps::{self, Step};
 use super::values::text;
 use super::{kinds, updates};
-use crate::engine::{FieldDiff, Outcome, Preview};
+use crate::engine::{FieldDiff, Preview, Result};
 use crate::state::InstanceState;
 use crate::workflow::converge::Change;
 
-pub async fn of(node: &Node) -> Outcome<Option<Preview>> {
+pub async fn of(node: &Node) -> Result<Option<Preview>> {
     // The engine redoes a relationship whose definition or target changes, and replaces a node of another type.
     if node.context.target().is_some() || has_new_type(node)? {
         return Ok(None);
@@ -40,7 +40,7 @@ pub async fn of(node: &Node) -> Outcome<Option<Preview>> {
     Ok(whole)
 }
 
-fn has_new_type(node: &Node) -> Outcome<bool> {
+fn has_new_type(node: &Node) -> Result<bool> {
     if !exists(node) {
         return Ok(false);
     }
@@ -61,7 +61,7 @@ fn replacing(preview: Preview, why: FieldDiff) -> Preview {
     Preview { change: Change::Replace, diffs: vec![why], ..preview }
 }
 
-async fn of_external(node: &Node, kind: &Kind) -> Outcome<Preview> {
+async fn of_external(node: &Node, kind: &Kind) -> Result<Preview> {
     let mut preview = Preview { summary: format!("external {}", kind.noun), ..Preview::default() };
     let Some(old) = text(&node.stored(ID)).filter(|_| exists(node)) else { return Ok(preview) };
     let mut new = steps::external_id(node, kind)?;
@@ -72,12 +72,12 @@ async fn of_external(node: &Node, kind: &Kind) -> Outcome<Preview> {
     Ok(if new == old { preview } else { replacing(preview, diff(ID, old, new)) })
 }
 
-async fn of_resource(node: &Node, node_type: &Type) -> Outcome<Preview> {
+async fn of_resource(node: &Node, node_type: &Type) -> Result<Preview> {
     let (kind, wanted) = (node_type.kind, Wanted::of(node, node_type)?);
     let mut preview = Preview { summary: kind.noun.into(), ..Preview::default() };
     if !exists(node) {
         // Only the heir of a renamed node needs an identity, and a plan for new nodes needs no credentials.
-        if !kind.unique.is_empty() && node.context.parties().iter().any(|party| !party.resources().is_empty()) {
+        if !kind.unique.is_empty() && node.context.instances().iter().any(|instance| !instance.resources().is_empty()) {
             preview.resources.extend(identity(&node.cloud().await?.place, kind, &wanted.parameters));
         }
         return Ok(preview);
@@ -119,7 +119,7 @@ async fn of_resource(node: &Node, node_type: &Type) -> Outcome<Preview> {
     Ok(preview)
 }
 
-async fn of_links(node: &Node, set: &Links) -> Outcome<Preview> {
+async fn of_links(node: &Node, set: &Links) -> Result<Preview> {
     let wanted = (set.wanted)(node)?;
     let mut preview = Preview { summary: set.name.into(), ..Preview::default() };
     if !exists(node) || wanted.is_empty() && links::recorded_in(node, set.name).is_empty() {

@@ -13,8 +13,8 @@ use super::node::{ID, Node};
 use super::tags::{self, Tags};
 use super::values::{fill, get, id_prefix, list, pick, text, without_blanks};
 use super::{keys, updates};
-use crate::backend::shared::amazon::Service;
-use crate::engine::{Failure, Level, Outcome};
+use crate::client::aws::Service;
+use crate::engine::{Failure, Level, Result};
 use crate::topology::Values;
 
 /// How long after a request that got no answer its resource may still turn up.
@@ -26,7 +26,7 @@ const NAME_TAKEN: [&str; 4] =
 pub struct Type {
     pub kind: &'static Kind,
     /// The parameters of `Kind::create`.
-    pub parameters: fn(&Node) -> Outcome<Values>,
+    pub parameters: fn(&Node) -> Result<Values>,
     /// Runtime properties besides the common ones, from the resource as AWS describes it.
     pub publishes: fn(&Value) -> Value,
 }
@@ -38,7 +38,7 @@ pub struct Wanted {
 }
 
 impl Wanted {
-    pub fn of(node: &Node, node_type: &Type) -> Outcome<Wanted> {
+    pub fn of(node: &Node, node_type: &Type) -> Result<Wanted> {
         let mut parameters = without_blanks((node_type.parameters)(node)?);
         let tags = tags::take(node, node_type.kind, &mut parameters)?;
         Ok(Wanted { kind: node_type.kind, parameters, tags })
@@ -46,7 +46,7 @@ impl Wanted {
 }
 
 /// In any state. `scope` holds the name of a node group's cluster.
-pub async fn describe(cloud: &Cloud, kind: &Kind, id: &str, scope: &Values) -> Outcome<Option<Value>> {
+pub async fn describe(cloud: &Cloud, kind: &Kind, id: &str, scope: &Values) -> Result<Option<Value>> {
     let reply = cloud.read(&kind.request(kind.describe, kind.lookup.0, id, scope)).await?;
     if kind.service != Service::Ec2 && !reply.is_null() && reply[kind.lookup.1].is_null() {
         return Err(Failure::Transient(format!("the reply to {} lacks the {}", kind.describe, kind.noun)));
@@ -54,19 +54,19 @@ pub async fn describe(cloud: &Cloud, kind: &Kind, id: &str, scope: &Values) -> O
     Ok(kind.found_in(&reply).into_iter().find(|found| text(&found[kind.id]).as_deref() == Some(id)))
 }
 
-pub async fn search(cloud: &Cloud, kind: &Kind, filter: &str, value: &str) -> Outcome<Vec<Value>> {
+pub async fn search(cloud: &Cloud, kind: &Kind, filter: &str, value: &str) -> Result<Vec<Value>> {
     let request = kind.service.request(kind.describe, json!({"Filters": [{"Name": filter, "Values": [value]}]}));
     Ok(kind.found_in(&cloud.read(&request).await?))
 }
 
-async fn bearing_token(cloud: &Cloud, kind: &Kind, made: &Made) -> Outcome<Vec<Value>> {
+async fn bearing_token(cloud: &Cloud, kind: &Kind, made: &Made) -> Result<Vec<Value>> {
     let mut found = search(cloud, kind, &format!("tag:{}", tags::TOKEN), &made.token).await?;
     found.retain(|resource| tags::of_resource(resource).get(tags::TOKEN) == Some(&made.token));
     Ok(found)
 }
 
 /// Finds what is on record, allowing for the time that AWS takes to list something new. Learns its id.
-async fn locate(node: &Node, kind: &Kind, made: &mut Made) -> Outcome<Option<Value>> {
+async fn locate(node: &Node, kind: &Kind, made: &mut Made) -> Result<Option<Value>> {
     let (cloud, pace) = (node.cloud().await?, Pace::new(&node.context));
     loop {
         let name = text(get(&made.parameters, kind.id)).filter(|_| kind.is_named_by_caller());
@@ -86,7 +86,7 @@ async fn locate(node: &Node, kind: &Kind, made: &mut Made) -> Outcome<Option<Val
 }
 
 /// Waits for a resource that AWS has listed before.
-pub async fn await_ready(node: &Node, kind: &Kind, mut resource: Value, scope: &Values) -> Outcome<Value> {
+pub async fn await_ready(node: &Node, kind: &Kind, mut resource: Value, scope: &Values) -> Result<Value> {
     let (id, pace) = (kind.id_in(&resource).unwrap_or_default(), Pace::new(&node.context));
     while !kind.is_ready(&resource) {
         if kind.is_lost(&resource) {
@@ -98,7 +98,7 @@ pub async fn await_ready(node: &Node, kind: &Kind, mut resource: Value, scope: &
     Ok(resource)
 }
 
-pub async fn require(node: &Node, kind: &Kind, id: &str, scope: &Values) -> Outcome<Value> {
+pub async fn require(node: &Node, kind: &Kind, id: &str, scope: &Values) -> Result<Value> {
     let cloud = node.cloud().await?;
     let by_filter = match id_prefix(id) {
         None if *kind == kinds::GROUP && !id.starts_with("sg-") => Some(("group-name", "GroupName")),
@@ -124,7 +124,7 @@ pub async fn require(node: &Node, kind: &Kind, id: &str, scope: &Values) -> Outc
 }
 
 /// Makes the resource, or finds the one that an earlier attempt made and brings it up to date.
-pub async fn create(node: &Node, wanted: &Wanted) -> Outcome<Value> {
+pub async fn create(node: &Node, wanted: &Wanted) -> Result<Value> {
     let (kind, context, cloud) = (wanted.kind, &node.context, node.cloud().await?);
     let mut earlier = match Made::of(node, kind).await? {
         None => take_over(node, wanted).await?,
@@ -162,10 +162,10 @@ pub async fn create(node: &Node, wanted: &Wanted) -> Outcome<Value> {
 }
 
 /// The record for a resource that is there already: another node's, as after a renaming, or a node group.
-async fn take_over(node: &Node, wanted: &Wanted) -> Outcome<Option<Made>> {
+async fn take_over(node: &Node, wanted: &Wanted) -> Result<Option<Made>> {
     let (kind, context, cloud) = (wanted.kind, &node.context, node.cloud().await?);
     let Some(identity) = identity(&cloud.place, kind, &wanted.parameters) else { return Ok(None) };
-    let holders = context.other_holders(&identity)?.into_iter();
+    let holders = context.other_owners(&identity)?.into_iter();
     let holders = holders.filter(|holder| holder.deployment == *context.deployment_id());
     for holder in holders.filter_map(|holder| node.this().other(&holder.instance)) {
         if let Some((_, Held::Made(made))) = Held::by(&holder).find(|(held, _)| *held == identity) {
@@ -190,7 +190,7 @@ async fn take_over(node: &Node, wanted: &Wanted) -> Outcome<Option<Made>> {
 }
 
 /// Records the intent, then sends the request. `earlier` is a record for which AWS has nothing to show.
-async fn ask(node: &Node, wanted: &Wanted, earlier: Option<Made>) -> Outcome<(Made, Value)> {
+async fn ask(node: &Node, wanted: &Wanted, earlier: Option<Made>) -> Result<(Made, Value)> {
     let (kind, context, cloud) = (wanted.kind, &node.context, node.cloud().await?);
     let mut made = Made { tags: wanted.tags.clone(), ..Made::new(node, &cloud.place, kind, wanted.parameters.clone()) };
     match earlier {
@@ -213,7 +213,7 @@ async fn ask(node: &Node, wanted: &Wanted, earlier: Option<Made>) -> Outcome<(Ma
         fill(&mut request.parameters, name, made.token.as_str());
     }
 
-    context.hold(&made.identity, made.record(kind, &Value::Null)).await?;
+    context.claim(&made.identity, made.record(kind, &Value::Null)).await?;
     let outcome = cloud.change(&request, &NAME_TAKEN).await;
     made.asked_at = Timestamp::now();
     let reply = match outcome {
@@ -241,17 +241,17 @@ async fn ask(node: &Node, wanted: &Wanted, earlier: Option<Made>) -> Outcome<(Ma
 }
 
 /// The resource that the node made, unless it is gone.
-pub async fn find(node: &Node, kind: &Kind) -> Outcome<Option<Value>> {
+pub async fn find(node: &Node, kind: &Kind) -> Result<Option<Value>> {
     let Some(mut made) = Made::of(node, kind).await? else { return Ok(None) };
     Ok(locate(node, kind, &mut made).await?.filter(|resource| !kind.is_gone(resource)))
 }
 
 /// Lets go of a resource that the blueprint now calls external.
-pub fn hand_over(node: &Node, kind: &Kind) -> Outcome<()> {
+pub fn hand_over(node: &Node, kind: &Kind) -> Result<()> {
     Made::on_record(node, kind).map_or(Ok(()), |made| node.context.release(&made.identity))
 }
 
-pub async fn delete(node: &Node, kind: &Kind) -> Outcome<()> {
+pub async fn delete(node: &Node, kind: &Kind) -> Result<()> {
     let Some(mut made) = Made::of(node, kind).await? else { return Ok(()) };
     if node.context.leave_to_others(&made.identity).await? {
         return Ok(());
@@ -267,7 +267,7 @@ pub async fn delete(node: &Node, kind: &Kind) -> Outcome<()> {
     node.context.release(&made.identity)
 }
 
-async fn destroy(node: &Node, kind: &Kind, resource: &Value, scope: &Values) -> Outcome<()> {
+async fn destroy(node: &Node, kind: &Kind, resource: &Value, scope: &Values) -> Result<()> {
     let (cloud, id) = (node.cloud().await?, kind.id_in(resource).unwrap_or_default());
     if !kind.states.going.contains(&kind.state(resource)) {
         let key = kind.delete_by.unwrap_or(kind.id);

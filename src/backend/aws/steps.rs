@@ -8,8 +8,8 @@ use super::node::{ID, LATER, Node};
 use super::resource::{self, Type, Wanted};
 use super::values::{fields, get, omit, pick, text};
 use super::{current, health, keys, legacy, machine, peering, tags, tasks};
-use crate::backend::shared::amazon;
-use crate::engine::{Context, Failure, Mode, Outcome};
+use crate::client::aws;
+use crate::engine::{Context, Failure, Mode, Result};
 use crate::workflow::{Call, install, operation};
 
 pub enum Step {
@@ -54,7 +54,7 @@ impl Step {
             || matches!(self, ReserveKey | StoreKey | FindImage | FindAccount | FindMainRouteTable | IssueKubeconfig)
     }
 
-    async fn run(&self, node: &Node) -> Outcome {
+    async fn run(&self, node: &Node) -> Result<Value> {
         match *self {
             Step::Prepare => node.publish(json!({"resource_config": current::parameters(node)})),
             Step::Create(node_type) => create(node, node_type).await,
@@ -105,7 +105,7 @@ pub fn of(node: &Node) -> &'static [Step] {
     if is_put_off || spares_external && node.is_external() { &[] } else { steps }
 }
 
-pub async fn run(node: &Node) -> Outcome {
+pub async fn run(node: &Node) -> Result<Value> {
     if !node.is_legacy() && node.context.target().is_none() {
         node.publish(node.inputs["runtime_properties"].clone())?;
         if let Some(id) = text(&node.inputs[ID]) {
@@ -120,10 +120,10 @@ pub async fn run(node: &Node) -> Outcome {
 }
 
 /// The same instance in each of its install operations, as the definition on record has them.
-pub fn installers(node: &Node) -> Outcome<Vec<Node>> {
+pub fn installers(node: &Node) -> Result<Vec<Node>> {
     let session = node.this().session();
     let recorded = session.named(node.this().id().as_str())?.into_iter().next();
-    let calls = recorded.iter().flat_map(|party| install::calls(&party.definition));
+    let calls = recorded.iter().flat_map(|instance| install::calls(&instance.definition));
     let is_alike = |call: &Call| {
         call.link.as_ref().map(|(link, _)| &link.target) == node.context.target().map(|target| target.id())
             && tasks::steps(call.operation.implementation.task()).is_some()
@@ -135,7 +135,7 @@ pub fn installers(node: &Node) -> Outcome<Vec<Node>> {
 }
 
 /// The links to undo although they are not on record: Cloudify's, or those that an install step is to remove.
-pub fn unrecorded(node: &Node, set: &Links) -> Outcome<Vec<Link>> {
+pub fn unrecorded(node: &Node, set: &Links) -> Result<Vec<Link>> {
     if operation::is_run_by_install(node.context.operation()) {
         return (set.wanted)(node);
     }
@@ -150,25 +150,25 @@ pub fn unrecorded(node: &Node, set: &Links) -> Outcome<Vec<Link>> {
 }
 
 /// The id, or name, that the blueprint gives for an external resource.
-pub fn external_id(node: &Node, kind: &Kind) -> Outcome<String> {
+pub fn external_id(node: &Node, kind: &Kind) -> Result<String> {
     let named = text(get(&current::parameters(node), kind.id)).filter(|_| kind.is_named_by_caller());
     let id = text(&node.inputs[ID]).or_else(|| node.resource_id()).or(named).or_else(|| text(&node.stored(ID)));
     id.ok_or_else(|| Failure::Fatal(format!("an external {} needs a `resource_id`", kind.noun)))
 }
 
 /// The node's own resource or its external one, in any state.
-pub async fn describe(node: &Node, kind: &Kind, id: &str) -> Outcome {
+pub async fn describe(node: &Node, kind: &Kind, id: &str) -> Result<Value> {
     let mut scope = pick(&current::parameters(node), &["clusterName"]);
     scope.extend(text(&node.stored("cluster_name")).map(|name| ("clusterName".into(), name.into())));
     resource::require(node, kind, id, &scope).await
 }
 
-async fn read(node: &Node, kind: &Kind) -> Outcome {
+async fn read(node: &Node, kind: &Kind) -> Result<Value> {
     let found = describe(node, kind, &node.own_id()?).await?;
     resource::await_ready(node, kind, found.clone(), &fields(&found)).await
 }
 
-async fn create(node: &Node, node_type: &Type) -> Outcome<()> {
+async fn create(node: &Node, node_type: &Type) -> Result<()> {
     let kind = node_type.kind;
     let found = if node.is_external() {
         resource::hand_over(node, kind)?;
@@ -192,7 +192,7 @@ async fn create(node: &Node, node_type: &Type) -> Outcome<()> {
     node.publish((node_type.publishes)(&found))
 }
 
-async fn delete(node: &Node, node_type: &Type) -> Outcome<()> {
+async fn delete(node: &Node, node_type: &Type) -> Result<()> {
     resource::delete(node, node_type.kind).await?;
     node.this().update_runtime_properties(|stored| match node.is_legacy() {
         true => _ = stored.shift_remove(ID),
@@ -200,7 +200,7 @@ async fn delete(node: &Node, node_type: &Type) -> Outcome<()> {
     })
 }
 
-async fn modify(node: &Node, kind: &Kind, action: &'static str, given: &Value) -> Outcome<()> {
+async fn modify(node: &Node, kind: &Kind, action: &'static str, given: &Value) -> Result<()> {
     let attributes = omit(current::flattened(given), &[kind.id]);
     if attributes.is_empty() || node.is_external() && node.context.operation() == operation::CREATE {
         return Ok(());
@@ -219,16 +219,16 @@ async fn modify(node: &Node, kind: &Kind, action: &'static str, given: &Value) -
 }
 
 /// On a relationship, the cluster is the target, and any other target is passed over.
-async fn issue_kubeconfig(node: &Node) -> Outcome<()> {
-    let party = node.context.target().unwrap_or(node.this());
-    if node.context.target().is_some() && !party.types().includes(current::EKS_CLUSTER) {
+async fn issue_kubeconfig(node: &Node) -> Result<()> {
+    let instance = node.context.target().unwrap_or(node.this());
+    if node.context.target().is_some() && !instance.types().includes(current::EKS_CLUSTER) {
         return Ok(());
     }
-    let cluster = get(&party.runtime_properties(), "resource").clone();
-    if party.properties()?.get("store_kube_config_in_runtime") == Some(&false.into())
+    let cluster = get(&instance.runtime_properties(), "resource").clone();
+    if instance.properties()?.get("store_kube_config_in_runtime") == Some(&false.into())
         || cluster[kinds::CLUSTER.id].is_null()
     {
         return Ok(());
     }
-    amazon::issue_kubeconfig(party, &cluster).await
+    aws::issue_kubeconfig(instance, &cluster).await
 }

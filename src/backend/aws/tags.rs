@@ -8,8 +8,8 @@ use super::cloud::Cloud;
 use super::kinds::Kind;
 use super::node::Node;
 use super::values::{append, fields, get, list, text};
-use crate::backend::shared::amazon::Service;
-use crate::engine::Outcome;
+use crate::client::aws::Service;
+use crate::engine::Result;
 use crate::topology::Values;
 use crate::topology::python::display;
 
@@ -37,7 +37,7 @@ pub fn of_resource(resource: &Value) -> Tags {
 }
 
 /// The tags that the node asks for. Those among its parameters are taken out of them.
-pub fn take(node: &Node, kind: &Kind, parameters: &mut Values) -> Outcome<Tags> {
+pub fn take(node: &Node, kind: &Kind, parameters: &mut Values) -> Result<Tags> {
     let (deployment, instance) = (node.context.deployment_id(), node.this().id());
     let mut tags = Tags::new();
     if node.is_set("cloudify_tagging") {
@@ -77,7 +77,7 @@ pub fn put(kind: &Kind, tags: &Tags, parameters: &mut Values) {
 }
 
 /// Tags that others have added stay.
-pub async fn update(cloud: &Cloud, kind: &Kind, resource: &Value, old: &Tags, new: &Tags) -> Outcome<()> {
+pub async fn update(cloud: &Cloud, kind: &Kind, resource: &Value, old: &Tags, new: &Tags) -> Result<()> {
     let removed: Vec<_> = old.keys().filter(|key| !new.contains_key(*key)).collect();
     let (subject, set, unset) = match kind.service {
         Service::Ec2 => {

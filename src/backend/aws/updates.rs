@@ -7,8 +7,8 @@ use super::held::Made;
 use super::kinds::{self, Kind};
 use super::node::Node;
 use super::values::{fields, get, list, satisfies, text, without_blanks};
-use crate::backend::shared::amazon::Service;
-use crate::engine::{Failure, Outcome};
+use crate::client::aws::Service;
+use crate::engine::{Failure, Result};
 use crate::topology::Values;
 
 pub struct Update {
@@ -92,7 +92,7 @@ pub fn between(kind: &Kind, old: &Values, new: &Values) -> Result<Actions, Strin
 }
 
 /// Brings the parameters of a resource that is ready up to date.
-pub async fn apply(node: &Node, kind: &Kind, made: &Made, resource: &Value, wanted: &Values) -> Outcome<()> {
+pub async fn apply(node: &Node, kind: &Kind, made: &Made, resource: &Value, wanted: &Values) -> Result<()> {
     let mut old = made.parameters.clone();
     if made.is_taken_over {
         old = wanted.clone();
@@ -117,7 +117,7 @@ pub async fn apply(node: &Node, kind: &Kind, made: &Made, resource: &Value, want
 }
 
 /// A failed update leaves its cluster or node group active, so only the update itself tells.
-async fn await_eks_update(node: &Node, kind: &Kind, subject: &Values, mut reply: Value) -> Outcome<()> {
+async fn await_eks_update(node: &Node, kind: &Kind, subject: &Values, mut reply: Value) -> Result<()> {
     let names = match *kind == kinds::CLUSTER {
         true => json!({"name": get(subject, "name")}),
         false => json!({"name": get(subject, "clusterName"), "nodegroupName": get(subject, "nodegroupName")}),

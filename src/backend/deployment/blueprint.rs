@@ -3,8 +3,8 @@
 use serde_json::json;
 
 use super::config::{self, Blueprint, Config};
-use crate::backend::shared::secrets;
-use crate::engine::{ChildBlueprint, ChildFiles, Context, Failure, Outcome, Party, Preview};
+use crate::engine::{ChildBlueprint, ChildFiles, Context, Failure, NodeInstance, Preview, Result};
+use crate::sdk::secrets;
 use crate::state::{Digest, Identity, Resource};
 use crate::workflow::converge::Change;
 
@@ -16,13 +16,13 @@ fn unknown(id: &str) -> Failure {
     Failure::Fatal(format!("no blueprint is named `{id}`; name one with `ctl blueprints add {id} PATH`"))
 }
 
-async fn in_archive(context: &Context, source: &Blueprint) -> Outcome<Option<ChildBlueprint>> {
+async fn in_archive(context: &Context, source: &Blueprint) -> Result<Option<ChildBlueprint>> {
     let Some(name) = source.blueprint_archive.as_deref() else { return Ok(None) };
     let name = if name.contains(OWN_ARCHIVE) { "." } else { name };
     context.child_blueprint(name, source.main_file_name.clone()).await.map(Some)
 }
 
-async fn search(context: &Context, source: &Blueprint) -> Outcome<Option<ChildBlueprint>> {
+async fn search(context: &Context, source: &Blueprint) -> Result<Option<ChildBlueprint>> {
     let is_named = source.external_resource || source.blueprint_archive.is_none();
     if let Some(id) = source.id.as_ref().filter(|_| is_named) {
         if let Some(place) = context.deployments.registered(id)? {
@@ -33,9 +33,10 @@ async fn search(context: &Context, source: &Blueprint) -> Outcome<Option<ChildBl
             }));
         }
         // A Manager would have it from the Component that brought its archive.
-        let shown = |party: Party| config::read::<Blueprint>(party.runtime_properties().remove("blueprint")?).ok();
+        let shown =
+            |instance: NodeInstance| config::read::<Blueprint>(instance.runtime_properties().remove("blueprint")?).ok();
         let mut siblings =
-            context.parties().into_iter().filter(|party| party.id() != context.this().id()).filter_map(shown);
+            context.instances().into_iter().filter(|instance| instance.id() != context.this().id()).filter_map(shown);
         if let Some(brought) = siblings.find(|other| other.id.as_ref() == Some(id) && other.blueprint_archive.is_some())
         {
             return in_archive(context, &brought).await;
@@ -44,27 +45,27 @@ async fn search(context: &Context, source: &Blueprint) -> Outcome<Option<ChildBl
     in_archive(context, source).await
 }
 
-pub async fn find(context: &Context, source: &Blueprint) -> Outcome<ChildBlueprint> {
+pub async fn find(context: &Context, source: &Blueprint) -> Result<ChildBlueprint> {
     let nameless = || Failure::Fatal("the blueprint has neither a `blueprint_archive` nor an `id`".into());
     search(context, source).await?.ok_or_else(|| source.id.as_deref().map_or_else(nameless, unknown))
 }
 
 /// Before the run. `None` if a node that runs earlier may yet name it.
-pub async fn find_ahead(context: &Context, source: &Blueprint) -> Outcome<Option<ChildBlueprint>> {
-    let may_bring = |party: &Party| {
-        let config = party.definition.template().properties.at("resource_config");
+pub async fn find_ahead(context: &Context, source: &Blueprint) -> Result<Option<ChildBlueprint>> {
+    let may_bring = |instance: &NodeInstance| {
+        let config = instance.definition.template().properties.at("resource_config");
         [config, config.at("blueprint")].iter().any(|source| {
             !source.at("blueprint_archive").is_null() && source.at("blueprint_archive").as_str() != Some("")
         })
     };
-    if context.workflow != "install" || context.parties().iter().any(may_bring) {
+    if context.workflow != "install" || context.instances().iter().any(may_bring) {
         return search(context, source).await;
     }
     find(context, source).await.map(Some)
 }
 
 /// Nothing is uploaded: the blueprint is read when the child is installed.
-pub fn show(context: &Context) -> Outcome<()> {
+pub fn show(context: &Context) -> Result<()> {
     let source = Config::of(context)?.blueprint;
     let shown = json!({
         "id": source.id.unwrap_or_else(|| context.this().id().to_string()),
@@ -74,21 +75,21 @@ pub fn show(context: &Context) -> Outcome<()> {
     context.this().set_runtime_property("blueprint", shown)
 }
 
-fn own(context: &Context) -> Outcome<(String, Blueprint)> {
+fn own(context: &Context) -> Result<(String, Blueprint)> {
     let source: Blueprint = config::read(config::setting(context, "resource_config")?)?;
     Ok((source.id.clone().unwrap_or_else(|| context.this().id().to_string()), source))
 }
 
 /// A copy that ctl wrote may have gone with the machine's temporary files.
-pub fn preview(context: &Context) -> Outcome<Option<Preview>> {
+pub fn preview(context: &Context) -> Result<Option<Preview>> {
     let is_there = context.deployments.registered(&own(context)?.0)?.is_some_and(|path| path.exists());
     Ok((!is_there).then(|| Preview { change: Change::InPlace, ..Preview::default() }))
 }
 
-pub async fn name(context: &Context) -> Outcome<()> {
+pub async fn name(context: &Context) -> Result<()> {
     let (id, source) = own(context)?;
     let identity = Identity::from(format!("{KIND}{id}"));
-    let is_ours = context.this().resources().contains_key(&identity) || !context.other_holders(&identity)?.is_empty();
+    let is_ours = context.this().resources().contains_key(&identity) || !context.other_owners(&identity)?.is_empty();
     match context.deployments.registered(&id)? {
         None if source.external_resource => return Err(unknown(&id)),
         // The user's own choice for the name stands.
@@ -98,7 +99,9 @@ pub async fn name(context: &Context) -> Outcome<()> {
             let blueprint = blueprint.ok_or_else(|| Failure::Fatal("`blueprint_archive` is empty".into()))?;
             let folder = context.lasting_folder().await?.join(Digest::random().as_str());
             let path = context.deployments.put_on_disk(blueprint, &folder)?;
-            context.hold(&identity, Resource { description: format!("blueprint {id}"), ..Resource::default() }).await?;
+            context
+                .claim(&identity, Resource { description: format!("blueprint {id}"), ..Resource::default() })
+                .await?;
             context.deployments.register(&id, Some(&path)).await?;
         }
     }
@@ -107,12 +110,12 @@ pub async fn name(context: &Context) -> Outcome<()> {
     context.this().set_runtime_property("blueprint", json!({"id": id}))
 }
 
-pub async fn forget(context: &Context) -> Outcome<()> {
+pub async fn forget(context: &Context) -> Result<()> {
     forget_all_but(context, None).await?;
     secrets::delete_all_but(context, &[]).await
 }
 
-async fn forget_all_but(context: &Context, kept: Option<&Identity>) -> Outcome<()> {
+async fn forget_all_but(context: &Context, kept: Option<&Identity>) -> Result<()> {
     for identity in context.this().resources().keys().filter(|identity| Some(*identity) != kept) {
         let Some(id) = identity.as_str().strip_prefix(KIND) else { continue };
         if !context.leave_to_others(identity).await? {

@@ -8,13 +8,13 @@ use serde_json::{Value, json};
 use super::config::{self, Blueprint, Config, Naming};
 use super::publish::{self, Held};
 use super::{blueprint, references, shared};
-use crate::backend::shared::secrets;
-use crate::engine::{ChildInstall, Context, Failure, FieldDiff, Outcome, Preview, Terms};
+use crate::engine::{ChildInstall, ChildOptions, Context, Failure, FieldDiff, Preview, Result};
+use crate::sdk::secrets;
 use crate::state::{Claim, DeploymentId, DeploymentState, InstanceRecord, Summary};
 use crate::topology::Values;
 use crate::workflow::converge::Change;
 
-pub fn check(context: &Context) -> Outcome<()> {
+pub fn check(context: &Context) -> Result<()> {
     let written = config::setting(context, "resource_config")?;
     if written["deployment"]["external_resource"] == true {
         return if written["reexecute"] == true {
@@ -36,7 +36,7 @@ pub fn check(context: &Context) -> Outcome<()> {
     }
 }
 
-pub async fn check_blueprint(context: &Context) -> Outcome<()> {
+pub async fn check_blueprint(context: &Context) -> Result<()> {
     let written = config::setting(context, "resource_config")?;
     let (deployment, inputs) = (&written["deployment"], &written["deployment"]["inputs"]);
     let is_unknown = |value: &Value| crate::blueprint::Function::called_by_value(value).is_some();
@@ -63,9 +63,9 @@ pub async fn check_blueprint(context: &Context) -> Outcome<()> {
 }
 
 /// A child that this deployment is letting go of, or has forgotten, may be taken over.
-fn is_free(context: &Context, id: &DeploymentId, existing: &[Summary]) -> Outcome<bool> {
+fn is_free(context: &Context, id: &DeploymentId, existing: &[Summary]) -> Result<bool> {
     let own = context.deployment_id();
-    let holders = context.other_holders(&id.identity())?;
+    let holders = context.other_owners(&id.identity())?;
     let is_leaving = |claim: &Claim| claim.deployment == *own && context.is_leaving(&claim.instance);
     Ok(match existing.iter().find(|summary| summary.id == *id) {
         None => holders.iter().all(is_leaving),
@@ -77,7 +77,7 @@ fn is_free(context: &Context, id: &DeploymentId, existing: &[Summary]) -> Outcom
     })
 }
 
-fn choose_id(context: &Context, naming: &Naming) -> Outcome<DeploymentId> {
+fn choose_id(context: &Context, naming: &Naming) -> Result<DeploymentId> {
     let base = naming.id.clone().unwrap_or_else(|| context.this().id().as_str().into());
     let existing = context.deployments.summaries()?;
     if naming.auto_inc_suffix {
@@ -107,7 +107,7 @@ fn choose_id(context: &Context, naming: &Naming) -> Outcome<DeploymentId> {
 }
 
 /// The child is on record before it exists, so a killed run cannot lose it.
-pub async fn name(context: &Context) -> Outcome<()> {
+pub async fn name(context: &Context) -> Result<()> {
     static ONE_AT_A_TIME: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
     let config = Config::of(context)?;
     let naming = &config.deployment.naming;
@@ -124,7 +124,7 @@ pub async fn name(context: &Context) -> Outcome<()> {
     Held { id, naming: naming.clone(), is_owned: true }.record(context).await
 }
 
-async fn request(context: &Context, config: &Config, id: DeploymentId) -> Outcome<ChildInstall> {
+async fn request(context: &Context, config: &Config, id: DeploymentId) -> Result<ChildInstall> {
     let inputs = config.deployment.inputs.clone();
     Ok(ChildInstall {
         id,
@@ -135,7 +135,7 @@ async fn request(context: &Context, config: &Config, id: DeploymentId) -> Outcom
     })
 }
 
-pub async fn preview(context: &Context) -> Outcome<Option<Preview>> {
+pub async fn preview(context: &Context) -> Result<Option<Preview>> {
     let config = Config::of(context)?;
     let naming = &config.deployment.naming;
     let held = Held::by(context.this());
@@ -175,7 +175,7 @@ pub async fn preview(context: &Context) -> Outcome<Option<Preview>> {
 }
 
 /// A child's plan sees this deployment's capabilities as they are stored, and not as they are about to be.
-fn environment_changes(context: &Context, child: &DeploymentId) -> Outcome<Vec<FieldDiff>> {
+fn environment_changes(context: &Context, child: &DeploymentId) -> Result<Vec<FieldDiff>> {
     let own = context.deployment_id();
     if !publish::summary(context, child)?.is_some_and(|child| child.uses.contains(own)) {
         return Ok(vec![]);
@@ -184,16 +184,16 @@ fn environment_changes(context: &Context, child: &DeploymentId) -> Outcome<Vec<F
     Ok(FieldDiff::of_fields("environment", &stored, &context.capabilities()))
 }
 
-fn terms(context: &Context, config: &Config) -> Terms {
+fn terms(context: &Context, config: &Config) -> ChildOptions {
     let seconds = context.inputs().get("timeout").and_then(Value::as_f64).filter(|seconds| *seconds > 0.0);
-    Terms {
+    ChildOptions {
         has_consent: context.has_consent(),
         is_quiet: config.deployment.is_quiet(),
         timeout: seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()),
     }
 }
 
-pub async fn run(context: &Context) -> Outcome<()> {
+pub async fn run(context: &Context) -> Result<()> {
     match context.inputs().get("workflow_id").and_then(Value::as_str).unwrap_or("install") {
         "install" => install(context).await,
         "uninstall" => uninstall(context).await,
@@ -201,12 +201,12 @@ pub async fn run(context: &Context) -> Outcome<()> {
     }
 }
 
-pub async fn update(context: &Context) -> Outcome<()> {
+pub async fn update(context: &Context) -> Result<()> {
     name(context).await?;
     install(context).await
 }
 
-async fn install(context: &Context) -> Outcome<()> {
+async fn install(context: &Context) -> Result<()> {
     let (config, held) = (Config::of(context)?, Held::require(context.this())?);
     if held.is_owned {
         if context.this().is_imported() && publish::summary(context, &held.id)?.is_none() {
@@ -221,7 +221,7 @@ async fn install(context: &Context) -> Outcome<()> {
     publish::renew(context, context.this(), &config)
 }
 
-async fn uninstall(context: &Context) -> Outcome<()> {
+async fn uninstall(context: &Context) -> Result<()> {
     let Some(held) = Held::by(context.this()) else { return Ok(()) };
     // The child has its own copy of what it needs, even if this node's properties can no longer be evaluated.
     let config = Config::of(context).unwrap_or_default();
@@ -244,17 +244,17 @@ async fn uninstall(context: &Context) -> Outcome<()> {
 }
 
 /// As when the node was renamed.
-fn is_taken_over(context: &Context, id: &DeploymentId) -> Outcome<bool> {
+fn is_taken_over(context: &Context, id: &DeploymentId) -> Result<bool> {
     let holders =
-        context.other_holders(&id.identity())?.into_iter().filter(|claim| claim.deployment == *context.deployment_id());
+        context.other_owners(&id.identity())?.into_iter().filter(|claim| claim.deployment == *context.deployment_id());
     let mut staying = holders.filter_map(|claim| context.this().other(&claim.instance));
     let is_leaving = context.is_leaving(context.this().id());
     Ok(is_leaving && staying.any(|other| Held::by(&other).is_some_and(|held| held.is_owned)))
 }
 
-pub async fn delete(context: &Context) -> Outcome<()> {
+pub async fn delete(context: &Context) -> Result<()> {
     if let Some(held) = Held::by(context.this()) {
-        let state = || -> Outcome<_> { Ok(publish::summary(context, &held.id)?.map(|summary| summary.state)) };
+        let state = || -> Result<_> { Ok(publish::summary(context, &held.id)?.map(|summary| summary.state)) };
         if held.is_owned && !is_taken_over(context, &held.id)? {
             // `stop` may be switched off, or have been run by an earlier uninstall.
             let has_just_tried = context.parameters.get("ignore_failure") == Some(&Value::Bool(true));
@@ -271,7 +271,7 @@ pub async fn delete(context: &Context) -> Outcome<()> {
 }
 
 /// Runs a workflow in the child, and tells whether it found drift.
-pub async fn relay(context: &Context, workflow: &str) -> Outcome<bool> {
+pub async fn relay(context: &Context, workflow: &str) -> Result<bool> {
     let (config, id) = (Config::of(context)?, Held::require(context.this())?.id);
     let mut parameters = config.executions_start_args.parameters.clone();
     parameters.retain(|_, _| context.inputs().contains_key("workflow_id"));
@@ -282,7 +282,7 @@ pub async fn relay(context: &Context, workflow: &str) -> Outcome<bool> {
     Ok(has_drifted)
 }
 
-pub async fn drift(context: &Context) -> Outcome {
+pub async fn drift(context: &Context) -> Result<Value> {
     let mut found: Vec<_> =
         publish::changes(context, &Config::of(context)?)?.into_iter().map(|diff| diff.path).collect();
     let held = Held::require(context.this())?;

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::backend::shared::secrets::{self, Worth};
 use crate::blueprint::dotted;
 use crate::blueprint::names::PARENT_LABEL;
-use crate::engine::{Context, Failure, Outcome, decode};
+use crate::engine::{Context, Failure, Result, decode};
+use crate::sdk::secrets::{self, Worth};
 use crate::state::{DeploymentId, Labels};
 use crate::topology::Values;
 use crate::topology::python::is_truthy;
@@ -63,7 +63,7 @@ pub struct StartArguments {
 }
 
 /// The first that is not empty among the inputs, the runtime properties and the properties.
-pub fn setting(context: &Context, name: &str) -> Outcome {
+pub fn setting(context: &Context, name: &str) -> Result<Value> {
     let find = |values: &Values| values.get(name).filter(|value| is_truthy(value)).cloned();
     match find(context.inputs()).or_else(|| find(&context.this().runtime_properties())) {
         Some(found) => Ok(found),
@@ -72,7 +72,7 @@ pub fn setting(context: &Context, name: &str) -> Outcome {
 }
 
 /// Null and empty text stand for a field that is not given. A child's inputs are left as they are.
-pub fn read<T: serde::de::DeserializeOwned>(mut config: Value) -> Outcome<T> {
+pub fn read<T: serde::de::DeserializeOwned>(mut config: Value) -> Result<T> {
     fn prune(value: &mut Value) {
         let Some(entries) = value.as_object_mut() else { return };
         entries.retain(|_, value| !value.is_null() && value != "");
@@ -86,7 +86,7 @@ pub fn read<T: serde::de::DeserializeOwned>(mut config: Value) -> Outcome<T> {
 }
 
 impl Config {
-    pub fn of(context: &Context) -> Outcome<Config> {
+    pub fn of(context: &Context) -> Result<Config> {
         read(setting(context, "resource_config")?)
     }
 }
@@ -113,7 +113,7 @@ impl Deployment {
     }
 }
 
-pub fn refuse_other_managers(context: &Context) -> Outcome<()> {
+pub fn refuse_other_managers(context: &Context) -> Result<()> {
     for (name, why) in
         [("client", "it reaches only the deployments in its own state"), ("plugins", "its plugins are built in")]
     {
@@ -125,12 +125,12 @@ pub fn refuse_other_managers(context: &Context) -> Outcome<()> {
 }
 
 /// The secrets that the node sets for its child.
-pub fn secrets(context: &Context) -> Outcome<BTreeMap<String, String>> {
+pub fn secrets(context: &Context) -> Result<BTreeMap<String, String>> {
     let given: Values = decode("`secrets`", &setting(context, "secrets")?)?;
     Ok(given.into_iter().map(|(name, value)| (name, secrets::text(&value))).collect())
 }
 
-pub async fn store_secrets(context: &Context) -> Outcome<()> {
+pub async fn store_secrets(context: &Context) -> Result<()> {
     let wanted = secrets(context)?;
     let _turn = secrets::TURN.lock().await;
     for (name, value) in &wanted {

@@ -14,7 +14,7 @@ use async_trait::async_trait;
 use serde_json::Value;
 
 use self::config::Config;
-use crate::engine::{Backend, Context, Outcome, Preview};
+use crate::engine::{Backend, Context, Preview, Purpose, Result};
 
 const PROXY: &str = "cloudify_deployment_proxy.tasks";
 
@@ -76,7 +76,7 @@ impl Backend for Deployment {
         Task::named(task).is_some()
     }
 
-    fn check(&self, context: &Context) -> Outcome<()> {
+    fn check(&self, context: &Context) -> Result<()> {
         match Task::named(context.task()) {
             Some(Task::NameChild) => component::check(context),
             Some(Task::Connect) => shared::check(context),
@@ -86,9 +86,9 @@ impl Backend for Deployment {
         }
     }
 
-    async fn check_ahead(&self, context: &Context) -> Outcome<()> {
+    async fn check_ahead(&self, context: &Context) -> Result<()> {
         match Task::named(context.task()) {
-            Some(Task::NameChild) if context.workflow != "import" => component::check_blueprint(context).await,
+            Some(Task::NameChild) if context.purpose != Purpose::Import => component::check_blueprint(context).await,
             _ => Ok(()),
         }
     }
@@ -121,7 +121,7 @@ impl Backend for Deployment {
         )
     }
 
-    async fn preview(&self, context: &Context) -> Outcome<Option<Preview>> {
+    async fn preview(&self, context: &Context) -> Result<Option<Preview>> {
         match Task::named(context.task()) {
             Some(Task::NameChild) => component::preview(context).await,
             Some(Task::Connect) => shared::preview(context).map(Some),
@@ -139,7 +139,7 @@ impl Backend for Deployment {
         true
     }
 
-    async fn run(&self, context: &Context) -> Outcome {
+    async fn run(&self, context: &Context) -> Result<Value> {
         match Task::named(context.task()) {
             Some(Task::FindBlueprint) => blueprint::show(context)?,
             Some(Task::NameChild) => component::name(context).await?,

@@ -4,9 +4,9 @@ use rand::seq::{IndexedRandom, SliceRandom};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::backend::shared::secrets::{self, Worth};
 use crate::blueprint::Function;
-use crate::engine::{Context, Failure, Level, Outcome};
+use crate::engine::{Context, Failure, Level, Result};
+use crate::sdk::secrets::{self, Worth};
 use crate::topology::has_calls;
 
 const LENGTHS: std::ops::RangeInclusive<usize> = 6..=4096;
@@ -26,7 +26,7 @@ struct Settings {
 }
 
 impl Settings {
-    fn of(context: &Context) -> Outcome<Settings> {
+    fn of(context: &Context) -> Result<Settings> {
         let settings: Settings = context.this().properties_as()?;
         let least = settings.classes().iter().fold(0, |sum, (_, least)| least.saturating_add(sum));
         let problem = match settings.length {
@@ -65,16 +65,16 @@ impl Settings {
     }
 }
 
-pub fn check(context: &Context) -> Outcome<()> {
+pub fn check(context: &Context) -> Result<()> {
     if has_calls(&context.this().properties()?.into()) { Ok(()) } else { Settings::of(context).map(drop) }
 }
 
-pub fn secret_names(context: &Context) -> Outcome<Vec<String>> {
+pub fn secret_names(context: &Context) -> Result<Vec<String>> {
     Ok(context.this().properties()?.get("secret_name").and_then(Value::as_str).map(String::from).into_iter().collect())
 }
 
 /// An instance that came from Cloudify holds nothing yet.
-async fn take_over_imported(context: &Context) -> Outcome<()> {
+async fn take_over_imported(context: &Context) -> Result<()> {
     let stored = Value::from(context.this().runtime_properties());
     match stored["secret_name"].as_str().filter(|_| context.this().is_imported()) {
         Some(name) if !Settings::of(context)?.use_secret_if_exists => {
@@ -84,13 +84,13 @@ async fn take_over_imported(context: &Context) -> Outcome<()> {
     }
 }
 
-pub async fn create(context: &Context) -> Outcome<()> {
+pub async fn create(context: &Context) -> Result<()> {
     let settings = Settings::of(context)?;
     let default = || format!("ps_{}_{}", context.deployment_id(), context.this().id());
     let name = settings.secret_name.clone().filter(|name| !name.is_empty()).unwrap_or_else(default);
     take_over_imported(context).await?;
     let _turn = secrets::TURN.lock().await;
-    let held = secrets::held(context).iter().map(|name| context.secret(name)).collect::<Outcome<Vec<_>>>()?;
+    let held = secrets::held(context).iter().map(|name| context.secret(name)).collect::<Result<Vec<_>>>()?;
     match held.into_iter().flatten().next() {
         _ if settings.use_secret_if_exists && context.secret(&name)?.is_some() => {
             secrets::share(context, &name, Worth::Generated).await?
@@ -109,7 +109,7 @@ pub async fn create(context: &Context) -> Outcome<()> {
     context.this().set_runtime_property("secret_name", name)
 }
 
-pub async fn delete(context: &Context) -> Outcome<()> {
+pub async fn delete(context: &Context) -> Result<()> {
     take_over_imported(context).await?;
     secrets::delete_all_but(context, &[]).await?;
     context.this().update_runtime_properties(|properties| {

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::config::{Config, Naming};
 use crate::blueprint::dotted;
-use crate::engine::{Context, Failure, FieldDiff, Outcome, Party};
+use crate::engine::{Context, Failure, FieldDiff, NodeInstance, Result};
 use crate::state::{DeploymentId, Resource, Summary};
 use crate::topology::Values;
 use crate::workflow::operation;
@@ -19,23 +19,23 @@ pub struct Held {
 }
 
 impl Held {
-    pub fn by(party: &Party) -> Option<Held> {
-        let held = party.resources().into_iter().find_map(|(identity, resource)| {
+    pub fn by(instance: &NodeInstance) -> Option<Held> {
+        let held = instance.resources().into_iter().find_map(|(identity, resource)| {
             let id = DeploymentId::from(identity.as_str().split_once(':')?.1);
             let naming = serde_json::from_value(resource.handle).ok().filter(|_| id.identity() == identity)?;
             Some(Held { id, naming, is_owned: resource.holds_data })
         });
-        held.or_else(|| Held::imported(party))
+        held.or_else(|| Held::imported(instance))
     }
 
     /// An instance that came from Cloudify has only its runtime properties to go by.
-    fn imported(party: &Party) -> Option<Held> {
-        if !party.is_imported() {
+    fn imported(instance: &NodeInstance) -> Option<Held> {
+        if !instance.is_imported() {
             return None;
         }
-        let id = party.runtime_properties().get("deployment")?.get("id")?.as_str()?.into();
-        let config: Config = super::config::read(party.properties().ok()?.remove("resource_config")?).ok()?;
-        let is_child = created_by(party, COMPONENT) || created_by(party, super::PROXY);
+        let id = instance.runtime_properties().get("deployment")?.get("id")?.as_str()?.into();
+        let config: Config = super::config::read(instance.properties().ok()?.remove("resource_config")?).ok()?;
+        let is_child = created_by(instance, COMPONENT) || created_by(instance, super::PROXY);
         Some(Held {
             id,
             is_owned: is_child && !config.deployment.naming.external_resource,
@@ -43,14 +43,14 @@ impl Held {
         })
     }
 
-    pub fn require(party: &Party) -> Outcome<Held> {
-        Held::by(party).ok_or_else(|| Failure::Fatal(format!("`{}` stands for no deployment yet", party.node())))
+    pub fn require(instance: &NodeInstance) -> Result<Held> {
+        Held::by(instance).ok_or_else(|| Failure::Fatal(format!("`{}` stands for no deployment yet", instance.node())))
     }
 
-    pub async fn record(&self, context: &Context) -> Outcome<()> {
+    pub async fn record(&self, context: &Context) -> Result<()> {
         let (description, handle) = (format!("deployment {}", self.id), json!(self.naming));
         context
-            .hold(
+            .claim(
                 &self.id.identity(),
                 Resource { description, handle, holds_data: self.is_owned, ..Resource::default() },
             )
@@ -61,7 +61,7 @@ impl Held {
         })
     }
 
-    pub fn release(&self, context: &Context) -> Outcome<()> {
+    pub fn release(&self, context: &Context) -> Result<()> {
         context.release(&self.id.identity())?;
         let shown = ["blueprint", "deployment", "capabilities", "NodeInstanceProxy"];
         context
@@ -70,12 +70,12 @@ impl Held {
     }
 }
 
-fn created_by(party: &Party, module: &str) -> bool {
-    let create = party.definition.template().operations.get(operation::CREATE);
+fn created_by(instance: &NodeInstance, module: &str) -> bool {
+    let create = instance.definition.template().operations.get(operation::CREATE);
     create.is_some_and(|create| create.implementation.task().starts_with(module))
 }
 
-pub fn summary(context: &Context, id: &DeploymentId) -> Outcome<Option<Summary>> {
+pub fn summary(context: &Context, id: &DeploymentId) -> Result<Option<Summary>> {
     Ok(context.deployments.summaries()?.into_iter().find(|summary| summary.id == *id))
 }
 
@@ -83,8 +83,8 @@ pub fn missing(id: &DeploymentId) -> Failure {
     Failure::Fatal(format!("there is no deployment `{id}`; install it first, with `ctl install -d {id}`"))
 }
 
-fn current(context: &Context, party: &Party, config: &Config) -> Outcome<Values> {
-    let id = Held::require(party)?.id;
+fn current(context: &Context, instance: &NodeInstance, config: &Config) -> Result<Values> {
+    let id = Held::require(instance)?.id;
     let published = context.deployments.values(&id)?.ok_or_else(|| missing(&id))?;
     let mut deployment = json!({"id": id});
     let mut shown = Values::new();
@@ -97,7 +97,7 @@ fn current(context: &Context, party: &Party, config: &Config) -> Outcome<Values>
         let records =
             records.map(|record| (record.instance.id.to_string(), Value::from(record.runtime_properties.clone())));
         shown.insert("NodeInstanceProxy".into(), records.collect());
-    } else if created_by(party, super::PROXY) {
+    } else if created_by(instance, super::PROXY) {
         let rename = |(theirs, own): (&String, &Value)| {
             (dotted(own), published.outputs.get(theirs).cloned().unwrap_or(json!("")))
         };
@@ -114,13 +114,13 @@ fn current(context: &Context, party: &Party, config: &Config) -> Outcome<Values>
 }
 
 /// Takes a new snapshot.
-pub fn renew(context: &Context, party: &Party, config: &Config) -> Outcome<()> {
-    let shown = current(context, party, config)?;
-    party.update_runtime_properties(|properties| properties.extend(shown))
+pub fn renew(context: &Context, instance: &NodeInstance, config: &Config) -> Result<()> {
+    let shown = current(context, instance, config)?;
+    instance.update_runtime_properties(|properties| properties.extend(shown))
 }
 
 /// How a new snapshot would differ.
-pub fn changes(context: &Context, config: &Config) -> Outcome<Vec<FieldDiff>> {
+pub fn changes(context: &Context, config: &Config) -> Result<Vec<FieldDiff>> {
     let (before, now) = (context.this().runtime_properties(), current(context, context.this(), config)?);
     context.mask().learn_fields(&now);
     let diffs = now.iter().flat_map(|(name, value)| FieldDiff::between(name, before.get(name), Some(value)));

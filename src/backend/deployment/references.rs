@@ -3,12 +3,12 @@
 use serde_json::{Value, json};
 
 use crate::blueprint::Function;
-use crate::engine::{Context, Outcome};
+use crate::engine::{Context, Result};
 use crate::state::DeploymentId;
 use crate::topology::Values;
 
 /// `inputs` are the child's, evaluated.
-pub fn of_inputs(context: &Context, inputs: &Values) -> Outcome<Values> {
+pub fn of_inputs(context: &Context, inputs: &Values) -> Result<Values> {
     let written = |properties: Values| Value::from(properties)["resource_config"]["deployment"]["inputs"].clone();
     // The operation's inputs, or a script, may have given others.
     if written(context.this().properties()?).as_object() != Some(inputs) {

@@ -7,7 +7,7 @@ use super::services::discovery::CLUSTERS;
 use super::step::{file_inputs, targets};
 use super::values::{is_set, items, text};
 use crate::blueprint::quoted;
-use crate::engine::{Context, Failure, Outcome};
+use crate::engine::{Context, Failure, Result};
 use crate::topology::has_calls;
 
 const LOG_OWNERS: &[&str] = &["BillingAccount", "Folder", "Organization", "Project"];
@@ -24,15 +24,15 @@ const CHOICES: &[(&str, &[&str])] = &[
     ("/resource_config/resource_types", &[CLUSTERS]),
 ];
 
-fn require(is_so: bool, complaint: &str) -> Outcome<()> {
+fn require(is_so: bool, complaint: &str) -> Result<()> {
     if is_so { Ok(()) } else { Err(Failure::Fatal(complaint.into())) }
 }
 
-fn properties(context: &Context) -> Outcome<Value> {
+fn properties(context: &Context) -> Result<Value> {
     Ok(context.this().properties()?.into())
 }
 
-pub fn choice(name: &str, value: &Value, allowed: &[&str]) -> Outcome<()> {
+pub fn choice(name: &str, value: &Value, allowed: &[&str]) -> Result<()> {
     match items(value).iter().find(|item| !has_calls(item) && !allowed.contains(&text(item).as_str())) {
         Some(other) => {
             Err(Failure::Fatal(format!("`{name}` is `{}`, but must be one of {}", text(other), quoted(allowed))))
@@ -41,7 +41,7 @@ pub fn choice(name: &str, value: &Value, allowed: &[&str]) -> Outcome<()> {
     }
 }
 
-pub fn of_inputs(context: &Context) -> Outcome<()> {
+pub fn of_inputs(context: &Context) -> Result<()> {
     config::written(&properties(context)?)?;
     let inputs = Value::from(context.inputs().clone());
     CHOICES.iter().try_for_each(|(pointer, allowed)| {
@@ -50,7 +50,7 @@ pub fn of_inputs(context: &Context) -> Outcome<()> {
     })
 }
 
-pub fn of_files(context: &Context) -> Outcome<()> {
+pub fn of_files(context: &Context) -> Result<()> {
     if is_external(&properties(context)?) {
         return Ok(());
     }
@@ -61,7 +61,7 @@ fn is_external(properties: &Value) -> bool {
     crate::topology::python::is_truthy(&properties["use_external_resource"])
 }
 
-pub fn subnetwork(context: &Context) -> Outcome<()> {
+pub fn subnetwork(context: &Context) -> Result<()> {
     let own = properties(context)?;
     require(is_set(&own["region"]), "a subnetwork needs `region`")?;
     let [network] = &targets(context.this(), "contained_in_network")[..] else {
@@ -75,7 +75,7 @@ pub fn subnetwork(context: &Context) -> Outcome<()> {
     )
 }
 
-pub fn forwarding_rule(context: &Context) -> Outcome<()> {
+pub fn forwarding_rule(context: &Context) -> Result<()> {
     let own = properties(context)?;
     if is_external(&own) || has_calls(&own["scheme"]) {
         return Ok(());
@@ -90,7 +90,7 @@ pub fn forwarding_rule(context: &Context) -> Outcome<()> {
     )
 }
 
-pub fn security_group(context: &Context) -> Outcome<()> {
+pub fn security_group(context: &Context) -> Result<()> {
     let own = properties(context)?;
     let rules = items(&own["rules"]);
     require(!rules.is_empty(), "a security group needs at least one rule")?;

@@ -4,9 +4,9 @@ use serde_json::Value;
 
 use super::api::Client;
 use super::values::{is_set, last_segment, text};
-use crate::backend::shared::environment::variable;
-use crate::backend::shared::google::Credentials;
-use crate::engine::{Context, Failure, Outcome, Party, Session};
+use crate::client::gcp::Credentials;
+use crate::engine::{Context, Failure, NodeInstance, Result, Session};
+use crate::sdk::environment::variable;
 
 pub const PROPERTIES: [&str; 2] = ["client_config", "gcp_config"];
 const PLUGIN: &str = "gcp_plugin";
@@ -15,13 +15,13 @@ const PLUGIN: &str = "gcp_plugin";
 #[derive(Clone)]
 pub struct Config {
     pub client: Client,
-    pub project: Outcome<String>,
-    pub zone: Outcome<String>,
+    pub project: Result<String>,
+    pub zone: Result<String>,
     pub network: String,
 }
 
 /// The node's own configuration, of which only the first that is set counts.
-pub fn written(properties: &Value) -> Outcome<Value> {
+pub fn written(properties: &Value) -> Result<Value> {
     match PROPERTIES.iter().find(|name| is_set(&properties[**name])) {
         Some(name) if !properties[*name].is_object() => Err(Failure::Fatal(format!("`{name}` must be a mapping"))),
         Some(name) => Ok(properties[*name].clone()),
@@ -30,8 +30,8 @@ pub fn written(properties: &Value) -> Outcome<Value> {
 }
 
 impl Config {
-    pub async fn of(session: &Session, party: &Party, operation: Option<&Context>) -> Outcome<Config> {
-        let layers = [written(&party.properties()?.into())?, session.plugin_properties(PLUGIN)?];
+    pub async fn of(session: &Session, instance: &NodeInstance, operation: Option<&Context>) -> Result<Config> {
+        let layers = [written(&instance.properties()?.into())?, session.plugin_properties(PLUGIN)?];
         let setting = |key: &str| layers.iter().map(|layer| &layer[key]).find(|value| is_set(value)).map(text);
         let auth = layers.iter().map(|layer| &layer["auth"]).find(|auth| !auth.is_null());
         let credentials = Credentials::read(session, auth.unwrap_or(&Value::Null)).await;
@@ -46,7 +46,7 @@ impl Config {
             Some(_) => of_key.or(setting("project")).filter(|_| credentials.is_ok()),
             None => setting("project").or(own("GOOGLE_CLOUD_PROJECT")).or(of_key).or(of_quota),
         };
-        let stored_zone = party.record().runtime_properties.get("gcp_zone").filter(|zone| is_set(zone)).map(text);
+        let stored_zone = instance.record().runtime_properties.get("gcp_zone").filter(|zone| is_set(zone)).map(text);
         let zone = stored_zone.or(setting("zone")).or(own("CLOUDSDK_COMPUTE_ZONE"));
         let missing = |key: &str| match &credentials {
             Ok(_) => Failure::Fatal(format!("`client_config` has no `{key}`")),

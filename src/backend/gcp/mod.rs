@@ -17,7 +17,7 @@ use serde_json::Value;
 use self::step::Step;
 use self::tasks::Action;
 use crate::blueprint::{Definitions, Implementation};
-use crate::engine::{Backend, Context, Failure, Outcome, Preview, Session};
+use crate::engine::{Backend, Context, Failure, Preview, Result, Session};
 use crate::workflow::operation;
 
 pub struct Gcp;
@@ -44,7 +44,7 @@ impl Backend for Gcp {
         tasks::find(task).is_some()
     }
 
-    async fn run(&self, context: &Context) -> Outcome {
+    async fn run(&self, context: &Context) -> Result<Value> {
         let (action, step) = (tasks::find(context.task()), Step::new(context));
         if !matches!(action, Some(Action::Delete(_))) {
             checks::of_inputs(context)?;
@@ -69,7 +69,7 @@ impl Backend for Gcp {
         Ok(Value::Null)
     }
 
-    fn check(&self, context: &Context) -> Outcome<()> {
+    fn check(&self, context: &Context) -> Result<()> {
         match tasks::find(context.task()) {
             Some(Action::Validate(validate)) => validate(context),
             _ => checks::of_inputs(context).and(checks::of_files(context)),
@@ -80,7 +80,7 @@ impl Backend for Gcp {
         matches!(tasks::find(task), Some(Action::Create(_) | Action::Update(_) | Action::Refresh(_)))
     }
 
-    async fn preview(&self, context: &Context) -> Outcome<Option<Preview>> {
+    async fn preview(&self, context: &Context) -> Result<Option<Preview>> {
         match tasks::find(context.task()) {
             Some(Action::Create(kind)) => resource::preview(&Step::new(context).await?, kind),
             _ => Ok(None),
@@ -95,7 +95,7 @@ impl Backend for Gcp {
         Some("ya29.")
     }
 
-    async fn run_workflow(&self, implementation: &Implementation, session: &Session) -> Outcome<()> {
+    async fn run_workflow(&self, implementation: &Implementation, session: &Session) -> Result<()> {
         match tasks::find(implementation.task()) {
             Some(Action::Workflow) => services::discovery::discover_and_deploy(session).await,
             _ => Err(Failure::Fatal(format!("`{}` is an operation, not a workflow", implementation.task()))),

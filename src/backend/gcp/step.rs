@@ -12,7 +12,7 @@ use super::config::Config;
 use super::values::{entries, is_set, last_segment, pruned, text};
 use crate::blueprint::Hierarchy;
 use crate::blueprint::names::PREFIX;
-use crate::engine::{Context, Failure, Outcome, Party, decode};
+use crate::engine::{Context, Failure, NodeInstance, Result, decode};
 use crate::workflow::operation;
 
 #[derive(Clone)]
@@ -33,8 +33,8 @@ pub fn is_a(types: &Hierarchy, name: &str) -> bool {
 }
 
 /// The targets of one of the plugin's relationships.
-pub fn targets(party: &Party, relationship: &str) -> Vec<Party> {
-    let related = party.relationships().into_iter();
+pub fn targets(instance: &NodeInstance, relationship: &str) -> Vec<NodeInstance> {
+    let related = instance.relationships().into_iter();
     related.filter(|related| is_a(&related.types, relationship)).map(|related| related.target).collect()
 }
 
@@ -47,7 +47,7 @@ pub fn file_inputs(inputs: &Value) -> impl Iterator<Item = (&'static str, &str)>
 }
 
 impl Step {
-    pub async fn new(context: &Context) -> Outcome<Step> {
+    pub async fn new(context: &Context) -> Result<Step> {
         let mut step = Step {
             config: Config::of(context, context.this(), Some(context)).await?,
             inputs: pruned(&context.inputs().clone().into()),
@@ -67,7 +67,7 @@ impl Step {
         &self.config.client
     }
 
-    pub fn this(&self) -> &Party {
+    pub fn this(&self) -> &NodeInstance {
         self.context.this()
     }
 
@@ -84,16 +84,16 @@ impl Step {
         self.inputs.get(name).map(text)
     }
 
-    pub fn required(&self, name: &str) -> Outcome<String> {
+    pub fn required(&self, name: &str) -> Result<String> {
         self.input(name).ok_or_else(|| Failure::Fatal(format!("`{name}` is required")))
     }
 
-    pub fn inputs_as<T: DeserializeOwned>(&self) -> Outcome<T> {
+    pub fn inputs_as<T: DeserializeOwned>(&self) -> Result<T> {
         decode(&format!("the inputs of `{}`", operation::short(self.context.operation())), &self.inputs)
     }
 
     /// An input that must be a mapping, if it is set.
-    pub fn mapping(&self, name: &str) -> Outcome<Value> {
+    pub fn mapping(&self, name: &str) -> Result<Value> {
         match self.inputs.get(name) {
             Some(value) if !value.is_object() => Err(Failure::Fatal(format!("`{name}` must be a mapping"))),
             value => Ok(value.cloned().unwrap_or_else(|| serde_json::json!({}))),
@@ -104,7 +104,7 @@ impl Step {
         self.files.get(input)
     }
 
-    pub fn text_file(&self, input: &str) -> Outcome<Option<String>> {
+    pub fn text_file(&self, input: &str) -> Result<Option<String>> {
         let not_text = || Failure::Fatal(format!("the file of `{input}` is not UTF-8 or UTF-16 text"));
         self.file(input).map(|bytes| crate::yaml::decode(bytes).ok_or_else(not_text)).transpose()
     }
@@ -114,16 +114,16 @@ impl Step {
         stored(self.this(), name)
     }
 
-    pub fn in_project(&self, api: Api, segments: &[&str]) -> Outcome<Link> {
+    pub fn in_project(&self, api: Api, segments: &[&str]) -> Result<Link> {
         Ok(Link::new(api, &["projects", &self.config.project.clone()?]).join(segments))
     }
 
-    pub fn zone(&self) -> Outcome<String> {
+    pub fn zone(&self) -> Result<String> {
         self.input("zone").map_or_else(|| self.config.zone.clone(), |zone| Ok(last_segment(&zone).into()))
     }
 
     /// The one given, or else that of the zone.
-    pub fn region(&self) -> Outcome<String> {
+    pub fn region(&self) -> Result<String> {
         match self.input("region") {
             Some(region) => Ok(last_segment(&region).into()),
             None => self.zone().map(|zone| zone.rsplit_once('-').map_or(&*zone, |(region, _)| region).into()),
@@ -143,17 +143,17 @@ impl Step {
     }
 
     pub async fn turn(&self, link: &Link) -> OwnedMutexGuard<()> {
-        self.context.turn(link.identity()).await
+        self.context.lock(link.identity()).await
     }
 }
 
-pub fn stored(party: &Party, name: &str) -> Value {
-    party.record().runtime_properties.get(name).filter(|value| is_set(value)).cloned().unwrap_or_default()
+pub fn stored(instance: &NodeInstance, name: &str) -> Value {
+    instance.record().runtime_properties.get(name).filter(|value| is_set(value)).cloned().unwrap_or_default()
 }
 
 /// Sets runtime properties. A null removes one.
-pub fn store(party: &Party, values: &Value) -> Outcome<()> {
-    party.update_runtime_properties(|properties| {
+pub fn store(instance: &NodeInstance, values: &Value) -> Result<()> {
+    instance.update_runtime_properties(|properties| {
         for (name, value) in entries(values) {
             match value {
                 Value::Null => properties.shift_remove(name),

@@ -9,7 +9,7 @@ use super::compute::{balancing, instance, keypair, network, power, storage};
 use super::resource::Kind;
 use super::services::{discovery, dns, gke, iam, logging, monitoring, pubsub};
 use super::step::Step;
-use crate::engine::{Context, Outcome};
+use crate::engine::{self, Context};
 
 type Handler = for<'a> fn(&'a Step) -> BoxFuture<'a, Result>;
 
@@ -25,9 +25,9 @@ pub enum Action {
     /// As `Run`, where running it again brings the node up to date.
     Refresh(Handler),
     /// Needs neither Google nor credentials.
-    Local(fn(&Context) -> Outcome<()>),
+    Local(fn(&Context) -> engine::Result<()>),
     /// As `Local`, and also run before anything else is.
-    Validate(fn(&Context) -> Outcome<()>),
+    Validate(fn(&Context) -> engine::Result<()>),
     Workflow,
 }
 
@@ -153,6 +153,6 @@ pub fn find(task: &str) -> Option<Action> {
     }
 }
 
-fn forget(context: &Context) -> Outcome<()> {
+fn forget(context: &Context) -> engine::Result<()> {
     context.this().update_runtime_properties(|properties| properties.clear())
 }

@@ -9,8 +9,8 @@ use serde_json::Value;
 
 use super::program::{HOMES, Program, cannot};
 use super::{download, files, flags};
-use crate::backend::shared::environment::expand_home;
-use crate::engine::{Context, Failure, Level, Outcome, Party};
+use crate::engine::{Context, Failure, Level, NodeInstance, Result};
+use crate::sdk::environment::expand_home;
 use crate::state::{Digest, Identity, Resource};
 use crate::topology::InstanceId;
 
@@ -58,7 +58,7 @@ impl Properties {
         std::path::absolute(expand_home(&self.helm_config.executable_path)).ok()
     }
 
-    fn choose(&self) -> Outcome<Choice> {
+    fn choose(&self) -> Result<Choice> {
         let source = self.installation_source.as_str();
         let may_download = !self.use_existing_resource && !source.is_empty();
         let in_place_of_foreign = download::for_this_platform(source);
@@ -78,26 +78,26 @@ impl Properties {
 }
 
 /// The Binary that an instance is, or is related to.
-pub fn of(party: &Party) -> Option<Party> {
-    if party.types().includes(TYPE) {
-        return Some(party.clone());
+pub fn of(instance: &NodeInstance) -> Option<NodeInstance> {
+    if instance.types().includes(TYPE) {
+        return Some(instance.clone());
     }
-    let mut related = party.relationships();
+    let mut related = instance.relationships();
     related.retain(|link| link.types.includes(RUN_ON_HOST) || link.target.types().includes(TYPE));
     related.into_iter().min_by_key(|link| !link.types.includes(RUN_ON_HOST)).map(|link| link.target)
 }
 
-fn noted(binary: &Party) -> Option<PathBuf> {
+fn noted(binary: &NodeInstance) -> Option<PathBuf> {
     binary.note(PROGRAM)?.as_str().map(PathBuf::from).filter(|path| path.is_file())
 }
 
-async fn home(context: &Context, binary: Option<&InstanceId>) -> Outcome<PathBuf> {
+async fn home(context: &Context, binary: Option<&InstanceId>) -> Result<PathBuf> {
     let parent =
         if context.is_preview() { context.temporary_folder().await? } else { context.lasting_folder().await? };
     Ok(parent.join(format!("helm-{:.8}", Digest::of(binary.map_or("", InstanceId::as_str).as_bytes()))))
 }
 
-async fn program_at(context: &Context, path: PathBuf, binary: Option<InstanceId>) -> Outcome<Program> {
+async fn program_at(context: &Context, path: PathBuf, binary: Option<InstanceId>) -> Result<Program> {
     const USUAL_SECONDS: u32 = 300;
     let seconds = context.this().properties_as::<Properties>()?.max_sleep_time.filter(|seconds| *seconds > 0);
     let limit = Duration::from_secs(seconds.unwrap_or(USUAL_SECONDS).into());
@@ -105,7 +105,7 @@ async fn program_at(context: &Context, path: PathBuf, binary: Option<InstanceId>
 }
 
 /// The helm of the operation's node. One that has gone since it was installed is found or fetched again.
-pub async fn program(context: &Context) -> Outcome<Program> {
+pub async fn program(context: &Context) -> Result<Program> {
     let binary = of(context.this());
     let path = match binary.as_ref().and_then(noted) {
         Some(path) => path,
@@ -118,7 +118,7 @@ pub async fn program(context: &Context) -> Outcome<Program> {
 }
 
 /// Fails if helm is missing, and nothing that runs earlier could put it there.
-pub fn check(context: &Context) -> Outcome<()> {
+pub fn check(context: &Context) -> Result<()> {
     let this = context.this();
     let is_own_choice = of(this).is_none_or(|binary| binary.id() == this.id());
     let may_be_provided = this.relationships().iter().any(|link| !link.target.types().name().contains(".helm."));
@@ -128,7 +128,7 @@ pub fn check(context: &Context) -> Outcome<()> {
     }
 }
 
-pub async fn install(context: &Context) -> Outcome<()> {
+pub async fn install(context: &Context) -> Result<()> {
     let this = context.this();
     let properties: Properties = this.properties_as()?;
     remove_own_copy(context)?;
@@ -147,7 +147,7 @@ pub async fn install(context: &Context) -> Outcome<()> {
         Some(given) => {
             let description = format!("the program {}", given.display());
             let resource = Resource { description, handle: given.to_string_lossy().into(), ..Resource::default() };
-            context.hold(&Identity::from(format!("file:{}", given.display())), resource).await?;
+            context.claim(&Identity::from(format!("file:{}", given.display())), resource).await?;
             files::write(&given, &std::fs::read(&path).map_err(cannot("read", &path))?, files::EXECUTABLE)?;
             given
         }
@@ -163,7 +163,7 @@ pub async fn install(context: &Context) -> Outcome<()> {
     this.set_runtime_property(EXECUTABLE_PATH, shown.to_string_lossy())
 }
 
-fn remove_own_copy(context: &Context) -> Outcome<()> {
+fn remove_own_copy(context: &Context) -> Result<()> {
     for (identity, resource) in context.this().resources() {
         let Some(path) = resource.handle.as_str().map(Path::new) else { continue };
         if path.exists() {
@@ -174,7 +174,7 @@ fn remove_own_copy(context: &Context) -> Outcome<()> {
     Ok(())
 }
 
-pub fn check_status(context: &Context) -> Outcome<()> {
+pub fn check_status(context: &Context) -> Result<()> {
     let recorded = context.this().runtime_properties();
     let path = Path::new(recorded.get(EXECUTABLE_PATH).and_then(Value::as_str).unwrap_or(download::NAME));
     // The link goes with the temporary folder, as at a reboot, and nothing needs it.
@@ -185,7 +185,7 @@ pub fn check_status(context: &Context) -> Outcome<()> {
     Err(Failure::Fatal(format!("there is no helm program at {}", path.display())))
 }
 
-pub async fn uninstall(context: &Context) -> Outcome<()> {
+pub async fn uninstall(context: &Context) -> Result<()> {
     remove_own_copy(context)?;
     let home = home(context, Some(context.this().id())).await?;
     if home.exists() {
@@ -195,8 +195,8 @@ pub async fn uninstall(context: &Context) -> Outcome<()> {
 }
 
 /// Copies the Binary's runtime properties to the source of the relationship, whose scripts may read them.
-pub fn share(context: &Context) -> Outcome<()> {
-    let mut shared = context.target().map(Party::runtime_properties).unwrap_or_default();
+pub fn share(context: &Context) -> Result<()> {
+    let mut shared = context.target().map(NodeInstance::runtime_properties).unwrap_or_default();
     shared.retain(|name, _| name == EXECUTABLE_PATH || HOMES.iter().any(|(home, _)| name == home));
     context.this().update_runtime_properties(|properties| properties.extend(shared))
 }

@@ -10,7 +10,7 @@ use super::flags::{self, Flags};
 use super::program::{Program, cannot};
 use super::repository::Repository;
 use super::{files, transfer};
-use crate::engine::{BlueprintFile, Context, Failure, Outcome};
+use crate::engine::{BlueprintFile, Context, Failure, Result};
 use crate::state::Digest;
 
 const MANIFEST: &str = "Chart.yaml";
@@ -60,7 +60,7 @@ pub fn is_http(reference: &str) -> bool {
 
 impl Chart {
     /// Reads a local chart, so that it counts among the step's files. Nothing is pulled.
-    pub async fn find(helm: &Program, reference: &str, flags: &Flags) -> Outcome<Chart> {
+    pub async fn find(helm: &Program, reference: &str, flags: &Flags) -> Result<Chart> {
         let context = &helm.context;
         let flags = flags.only(&flags::FETCH).then(flags.only(&[flags::GLOBAL]));
         let is_url = reference.contains("://");
@@ -102,7 +102,7 @@ impl Chart {
         folder: &Path,
         pin: Option<&Pin>,
         index: Index,
-    ) -> Outcome<(PathBuf, Option<Pin>)> {
+    ) -> Result<(PathBuf, Option<Pin>)> {
         match self {
             Chart::Folder(found) => {
                 let root = folder.join("chart");
@@ -137,7 +137,7 @@ impl Remote {
         Remote { reference: reference.into(), flags, repository }
     }
 
-    async fn download(&self, helm: &Program, source: Digest, version: Option<&str>, index: Index) -> Outcome<Pin> {
+    async fn download(&self, helm: &Program, source: Digest, version: Option<&str>, index: Index) -> Result<Pin> {
         let folder = files::temporary(&helm.context).await?;
         let mut flags = self.flags.clone().or("destination", folder.path().display());
         if let Some(version) = version {
@@ -166,7 +166,7 @@ fn version_of(archive: &[u8]) -> Option<String> {
 }
 
 /// For the check before a run: a chart that can only be the blueprint's own must be there.
-pub fn check(context: &Context, reference: &str) -> Outcome<()> {
+pub fn check(context: &Context, reference: &str) -> Result<()> {
     match reference {
         _ if reference.contains("://") || reference.starts_with('/') => Ok(()),
         _ if is_archive(reference) => context.require_file(reference),

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::files;
-use crate::engine::{Context, Failure, Mapped, Outcome, Remote};
+use crate::engine::{Context, Failure, Mapped, Remote, Result};
 use crate::state::Digest;
 
 pub const NAME: &str = "helm";
@@ -28,7 +28,7 @@ pub fn for_this_platform(source: &str) -> Option<String> {
 }
 
 /// Gives the program's place in the cache.
-pub async fn fetch(context: &Context, source: &str) -> Outcome<PathBuf> {
+pub async fn fetch(context: &Context, source: &str) -> Result<PathBuf> {
     let (digest, archive) = match context.remote().locate(source) {
         Mapped::Url(url) => {
             context.progress(format!("downloading {source}"));
@@ -55,7 +55,7 @@ pub async fn fetch(context: &Context, source: &str) -> Outcome<PathBuf> {
     files::write(&path, &program, files::EXECUTABLE).map(|()| path)
 }
 
-async fn checksum(context: &Context, source: &str, url: &str) -> Outcome<Digest> {
+async fn checksum(context: &Context, source: &str, url: &str) -> Result<Digest> {
     let published = match get(context, &format!("{url}.sha256")).await {
         Err(why) => get(context, &format!("{url}.sha256sum")).await.map_err(|_| why),
         found => found,
@@ -70,7 +70,7 @@ fn read_checksum(published: &[u8]) -> Option<Digest> {
     text.split_whitespace().next().filter(is_digest).map(Digest::from)
 }
 
-pub async fn get(context: &Context, url: &str) -> Outcome<Vec<u8>> {
+pub async fn get(context: &Context, url: &str) -> Result<Vec<u8>> {
     let download = context.remote().get(url, None, Remote::MAX_BYTES);
     context.cancelled().run_until_cancelled(download).await.unwrap_or(Err(Failure::Interrupted))
 }

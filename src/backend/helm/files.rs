@@ -7,20 +7,20 @@ use std::path::{Path, PathBuf};
 use tempfile::{NamedTempFile, TempDir};
 
 use super::program::cannot;
-use crate::engine::{Context, Outcome};
+use crate::engine::{Context, Result};
 use crate::state::Digest;
 
 pub const PRIVATE: u32 = 0o600;
 pub const EXECUTABLE: u32 = 0o755;
 
 /// Removed when dropped, or by the next run after a crash.
-pub async fn temporary(context: &Context) -> Outcome<TempDir> {
+pub async fn temporary(context: &Context) -> Result<TempDir> {
     let parent = context.temporary_folder().await?;
     tempfile::tempdir_in(&parent).map_err(cannot("write in", &parent))
 }
 
 /// The file appears whole or not at all.
-pub fn write(path: &Path, bytes: &[u8], mode: u32) -> Outcome<()> {
+pub fn write(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
     let folder = path.parent().unwrap_or(path);
     let write = || {
         std::fs::create_dir_all(folder)?;

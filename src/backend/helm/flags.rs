@@ -3,7 +3,7 @@
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
-use crate::engine::{Context, Outcome};
+use crate::engine::{Context, Result};
 
 pub type Names = &'static [&'static str];
 
@@ -81,7 +81,7 @@ fn flag_name<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Er
 
 impl Flags {
     /// The operation's own `flags` input.
-    pub fn of_operation(context: &Context) -> Outcome<Flags> {
+    pub fn of_operation(context: &Context) -> Result<Flags> {
         #[derive(Deserialize)]
         struct Inputs {
             #[serde(default)]

@@ -8,7 +8,7 @@ use axum::http::StatusCode;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::program::cannot;
-use crate::engine::{Context, Mapped, Outcome};
+use crate::engine::{Context, Mapped, Result};
 use crate::state::Digest;
 
 type Server = AbortOnDropHandle<std::io::Result<()>>;
@@ -18,7 +18,7 @@ type Server = AbortOnDropHandle<std::io::Result<()>>;
 struct Servers(tokio::sync::Mutex<HashMap<PathBuf, (String, Server)>>);
 
 /// Where helm finds the repository at `url`, given `--map`.
-pub async fn locate(context: &Context, url: &str) -> Outcome<String> {
+pub async fn locate(context: &Context, url: &str) -> Result<String> {
     let folder = match context.remote().locate(url) {
         Mapped::Path(folder) if url.contains("://") => std::path::absolute(&folder).unwrap_or(folder),
         Mapped::Path(_) => return Ok(url.into()),

@@ -22,9 +22,9 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::shared::cluster;
 use crate::blueprint::{Definitions, Implementation};
-use crate::engine::{Backend, Context, Failure, Outcome, Preview, Session, decode};
+use crate::client::kubernetes;
+use crate::engine::{Backend, Context, Failure, Preview, Result, Session, decode};
 
 pub struct Helm;
 
@@ -67,7 +67,7 @@ impl Backend for Helm {
         Task::of(task).is_some() || workflows::Workflow::of(task).is_some()
     }
 
-    async fn run(&self, context: &Context) -> Outcome {
+    async fn run(&self, context: &Context) -> Result<Value> {
         let not_an_operation = || Failure::Fatal(format!("`{}` is a workflow, not an operation", context.task()));
         match Task::of(context.task()).ok_or_else(not_an_operation)? {
             Task::InstallBinary => binary::install(context).await?,
@@ -92,7 +92,7 @@ impl Backend for Helm {
         Ok(Value::Null)
     }
 
-    fn check(&self, context: &Context) -> Outcome<()> {
+    fn check(&self, context: &Context) -> Result<()> {
         match Task::of(context.task()) {
             Some(Task::InstallBinary | Task::AddRepo | Task::RegistryLogin) => binary::check(context),
             Some(Task::InstallRelease) => binary::check(context).and_then(|()| release::check(context)),
@@ -106,7 +106,7 @@ impl Backend for Helm {
         Task::of(task).is_some_and(|task| repeatable.contains(&task))
     }
 
-    async fn preview(&self, context: &Context) -> Outcome<Option<Preview>> {
+    async fn preview(&self, context: &Context) -> Result<Option<Preview>> {
         match Task::of(context.task()) {
             Some(Task::InstallRelease) => release::preview(context).await.map(Some),
             _ => Ok(None),
@@ -114,7 +114,7 @@ impl Backend for Helm {
     }
 
     fn is_credential(&self, path: &[&str]) -> bool {
-        cluster::is_credential(path)
+        kubernetes::is_credential(path)
     }
 
     /// Each node has `max_sleep_time`.
@@ -126,7 +126,7 @@ impl Backend for Helm {
         true
     }
 
-    async fn run_workflow(&self, implementation: &Implementation, session: &Session) -> Outcome<()> {
+    async fn run_workflow(&self, implementation: &Implementation, session: &Session) -> Result<()> {
         match workflows::Workflow::of(implementation.task()) {
             Some(workflow) => workflow.run(session).await,
             None => Err(Failure::Fatal(format!("`{}` is an operation, not a workflow", implementation.task()))),
@@ -135,7 +135,7 @@ impl Backend for Helm {
 }
 
 /// The node's properties, in which a `resource_config` that a script has stored takes the place of the blueprint's.
-fn properties<T: DeserializeOwned>(context: &Context) -> Outcome<T> {
+fn properties<T: DeserializeOwned>(context: &Context) -> Result<T> {
     const CONFIG: &str = "resource_config";
     let this = context.this();
     let mut properties = this.properties()?;

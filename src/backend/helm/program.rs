@@ -12,7 +12,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::process::Child;
 
 use super::flags::{Flags, Names};
-use crate::engine::{Context, Failure, Level, Outcome, process};
+use crate::engine::{Context, Failure, Level, Result, process};
 use crate::topology::InstanceId;
 
 /// Each variable, and its folder within a home.
@@ -56,7 +56,7 @@ impl Program {
     }
 
     /// Such as `v3.19.0`.
-    pub async fn version_text(&self) -> Outcome<String> {
+    pub async fn version_text(&self) -> Result<String> {
         let versions = self.context.cache::<Versions>();
         let mut versions = versions.0.lock().await;
         if let Some(known) = versions.get(&self.path) {
@@ -68,7 +68,7 @@ impl Program {
         Ok(text)
     }
 
-    pub async fn version(&self) -> Outcome<Version> {
+    pub async fn version(&self) -> Result<Version> {
         let text = self.version_text().await?;
         let mut numbers = text.trim_start_matches('v').split('.').map(|part| part.parse().ok());
         match (numbers.next().flatten(), numbers.next().flatten()) {
@@ -101,7 +101,7 @@ impl Command<'_> {
     }
 
     /// For a command that can be killed at any point. Gives its standard output.
-    pub async fn run(self) -> Outcome<String> {
+    pub async fn run(self) -> Result<String> {
         let (context, limit) = (&self.program.context, self.program.limit);
         let output = tokio::time::timeout(limit, self.feed(self.spawn(true)?));
         let output = context.cancelled().run_until_cancelled(output).await.ok_or(Failure::Interrupted)?;
@@ -109,13 +109,13 @@ impl Command<'_> {
         self.judge(output.map_err(late)??)
     }
 
-    pub async fn json<T: DeserializeOwned>(self) -> Outcome<T> {
+    pub async fn json<T: DeserializeOwned>(self) -> Result<T> {
         let name = self.name;
         parse(name, &self.arg("--output=json").run().await?)
     }
 
     /// For a command that changes a release, and must be let end in order. `give_up` yields a reason to stop it early.
-    pub async fn change(self, give_up: impl Future<Output = Failure>) -> Outcome<String> {
+    pub async fn change(self, give_up: impl Future<Output = Failure>) -> Result<String> {
         let context = &self.program.context;
         let child = self.spawn(false)?;
         let group = child.id().and_then(process::identify);
@@ -155,7 +155,7 @@ impl Command<'_> {
         Err(failure)
     }
 
-    fn spawn(&self, is_disposable: bool) -> Outcome<Child> {
+    fn spawn(&self, is_disposable: bool) -> Result<Child> {
         let Program { path, home, .. } = self.program;
         let mut command = tokio::process::Command::new("/bin/sh");
         command.args(["-c", GATE, "helm"]).arg(path).args(&self.arguments);
@@ -176,7 +176,7 @@ impl Command<'_> {
         command.process_group(0).kill_on_drop(is_disposable).spawn().map_err(cannot("run", path))
     }
 
-    async fn feed(&self, mut child: Child) -> Outcome<Output> {
+    async fn feed(&self, mut child: Child) -> Result<Output> {
         let stdin = child.stdin.take();
         let write = async {
             // A helm that stops reading has failed, and says why.
@@ -187,7 +187,7 @@ impl Command<'_> {
         tokio::join!(write, child.wait_with_output()).1.map_err(cannot("run", &self.program.path))
     }
 
-    fn judge(&self, output: Output) -> Outcome<String> {
+    fn judge(&self, output: Output) -> Result<String> {
         if output.status.success() {
             return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
         }
@@ -200,7 +200,7 @@ impl Command<'_> {
     }
 }
 
-pub fn parse<T: DeserializeOwned>(command: &str, printed: &str) -> Outcome<T> {
+pub fn parse<T: DeserializeOwned>(command: &str, printed: &str) -> Result<T> {
     serde_json::from_str(printed)
         .map_err(|error| Failure::Fatal(format!("cannot read what `helm {command}` printed: {error}")))
 }

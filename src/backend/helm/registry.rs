@@ -5,7 +5,7 @@ use serde::Deserialize;
 use super::flags::{self, Flags};
 use super::program::Program;
 use super::{binary, properties, steps};
-use crate::engine::{Context, Failure, Outcome};
+use crate::engine::{Context, Failure, Result};
 use crate::workflow::operation;
 
 const TYPE: &str = crate::standard!("nodes.helm.Registry");
@@ -31,12 +31,12 @@ fn host_of(address: &str) -> &str {
 }
 
 impl Registry {
-    fn of(context: &Context) -> Outcome<Registry> {
+    fn of(context: &Context) -> Result<Registry> {
         let Registry { host, flags } = properties::<Properties>(context)?.resource_config;
         Ok(Registry { host, flags: flags.then(Flags::of_operation(context)?) })
     }
 
-    pub async fn log_in(&self, helm: &Program) -> Outcome<()> {
+    pub async fn log_in(&self, helm: &Program) -> Result<()> {
         if self.host.is_empty() || self.flags.given("password").is_none() {
             return Err(Failure::Fatal("a registry needs a `host`, and the flags `username` and `password`".into()));
         }
@@ -56,7 +56,7 @@ fn is_logged_in(helm: &Program, host: &str) -> bool {
 }
 
 /// Logs in again to the registry of `reference`, if the blueprint has a login for it that helm has lost.
-pub async fn restore(helm: &Program, reference: &str) -> Outcome<()> {
+pub async fn restore(helm: &Program, reference: &str) -> Result<()> {
     let host = host_of(reference);
     let steps = steps::of_neighbours(helm, TYPE, operation::CREATE);
     match steps.iter().flat_map(Registry::of).find(|registry| host_of(&registry.host) == host) {
@@ -65,7 +65,7 @@ pub async fn restore(helm: &Program, reference: &str) -> Outcome<()> {
     }
 }
 
-pub async fn log_in(context: &Context) -> Outcome<()> {
+pub async fn log_in(context: &Context) -> Result<()> {
     let (helm, registry) = (binary::program(context).await?, Registry::of(context)?);
     let host = host_of(&registry.host);
     if context.this().note(LOGGED_IN).is_some_and(|before| before != host) {
@@ -75,7 +75,7 @@ pub async fn log_in(context: &Context) -> Outcome<()> {
     context.this().set_note(LOGGED_IN, Some(host.into()))
 }
 
-pub async fn log_out(context: &Context) -> Outcome<()> {
+pub async fn log_out(context: &Context) -> Result<()> {
     if context.this().note(LOGGED_IN).is_none() {
         return Ok(());
     }
@@ -83,7 +83,7 @@ pub async fn log_out(context: &Context) -> Outcome<()> {
     leave(&binary::program(context).await?, &flags).await
 }
 
-async fn leave(helm: &Program, flags: &Flags) -> Outcome<()> {
+async fn leave(helm: &Program, flags: &Flags) -> Result<()> {
     let host = helm.context.this().note(LOGGED_IN).unwrap_or_default();
     let turn = helm.context.cache::<Turn>();
     let _turn = turn.0.lock().await;

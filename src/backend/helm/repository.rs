@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::flags::{self, Flags};
 use super::program::Program;
 use super::{binary, files, mirror, properties, steps};
-use crate::engine::{Context, Failure, Outcome};
+use crate::engine::{Context, Failure, Result};
 use crate::workflow::operation;
 
 pub const TYPE: &str = crate::standard!("nodes.helm.Repo");
@@ -45,7 +45,7 @@ pub struct Repository {
 
 impl Repository {
     /// From its `start` step. `None` if it is external.
-    fn of(context: &Context) -> Outcome<Option<Repository>> {
+    fn of(context: &Context) -> Result<Option<Repository>> {
         let Properties { use_external_resource, resource_config } = properties(context)?;
         let flags = resource_config.flags.then(Flags::of_operation(context)?);
         Ok((!use_external_resource).then_some(Repository { flags, ..resource_config }))
@@ -58,7 +58,7 @@ impl Repository {
     }
 
     /// Adds it with its newest index, once in a run.
-    pub async fn add(&self, helm: &Program) -> Outcome<String> {
+    pub async fn add(&self, helm: &Program) -> Result<String> {
         let (url, flags) = self.address(&helm.context).await?;
         let key = (helm.home.clone(), Entry { name: self.name.clone(), url: url.clone() });
         let fresh = helm.context.cache::<Fresh>();
@@ -72,7 +72,7 @@ impl Repository {
     }
 
     /// Adds it only if helm has lost it, so that its index stays as it was last read.
-    pub async fn restore(&self, helm: &Program) -> Outcome<()> {
+    pub async fn restore(&self, helm: &Program) -> Result<()> {
         let entry = Entry { name: self.name.clone(), url: self.address(&helm.context).await?.0 };
         if !self.index(helm).is_file() || !list(helm, &self.flags).await?.contains(&entry) {
             self.add(helm).await?;
@@ -81,7 +81,7 @@ impl Repository {
     }
 
     /// A login within the URL becomes flags, which keep it off the command line.
-    async fn address(&self, context: &Context) -> Outcome<(String, Flags)> {
+    async fn address(&self, context: &Context) -> Result<(String, Flags)> {
         let located = mirror::locate(context, &self.url).await?;
         let Some(mut url) = url::Url::parse(&located).ok().filter(|url| url.password().is_some()) else {
             return Ok((located, self.flags.clone()));
@@ -101,7 +101,7 @@ impl Repository {
     }
 
     /// A mirror's copy of an index may still name the charts by their original URLs.
-    fn redirect_index(&self, helm: &Program, mirror: &str) -> Outcome<()> {
+    fn redirect_index(&self, helm: &Program, mirror: &str) -> Result<()> {
         let path = self.index(helm);
         let index = helm.context.remote().is_mapped(&self.url).then(|| std::fs::read_to_string(&path).ok());
         let Some(index) = index.flatten() else { return Ok(()) };
@@ -110,7 +110,7 @@ impl Repository {
     }
 }
 
-async fn list(helm: &Program, flags: &Flags) -> Outcome<Vec<Entry>> {
+async fn list(helm: &Program, flags: &Flags) -> Result<Vec<Entry>> {
     match helm.command("repo list").flags(&flags.only(&[flags::GLOBAL])).json().await {
         // Early versions of Helm 3 take an empty list for an error.
         Err(Failure::Fatal(why)) if why.contains("no repositories") => Ok(vec![]),
@@ -122,7 +122,7 @@ fn added(context: &Context) -> Option<Entry> {
     serde_json::from_value(context.this().note(ADDED)?).ok()
 }
 
-pub async fn add(context: &Context) -> Outcome<()> {
+pub async fn add(context: &Context) -> Result<()> {
     let helm = binary::program(context).await?;
     let own = properties::<Properties>(context)?.resource_config;
     let listed = match Repository::of(context)? {
@@ -151,7 +151,7 @@ pub async fn add(context: &Context) -> Outcome<()> {
     context.this().set_runtime_property("list_output", json!(listed))
 }
 
-pub async fn remove(context: &Context) -> Outcome<()> {
+pub async fn remove(context: &Context) -> Result<()> {
     if added(context).is_none() {
         return Ok(());
     }
@@ -160,7 +160,7 @@ pub async fn remove(context: &Context) -> Outcome<()> {
     remove_added(&binary::program(context).await?, &flags).await
 }
 
-async fn remove_added(helm: &Program, flags: &Flags) -> Outcome<()> {
+async fn remove_added(helm: &Program, flags: &Flags) -> Result<()> {
     let Some(entry) = added(&helm.context) else { return Ok(()) };
     let fresh = helm.context.cache::<Fresh>();
     let mut fresh = fresh.0.lock().await;
@@ -171,7 +171,7 @@ async fn remove_added(helm: &Program, flags: &Flags) -> Outcome<()> {
     helm.context.this().set_note(ADDED, None)
 }
 
-pub async fn update(context: &Context) -> Outcome<()> {
+pub async fn update(context: &Context) -> Result<()> {
     let (helm, flags) = (binary::program(context).await?, Flags::of_operation(context)?);
     let repositories = Repository::all(&helm);
     for repository in &repositories {
@@ -192,7 +192,7 @@ pub async fn update(context: &Context) -> Outcome<()> {
 }
 
 /// What was added and what is listed, if the instance's own entry is no longer among that.
-async fn divergence(context: &Context) -> Outcome<Option<(Entry, Vec<Entry>)>> {
+async fn divergence(context: &Context) -> Result<Option<(Entry, Vec<Entry>)>> {
     let helm = binary::program(context).await?;
     let Some(entry) = added(context).filter(|_| helm.home.join("config/repositories.yaml").exists()) else {
         return Ok(None);
@@ -204,11 +204,11 @@ async fn divergence(context: &Context) -> Outcome<Option<(Entry, Vec<Entry>)>> {
     Ok((!is_kept).then_some((entry, listed)))
 }
 
-pub async fn check_status(context: &Context) -> Outcome {
+pub async fn check_status(context: &Context) -> Result<Value> {
     Ok(json!(divergence(context).await?.map(|(_, listed)| listed)))
 }
 
-pub async fn check_drift(context: &Context) -> Outcome {
+pub async fn check_drift(context: &Context) -> Result<Value> {
     let Some((entry, listed)) = divergence(context).await? else { return Ok(Value::Null) };
     Ok(json!(match listed.iter().find(|found| found.name == entry.name) {
         Some(found) => format!("repository `{}` now points to {}", entry.name, found.url),

@@ -2,19 +2,19 @@
 
 use super::binary;
 use super::program::Program;
-use crate::engine::{Context, Mode, Party};
+use crate::engine::{Context, Mode, NodeInstance};
 use crate::workflow::Call;
 
 /// `None` if the operation is not mapped, or its inputs cannot be evaluated.
-pub fn of(context: &Context, party: &Party, operation: &str) -> Option<Context> {
-    Context::new(context, &Call::of_node(&party.definition, operation)?, Mode::Preview(Default::default())).ok()
+pub fn of(context: &Context, instance: &NodeInstance, operation: &str) -> Option<Context> {
+    Context::new(context, &Call::of_node(&instance.definition, operation)?, Mode::Preview(Default::default())).ok()
 }
 
 /// A step of each instance of a type that shares the program's folders.
 pub fn of_neighbours(helm: &Program, type_name: &str, operation: &str) -> Vec<Context> {
     let context = &helm.context;
-    let parties = context.parties().into_iter().filter(|party| party.types().includes(type_name));
-    let parties = parties.filter_map(|party| context.this().other(party.id()));
-    let parties = parties.filter(|party| binary::of(party).map(|binary| binary.id().clone()) == helm.binary);
-    parties.filter_map(|party| of(context, &party, operation)).collect()
+    let instances = context.instances().into_iter().filter(|instance| instance.types().includes(type_name));
+    let instances = instances.filter_map(|instance| context.this().other(instance.id()));
+    let instances = instances.filter(|instance| binary::of(instance).map(|binary| binary.id().clone()) == helm.binary);
+    instances.filter_map(|instance| of(context, &instance, operation)).collect()
 }

@@ -12,7 +12,7 @@ use super::registry::{self, Registry};
 use super::release::Config;
 use super::repository::Repository;
 use super::{binary, download, files};
-use crate::engine::{Context, Failure, Level, Mapped, Outcome};
+use crate::engine::{Context, Failure, Level, Mapped, Result};
 
 const OCI: &str = "oci://";
 
@@ -28,7 +28,7 @@ struct Inputs {
 
 /// A helm that knows no repository or login, for one that a command's own flags describe.
 /// `pull` and `push` take a password only on their command line, where other users could read it.
-async fn apart(helm: &Program) -> Outcome<(Program, TempDir)> {
+async fn apart(helm: &Program) -> Result<(Program, TempDir)> {
     let folder = files::temporary(&helm.context).await?;
     Ok((Program { home: folder.path().into(), ..helm.clone() }, folder))
 }
@@ -41,7 +41,7 @@ fn mapped(context: &Context, reference: &str) -> String {
 }
 
 /// A helm that is logged in to the registry of `reference`, and a folder to keep while it is used.
-async fn logged_in(helm: &Program, reference: &str, flags: &Flags) -> Outcome<(Program, Option<TempDir>)> {
+async fn logged_in(helm: &Program, reference: &str, flags: &Flags) -> Result<(Program, Option<TempDir>)> {
     if flags.given("password").is_none() {
         return registry::restore(helm, reference).await.map(|()| (helm.clone(), None));
     }
@@ -53,7 +53,7 @@ async fn logged_in(helm: &Program, reference: &str, flags: &Flags) -> Outcome<(P
     Ok((helm, Some(folder)))
 }
 
-pub async fn pull_remote(helm: &Program, remote: &Remote, flags: Flags, index: Index) -> Outcome<()> {
+pub async fn pull_remote(helm: &Program, remote: &Remote, flags: Flags, index: Index) -> Result<()> {
     let pull = async |helm: &Program, reference: &str| {
         let flags = flags.clone().without(&[flags::LOGIN, &["repo"]]);
         helm.command("pull").arg(reference).flags(&flags).run().await.map(drop)
@@ -93,7 +93,7 @@ pub async fn pull_remote(helm: &Program, remote: &Remote, flags: Flags, index: I
     })
 }
 
-async fn download_with_login(context: &Context, reference: &str, flags: &Flags) -> Outcome<()> {
+async fn download_with_login(context: &Context, reference: &str, flags: &Flags) -> Result<()> {
     let failed = |why: &dyn std::fmt::Display| Failure::Fatal(format!("cannot download {reference}: {why}"));
     if let Some(flag) = flags.only(&[flags::TLS, &["verify", "untar"]]).iter().next() {
         return Err(failed(&format!("`{}` cannot be used with a password here; use a Repo node", flag.name)));
@@ -108,7 +108,7 @@ async fn download_with_login(context: &Context, reference: &str, flags: &Flags) 
 }
 
 /// The operation's inputs, with the node's chart where they name none, and the node's flags that `are_taken`.
-fn inputs(context: &Context, are_taken: &[flags::Names]) -> Outcome<Inputs> {
+fn inputs(context: &Context, are_taken: &[flags::Names]) -> Result<Inputs> {
     let (inputs, config): (Inputs, _) = (context.inputs_as()?, Config::of(context)?);
     let (chart, own) = match inputs.chart.is_empty() {
         true => (config.chart, config.flags),
@@ -117,7 +117,7 @@ fn inputs(context: &Context, are_taken: &[flags::Names]) -> Outcome<Inputs> {
     Ok(Inputs { chart, remote: inputs.remote, flags: own.only(are_taken).then(inputs.flags) })
 }
 
-pub async fn pull(context: &Context) -> Outcome<()> {
+pub async fn pull(context: &Context) -> Result<()> {
     let helm = binary::program(context).await?;
     let Inputs { chart, flags, .. } = inputs(context, &[&flags::FETCH[..], &[flags::GLOBAL, flags::PULL]].concat())?;
     let remote = Remote::named(&helm, &chart, flags.clone());
@@ -126,7 +126,7 @@ pub async fn pull(context: &Context) -> Outcome<()> {
     Ok(())
 }
 
-pub async fn push(context: &Context) -> Outcome<()> {
+pub async fn push(context: &Context) -> Result<()> {
     let helm = binary::program(context).await?;
     let Inputs { chart, remote, flags } =
         inputs(context, &[flags::GLOBAL, flags::TLS, flags::PLAIN_HTTP, flags::LOGIN])?;

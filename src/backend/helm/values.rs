@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 
 use super::files;
 use super::flags::{self, Flag, Flags};
-use crate::backend::shared::encoding::json_for_yaml;
-use crate::engine::{Context, Failure, Outcome};
+use crate::engine::{Context, Failure, Result};
+use crate::sdk::encoding::json_for_yaml;
 use crate::state::{Mask, is_sensitive_name};
 
 /// Helm's own limits on a path.
@@ -49,7 +49,7 @@ enum Step {
 type Typing = fn(&str) -> Value;
 
 impl Values {
-    pub async fn read(context: &Context, file: &str, flags: &Flags, set_values: &[SetValue]) -> Outcome<Values> {
+    pub async fn read(context: &Context, file: &str, flags: &Flags, set_values: &[SetValue]) -> Result<Values> {
         let mut values = Values { set: json!({}), ..Values::default() };
         let named = |name| flags.iter().filter(move |flag| flag.name == name);
         let listed = named("values").flat_map(|flag| flag.value.split(','));
@@ -77,7 +77,7 @@ impl Values {
         Ok(values)
     }
 
-    async fn apply_flag(&mut self, context: &Context, flag: &Flag) -> Outcome<()> {
+    async fn apply_flag(&mut self, context: &Context, flag: &Flag) -> Result<()> {
         let malformed = || Failure::Fatal(format!("the flag `{}` takes NAME=VALUE", flag.name));
         let (mask, mut rest) = (context.mask(), flag.value.as_str());
         while !rest.is_empty() {
@@ -112,7 +112,7 @@ impl Values {
         Ok(())
     }
 
-    fn assign_text(&mut self, mask: &Mask, name: &str, text: &str, typing: Typing) -> Outcome<()> {
+    fn assign_text(&mut self, mask: &Mask, name: &str, text: &str, typing: Typing) -> Result<()> {
         let path = path(name)?;
         let is_secret = is_sensitive(&path) || mask.apply(text) != text;
         let assign = |values: &mut Values, path: Vec<Step>, text: &str| {
@@ -153,7 +153,7 @@ impl Values {
     }
 
     /// Writes the files into `folder`. Gives helm's arguments, and its standard input.
-    pub fn hand_over(&self, folder: &Path) -> Outcome<(Vec<OsString>, String)> {
+    pub fn hand_over(&self, folder: &Path) -> Result<(Vec<OsString>, String)> {
         let mut arguments = Vec::new();
         for (at, text) in self.files.iter().enumerate() {
             let path = folder.join(format!("values-{}.yaml", at + 1));
@@ -194,7 +194,7 @@ fn unescape(text: &str) -> String {
 }
 
 /// Reads `a.b[0].c\.d`.
-fn path(name: &str) -> Outcome<Vec<Step>> {
+fn path(name: &str) -> Result<Vec<Step>> {
     let read = || {
         let mut steps = Vec::new();
         for (part, _) in std::iter::successors(Some(split(name, '.')), |(_, rest)| Some(split((*rest)?, '.'))) {

@@ -11,9 +11,10 @@ use super::Source;
 use super::manifest::{Manifest, PROPERTY, Slot};
 use super::node::Node;
 use super::spec::Spec;
-use crate::backend::shared::cluster::{is_account_token, text};
 use crate::blueprint::Function;
-use crate::engine::{Context, Failure, Level, Outcome, lock};
+use crate::client::kubernetes::is_account_token;
+use crate::engine::{Context, Failure, Level, Result, lock};
+use crate::sdk::json::text_at;
 use crate::standard;
 use crate::state::RevisionId;
 use crate::topology::{Topology, Values};
@@ -47,7 +48,7 @@ fn token_secret(account: &str, namespace: &str) -> Value {
 }
 
 /// An account named after the instance, that is an administrator of the cluster, and its token.
-pub(super) fn shared_cluster_manifests(context: &Context, spec: &Spec) -> Outcome<Vec<Manifest>> {
+pub(super) fn shared_cluster_manifests(context: &Context, spec: &Spec) -> Result<Vec<Manifest>> {
     let name = context.this().id().as_str().to_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
     let (name, namespace) = (name.trim_matches('-'), spec.namespace());
     let bodies = [
@@ -71,7 +72,7 @@ pub(super) fn publish(node: &Node<'_>, object: &Value, properties: &mut Values) 
     if !is_account_token(object) {
         return;
     }
-    let decoded = |key| STANDARD.decode(text(object, key)).ok().and_then(|bytes| yaml::decode(&bytes));
+    let decoded = |key| STANDARD.decode(text_at(object, key)).ok().and_then(|bytes| yaml::decode(&bytes));
     let token = decoded("/data/token").unwrap_or_default();
     node.context.mask().learn(&token);
     if node.spec.source == Source::Token {
@@ -90,9 +91,9 @@ pub(super) fn is_published(name: &str) -> bool {
 }
 
 /// Has the cluster's own deployment renew its kubeconfig, if it is of a kind that expires.
-pub(super) async fn refresh_config(context: &Context) -> Outcome<()> {
+pub(super) async fn refresh_config(context: &Context) -> Result<()> {
     let properties = Value::from(context.this().properties()?);
-    let id = text(&properties, "/resource_config/deployment/id").into();
+    let id = text_at(&properties, "/resource_config/deployment/id").into();
     let Some(other) = context.deployments.values(&id)? else { return Ok(()) };
     let cluster = other.instances.iter().find(|record| {
         record.runtime_properties.contains_key("kubeconf")
@@ -122,7 +123,7 @@ type Readers = HashSet<(String, Option<String>)>;
 struct ReadersByRevision(Mutex<HashMap<RevisionId, Arc<Readers>>>);
 
 /// Since Kubernetes 1.24 an account comes with no token. Where the blueprint reads the name of one, ctl makes it.
-pub(super) fn add_expected_secrets(context: &Context, spec: &Spec, manifests: &mut Vec<Manifest>) -> Outcome<()> {
+pub(super) fn add_expected_secrets(context: &Context, spec: &Spec, manifests: &mut Vec<Manifest>) -> Result<()> {
     let (definition, mut secrets) = (&context.this().definition, Vec::new());
     for account in manifests.iter_mut().filter(|manifest| manifest.kind == "ServiceAccount") {
         let cache = context.cache::<ReadersByRevision>();

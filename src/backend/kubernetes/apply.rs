@@ -8,11 +8,11 @@ use serde_json::Value;
 use super::held::{Held, MANAGER, Written};
 use super::manifest::Manifest;
 use super::node::{Node, Object};
-use crate::backend::shared::cluster::{
+use crate::blueprint::quoted;
+use crate::client::kubernetes::{
     self, Address, ApiError, Applied, Apply, Readiness, is_account_token, is_built_in, is_terminating,
 };
-use crate::blueprint::quoted;
-use crate::engine::{Failure, Level, Outcome};
+use crate::engine::{Failure, Level, Result};
 
 /// How many of one node's requests are in flight.
 pub(super) const AT_ONCE: usize = 16;
@@ -46,9 +46,9 @@ pub(super) fn fields(error: &ApiError) -> String {
 }
 
 impl Node<'_> {
-    pub async fn create(&self) -> Outcome<()> {
+    pub async fn create(&self) -> Result<()> {
         let manifests = self.wanted().await?;
-        self.cluster.settle(self.context)?;
+        self.cluster.pin_identity(self.context)?;
         if self.spec.flags.refuses_renaming {
             self.refuse_renaming(&self.addresses(&manifests).await?)?;
         }
@@ -59,14 +59,14 @@ impl Node<'_> {
         Ok(())
     }
 
-    pub async fn update(&self) -> Outcome<()> {
+    pub async fn update(&self) -> Result<()> {
         let (manifests, additions) = (self.manifests().await?, &self.spec.additions);
         if !additions.is_null() && !manifests.iter().any(|manifest| manifest.takes(additions)) {
             return Err(Failure::Fatal(
                 "the changes must have the `kind` and `metadata.name` of one of the node's objects".into(),
             ));
         }
-        self.cluster.settle(self.context)?;
+        self.cluster.pin_identity(self.context)?;
         let objects = self.write_all(&manifests, Some(additions)).await?;
         self.store(&manifests, &objects, false)?;
         self.pass_on(Some(objects));
@@ -74,11 +74,11 @@ impl Node<'_> {
     }
 
     /// The manifests of a `create`, whose additions are part of them.
-    pub async fn wanted(&self) -> Outcome<Vec<Manifest>> {
+    pub async fn wanted(&self) -> Result<Vec<Manifest>> {
         Ok(self.manifests().await?.iter().map(|manifest| manifest.with(&self.spec.additions)).collect())
     }
 
-    pub async fn addresses(&self, manifests: &[Manifest]) -> Outcome<Vec<Option<Address>>> {
+    pub async fn addresses(&self, manifests: &[Manifest]) -> Result<Vec<Option<Address>>> {
         let mut addresses = Vec::with_capacity(manifests.len());
         for manifest in manifests {
             addresses.push(self.locate(manifest).await?);
@@ -86,7 +86,7 @@ impl Node<'_> {
         Ok(addresses)
     }
 
-    pub fn refuse_renaming(&self, wanted: &[Option<Address>]) -> Outcome<()> {
+    pub fn refuse_renaming(&self, wanted: &[Option<Address>]) -> Result<()> {
         let old = self.dropped(wanted).into_iter().find(|held| held.written.is_some());
         let new = wanted.iter().flatten().find(|address| self.held_at(address).is_none());
         match old.zip(new).filter(|_| self.spec.flags.refuses_renaming) {
@@ -99,7 +99,7 @@ impl Node<'_> {
     }
 
     /// By rank, then in the order written; neighbours of one kind go together. `additions` are those of an update.
-    async fn write_all(&self, manifests: &[Manifest], additions: Option<&Value>) -> Outcome<Vec<Option<Object>>> {
+    async fn write_all(&self, manifests: &[Manifest], additions: Option<&Value>) -> Result<Vec<Option<Object>>> {
         let mut order: Vec<_> = manifests.iter().enumerate().collect();
         order.sort_by_key(|(_, manifest)| manifest.rank());
         let alike = order.chunk_by(|(_, one), (_, other)| one.kind == other.kind && one.rank() == other.rank());
@@ -114,7 +114,7 @@ impl Node<'_> {
         Ok(objects)
     }
 
-    async fn write(&self, manifest: &Manifest, additions: Option<&Value>) -> Outcome<Option<Object>> {
+    async fn write(&self, manifest: &Manifest, additions: Option<&Value>) -> Result<Option<Object>> {
         let (mut pause, mut lacking_since) = (Duration::from_millis(20), None);
         loop {
             let attempt = match self.locate(manifest).await? {
@@ -150,7 +150,7 @@ impl Node<'_> {
         manifest: &Manifest,
         address: &Address,
         additions: Option<&Value>,
-    ) -> Outcome<Attempt> {
+    ) -> Result<Attempt> {
         if let Some(held) = self.held_at(address) {
             self.release(&held)?;
         }
@@ -180,7 +180,7 @@ impl Node<'_> {
         format!("{UPDATE_MANAGER}{:.100}", self.context.this().node())
     }
 
-    async fn write_own(&self, manifest: &Manifest, address: &Address, additions: Option<&Value>) -> Outcome<Attempt> {
+    async fn write_own(&self, manifest: &Manifest, address: &Address, additions: Option<&Value>) -> Result<Attempt> {
         let before = self.held_at(address);
         let last = before.as_ref().and_then(|before| before.written_from(manifest));
         if let Some(last) = last.filter(|_| additions.is_none())
@@ -218,7 +218,7 @@ impl Node<'_> {
         mut held: Held,
         before: Option<&Held>,
         additions: Value,
-    ) -> Outcome<Attempt> {
+    ) -> Result<Attempt> {
         let address = &held.address.clone();
         let request = manifest.with(&additions).request(address)?;
 
@@ -249,7 +249,7 @@ impl Node<'_> {
         if is_renewable && !is_new && self.has_failed(&object) {
             return self.renew(held, "it has failed").await;
         }
-        if !is_new && before.is_none() && self.context.other_holders(&self.identity_of(&held))?.is_empty() {
+        if !is_new && before.is_none() && self.context.other_owners(&self.identity_of(&held))?.is_empty() {
             let fate =
                 if held.is_adopted { "only `ctl uninstall --yes` deletes it" } else { "uninstall will delete it" };
             self.context.log(Level::Warning, format!("adopted {address}, which already existed; {fate}"));
@@ -260,8 +260,8 @@ impl Node<'_> {
     }
 
     /// For an object that exists, and that this instance does not hold.
-    pub fn refuse_existing(&self, intent: &Held) -> Outcome<()> {
-        let holders = self.context.other_holders(&self.identity_of(intent))?;
+    pub fn refuse_existing(&self, intent: &Held) -> Result<()> {
+        let holders = self.context.other_owners(&self.identity_of(intent))?;
         let is_ours = holders.iter().any(|holder| holder.deployment == *self.context.deployment_id());
         if self.spec.flags.refuses_existing && !is_ours {
             return Err(Failure::Fatal(format!("{} already exists, and `use_if_exists` is false", intent.address)));
@@ -270,7 +270,7 @@ impl Node<'_> {
     }
 
     pub fn has_failed(&self, object: &Value) -> bool {
-        self.spec.flags.awaits_readiness && matches!(cluster::readiness(object), Readiness::Failed(_))
+        self.spec.flags.awaits_readiness && matches!(kubernetes::readiness(object), Readiness::Failed(_))
     }
 
     /// Takes the fields that others have set, and says which.
@@ -288,19 +288,19 @@ impl Node<'_> {
     }
 
     /// A CRD and a token are of no use until they are filled in, whether or not the node waits for readiness.
-    async fn settled(&self, address: &Address, object: Object) -> Outcome<Attempt> {
+    async fn settled(&self, address: &Address, object: Object) -> Result<Attempt> {
         let is_awaited = address.kind == "CustomResourceDefinition" || is_account_token(&object);
         let object =
             if is_awaited { self.until_ready(vec![(address.clone(), object)]).await?.pop() } else { Some(object) };
         Ok(Attempt::Done(object))
     }
 
-    async fn outwait(&self, address: &Address, dying: Object) -> Outcome<Attempt> {
+    async fn outwait(&self, address: &Address, dying: Object) -> Result<Attempt> {
         self.until_gone(vec![(address.clone(), dying)]).await?;
         Ok(Attempt::Blocked(format!("creating {address}")))
     }
 
-    async fn renew(&self, held: Held, why: &str) -> Outcome<Attempt> {
+    async fn renew(&self, held: Held, why: &str) -> Result<Attempt> {
         let address = &held.address;
         self.context.log(Level::Info, format!("replacing {address}, since {why}"));
         match self.send_delete(&held).await? {
@@ -309,7 +309,7 @@ impl Node<'_> {
         }
     }
 
-    fn refused(&self, address: &Address, error: ApiError) -> Outcome<Attempt> {
+    fn refused(&self, address: &Address, error: ApiError) -> Result<Attempt> {
         let namespace = format!("Namespace {}", address.namespace.as_deref().unwrap_or_default());
         Ok(match error.code() {
             Some(403) if error.causes().iter().any(|cause| cause.reason == "NamespaceTerminating") => {

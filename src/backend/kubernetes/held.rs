@@ -7,8 +7,9 @@ use tokio::sync::OwnedMutexGuard;
 use super::manifest::{Manifest, PROPERTY};
 use super::node::Node;
 use super::{Task, Verb};
-use crate::backend::shared::cluster::{self, Address, Readiness, is_built_in, text};
-use crate::engine::{Context, Outcome};
+use crate::client::kubernetes::{self, Address, Readiness, is_built_in};
+use crate::engine::{Context, Result};
+use crate::sdk::json::text_at;
 use crate::state::{Digest, Identity, Resource};
 
 pub(super) const MANAGER: &str = "ctl";
@@ -46,18 +47,18 @@ pub(super) struct Written {
 
 impl Written {
     pub fn new(manifest: Digest, additions: Value, object: &Value) -> Written {
-        let (uid, version) = (cluster::uid(object).into(), cluster::version(object));
+        let (uid, version) = (kubernetes::uid(object).into(), kubernetes::version(object));
         Written { uid, version, manifest, content: content_digest(object), additions }
     }
 
     pub fn matches(&self, object: &Value) -> bool {
-        self.uid == cluster::uid(object)
-            && (self.version == cluster::version(object) || self.content == content_digest(object))
+        self.uid == kubernetes::uid(object)
+            && (self.version == kubernetes::version(object) || self.content == content_digest(object))
     }
 }
 
 fn content_digest(object: &Value) -> Digest {
-    let mut content = Value::from(cluster::content(object));
+    let mut content = Value::from(kubernetes::content(object));
     content.sort_all_objects();
     Digest::of(content.to_string().as_bytes())
 }
@@ -84,7 +85,7 @@ pub(super) fn has_writing_step(context: &Context, name: Option<&str>) -> bool {
 
 /// Whether it came from Cloudify, and its objects are not on record yet.
 pub(super) fn is_imported(context: &Context) -> bool {
-    context.this().is_imported() && !cluster::is_settled(context.this())
+    context.this().is_imported() && !kubernetes::is_pinned(context.this())
 }
 
 impl Node<'_> {
@@ -116,13 +117,13 @@ impl Node<'_> {
     }
 
     /// The intent to write an object, given what is there now if that was looked at.
-    pub fn intent(&self, address: &Address, before: Option<&Held>, live: Option<&Value>) -> Outcome<Held> {
+    pub fn intent(&self, address: &Address, before: Option<&Held>, live: Option<&Value>) -> Result<Held> {
         let is_adopted = match (live.filter(|_| address.holds_data()), before) {
             (None, _) => false,
-            (Some(live), Some(held)) if held.written.as_ref().is_none_or(|last| last.uid == cluster::uid(live)) => {
+            (Some(live), Some(held)) if held.written.as_ref().is_none_or(|last| last.uid == kubernetes::uid(live)) => {
                 held.is_adopted
             }
-            (Some(_), _) => self.context.other_holders(&self.identity(address, false))?.is_empty(),
+            (Some(_), _) => self.context.other_owners(&self.identity(address, false))?.is_empty(),
         };
         let manager = match before {
             Some(held) => held.manager.clone(),
@@ -133,9 +134,9 @@ impl Node<'_> {
 
     /// An apply removes the fields that its manager set before, so nodes that share an object cannot share a manager.
     /// But a node carries on as the one that it succeeds, and as its own other instances.
-    fn new_manager(&self, identity: &Identity) -> Outcome<String> {
+    fn new_manager(&self, identity: &Identity) -> Result<String> {
         let (this, deployment) = (self.context.this(), self.context.deployment_id());
-        let holders = self.context.other_holders(identity)?;
+        let holders = self.context.other_owners(identity)?;
         let own = holders.iter().filter(|holder| holder.deployment == *deployment);
         let kin = own.filter_map(|holder| this.other(&holder.instance)).find(|other| {
             other.node() == this.node() || this.definition.revision.topology.node(other.node()).is_none()
@@ -148,7 +149,7 @@ impl Node<'_> {
     }
 
     /// Durable after `flush`.
-    pub fn record(&self, held: &Held) -> Outcome<()> {
+    pub fn record(&self, held: &Held) -> Result<()> {
         let address = &held.address;
         let mut within = self.cluster.within(address.namespace.as_deref());
         if !is_built_in(&address.api_version) {
@@ -166,7 +167,7 @@ impl Node<'_> {
         if self.context.this().record().resources.contains_key(&other) { self.context.release(&other) } else { Ok(()) }
     }
 
-    pub fn release(&self, held: &Held) -> Outcome<()> {
+    pub fn release(&self, held: &Held) -> Result<()> {
         self.context.release(&self.identity_of(held))
     }
 
@@ -181,7 +182,7 @@ impl Node<'_> {
 
     /// Keeps one node from deleting an object just as another takes it over.
     pub async fn turn(&self, address: &Address) -> OwnedMutexGuard<()> {
-        self.context.turn(self.identity(address, false)).await
+        self.context.lock(self.identity(address, false)).await
     }
 
     fn removal_note(&self, address: &Address) -> String {
@@ -193,7 +194,7 @@ impl Node<'_> {
         self.context.deployment_note(&self.removal_note(address)).is_some()
     }
 
-    pub async fn set_removed_on_purpose(&self, address: &Address, is_so: bool) -> Outcome<()> {
+    pub async fn set_removed_on_purpose(&self, address: &Address, is_so: bool) -> Result<()> {
         if self.is_removed_on_purpose(address) == is_so {
             return Ok(());
         }
@@ -204,14 +205,14 @@ impl Node<'_> {
     pub fn is_spent(&self, manifest: &Manifest, held: Option<&Held>) -> bool {
         let is_complete = || {
             let stored = self.stored(manifest);
-            stored.is_object() && cluster::readiness(&stored) == Readiness::Ready
+            stored.is_object() && kubernetes::readiness(&stored) == Readiness::Ready
         };
         held.is_some_and(|held| held.address.kind == "Job" && held.written_from(manifest).is_some())
             && (!self.spec.flags.awaits_readiness || is_complete())
     }
 
     /// Puts on record, as the deployment's own, the objects that Cloudify stored.
-    pub async fn hold_imported(&self) -> Outcome<()> {
+    pub async fn hold_imported(&self) -> Result<()> {
         if !is_imported(self.context) || self.spec.flags.is_external {
             return Ok(());
         }
@@ -219,8 +220,9 @@ impl Node<'_> {
         let stored = properties.iter().filter(|(name, _)| *name == PROPERTY || name.ends_with("_response"));
         let documents = properties.get(PROPERTY).and_then(Value::as_object).into_iter().flatten();
         for (_, object) in stored.chain(documents).filter(|(_, object)| object["metadata"]["name"].is_string()) {
-            let api_version = [text(object, "/api_version"), text(object, "/apiVersion")].concat();
-            let named = (text(object, "/kind"), text(object, "/metadata/namespace"), text(object, "/metadata/name"));
+            let api_version = [text_at(object, "/api_version"), text_at(object, "/apiVersion")].concat();
+            let named =
+                (text_at(object, "/kind"), text_at(object, "/metadata/namespace"), text_at(object, "/metadata/name"));
             let address = self.cluster.address(&api_version, named.0, named.1, named.2).await?;
             if let Some(address) = address.filter(|address| self.held_at(address).is_none()) {
                 self.record(&Held::at(address))?;

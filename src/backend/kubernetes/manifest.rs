@@ -6,9 +6,10 @@ use serde_json::{Value, json};
 
 use super::spec::{Spec, is_default_false};
 use super::{Source, account};
-use crate::backend::shared::cluster::{Address, SET_BY_SERVER, is_account_token, is_built_in, text};
-use crate::backend::shared::template;
-use crate::engine::{Context, Failure, Outcome};
+use crate::client::kubernetes::{Address, SET_BY_SERVER, is_account_token, is_built_in};
+use crate::engine::{Context, Failure, Result};
+use crate::sdk::json::text_at;
+use crate::sdk::template;
 use crate::state::Digest;
 use crate::topology::Values;
 use crate::topology::python::is_truthy;
@@ -55,7 +56,7 @@ pub(super) struct Manifest {
     pub token_secret: Option<String>,
 }
 
-pub(super) async fn load(context: &Context, spec: &Spec) -> Outcome<Vec<Manifest>> {
+pub(super) async fn load(context: &Context, spec: &Spec) -> Result<Vec<Manifest>> {
     let mut manifests = match spec.source {
         Source::Token => return account::shared_cluster_manifests(context, spec),
         Source::Inline | Source::Mapped => vec![inline(context, spec)?],
@@ -65,7 +66,7 @@ pub(super) async fn load(context: &Context, spec: &Spec) -> Outcome<Vec<Manifest
     Ok(manifests)
 }
 
-fn inline(context: &Context, spec: &Spec) -> Outcome<Manifest> {
+fn inline(context: &Context, spec: &Spec) -> Result<Manifest> {
     let given = spec.property("definition").as_object();
     let mut body = given.cloned().ok_or_else(|| Failure::Fatal("the definition must be a mapping".into()))?;
     if !spec.is_overridden && is_default_false(context, &["definition", AUTOMOUNT]) {
@@ -77,7 +78,7 @@ fn inline(context: &Context, spec: &Spec) -> Outcome<Manifest> {
     }
     if manifest.kind.is_empty() {
         // `V1Secret` and `V1beta1Ingress` are a version and a kind.
-        let payload = text(spec.property("api_mapping"), "/create/payload").strip_prefix('V');
+        let payload = text_at(spec.property("api_mapping"), "/create/payload").strip_prefix('V');
         let of_payload = payload.map(|class| class.trim_start_matches(|c: char| !c.is_ascii_uppercase()));
         // A blueprint's own type names the kind only where the built-in type that it derives from does not.
         let types = context.this().types();
@@ -90,7 +91,7 @@ fn inline(context: &Context, spec: &Spec) -> Outcome<Manifest> {
     Ok(manifest)
 }
 
-async fn from_files(context: &Context, spec: &Spec) -> Outcome<Vec<Manifest>> {
+async fn from_files(context: &Context, spec: &Spec) -> Result<Vec<Manifest>> {
     let mut manifests = Vec::new();
     for file in spec.files()? {
         let path = &file.resource_path;
@@ -116,7 +117,7 @@ async fn from_files(context: &Context, spec: &Spec) -> Outcome<Vec<Manifest>> {
 
 /// A list stands for its items, and what is no mapping for nothing.
 fn objects_of(document: Value) -> Vec<Value> {
-    match document["items"].as_array().filter(|_| text(&document, "/kind").ends_with("List")) {
+    match document["items"].as_array().filter(|_| text_at(&document, "/kind").ends_with("List")) {
         Some(items) => items.iter().cloned().flat_map(objects_of).collect(),
         None => document.is_object().then_some(document).into_iter().collect(),
     }
@@ -124,7 +125,7 @@ fn objects_of(document: Value) -> Vec<Value> {
 
 impl Manifest {
     /// `what` names it in errors.
-    pub fn new(body: Value, slot: Slot, spec: &Spec, what: &str) -> Outcome<Manifest> {
+    pub fn new(body: Value, slot: Slot, spec: &Spec, what: &str) -> Result<Manifest> {
         match body["metadata"]["name"].as_str() {
             None | Some("") => return Err(Failure::Fatal(format!("{what} needs text as its `metadata.name`"))),
             Some(name) if name.contains(['/', '%']) || name == "." || name == ".." => {
@@ -140,7 +141,7 @@ impl Manifest {
         };
         let options = &spec.options;
         let hinted = hint("group", &options.group).zip(hint("version", &options.version));
-        let (stated, kind) = (text(&body, "/apiVersion"), text(&body, "/kind"));
+        let (stated, kind) = (text_at(&body, "/apiVersion"), text_at(&body, "/kind"));
         let (api_version, kind) = match hinted.zip(hint("plural", &options.plural)) {
             Some(((group, version), plural)) if !stated.contains('/') => (format!("{group}/{version}"), plural),
             Some((_, plural)) if kind.is_empty() => (stated.into(), plural),
@@ -156,7 +157,7 @@ impl Manifest {
     }
 
     pub fn name(&self) -> &str {
-        text(&self.body, "/metadata/name")
+        text_at(&self.body, "/metadata/name")
     }
 
     /// Makes it the node's to create and delete, even if the node is external.
@@ -201,7 +202,7 @@ impl Manifest {
     }
 
     /// What is applied.
-    pub fn request(&self, address: &Address) -> Outcome {
+    pub fn request(&self, address: &Address) -> Result<Value> {
         if self.name() != address.name {
             return Err(Failure::Fatal(format!("`definitions_additions` cannot rename {address}")));
         }
@@ -249,7 +250,7 @@ fn merge(base: &mut Value, additions: &Value, depth: usize) {
 }
 
 /// The server would keep a key in `data` after it had left `stringData`.
-fn encode_string_data(secret: &mut Values, address: &Address) -> Outcome<()> {
+fn encode_string_data(secret: &mut Values, address: &Address) -> Result<()> {
     let Some(Value::Object(clear)) = secret.get("stringData").cloned() else { return Ok(()) };
     secret.shift_remove("stringData");
     for (key, value) in clear {

@@ -19,9 +19,9 @@ use serde_json::Value;
 
 use self::node::Node;
 use self::spec::Spec;
-use super::shared::cluster;
 use crate::blueprint::{Definitions, Implementation, Operation};
-use crate::engine::{Backend, Context, Failure, Outcome, Preview, Session};
+use crate::client::kubernetes;
+use crate::engine::{Backend, Context, Credentials, Failure, Preview, Result, Session};
 
 pub struct Kubernetes;
 
@@ -100,14 +100,14 @@ impl Backend for Kubernetes {
         Task::named(task).is_some()
     }
 
-    fn check(&self, context: &Context) -> Outcome<()> {
+    fn check(&self, context: &Context) -> Result<()> {
         match Task::named(context.task()) {
             Some(Task::Objects(source, Verb::Create)) => spec::check(context, source),
             _ => Ok(()),
         }
     }
 
-    async fn run(&self, context: &Context) -> Outcome {
+    async fn run(&self, context: &Context) -> Result<Value> {
         let (spec, verb) = match Task::named(context.task()) {
             Some(Task::Objects(source, verb)) => (Spec::of(context, source)?, verb),
             Some(Task::RefreshConfig) => return account::refresh_config(context).await.map(|()| Value::Null),
@@ -132,7 +132,7 @@ impl Backend for Kubernetes {
         true
     }
 
-    async fn preview(&self, context: &Context) -> Outcome<Option<Preview>> {
+    async fn preview(&self, context: &Context) -> Result<Option<Preview>> {
         let Some(Task::Objects(source, verb @ (Verb::Create | Verb::Update))) = Task::named(context.task()) else {
             return Ok(None);
         };
@@ -144,8 +144,12 @@ impl Backend for Kubernetes {
         matches!(Task::named(context.task()), Some(Task::Objects(_, Verb::Create | Verb::Read)))
     }
 
-    fn is_credential(&self, path: &[&str]) -> bool {
-        cluster::is_credential(path)
+    fn credentials(&self) -> Credentials {
+        Credentials {
+            is_field: kubernetes::is_credential,
+            secret_shape: Some(kubernetes::SECRET_SHAPE),
+            ..Credentials::NONE
+        }
     }
 
     fn default_timeout(&self) -> Option<Duration> {
@@ -157,7 +161,7 @@ impl Backend for Kubernetes {
         Task::named(task) == Some(Task::RefreshToken)
     }
 
-    async fn run_workflow(&self, implementation: &Implementation, session: &Session) -> Outcome<()> {
+    async fn run_workflow(&self, implementation: &Implementation, session: &Session) -> Result<()> {
         match Task::named(implementation.task()) {
             Some(Task::UpdateDefinition) => workflows::update_resource_definition(session).await,
             Some(Task::RefreshToken) => workflows::refresh_and_store_token(session).await,

@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 use super::manifest::{self, Manifest, PROPERTY, Slot};
 use super::spec::Spec;
 use super::{Source, Task, account};
-use crate::backend::shared::cluster::{self, Address, Cluster, is_built_in};
-use crate::engine::{Context, Outcome, lock};
+use crate::client::kubernetes::{self, Address, Cluster, is_built_in};
+use crate::engine::{Context, Result, lock};
 use crate::topology::InstanceId;
 use crate::topology::python::is_truthy;
 
@@ -26,19 +26,19 @@ pub(super) struct Node<'a> {
 struct Returned(Mutex<HashMap<InstanceId, Vec<Option<Object>>>>);
 
 impl<'a> Node<'a> {
-    pub async fn open(context: &'a Context, spec: Spec) -> Outcome<Node<'a>> {
-        let cluster = cluster::connect(context, spec.properties.get("client_config"), &Default::default()).await?;
+    pub async fn open(context: &'a Context, spec: Spec) -> Result<Node<'a>> {
+        let cluster = kubernetes::connect(context, spec.properties.get("client_config"), &Default::default()).await?;
         let node = Node { context, spec, cluster };
         node.hold_imported().await?;
         Ok(node)
     }
 
-    pub async fn manifests(&self) -> Outcome<Vec<Manifest>> {
+    pub async fn manifests(&self) -> Result<Vec<Manifest>> {
         manifest::load(self.context, &self.spec).await
     }
 
     /// `None` if the cluster does not serve its kind, or not yet.
-    pub async fn locate(&self, manifest: &Manifest) -> Outcome<Option<Address>> {
+    pub async fn locate(&self, manifest: &Manifest) -> Result<Option<Address>> {
         let Manifest { api_version, kind, namespace, .. } = manifest;
         let stated = if api_version.is_empty() { "v1" } else { api_version };
         match self.cluster.address(stated, kind, namespace, manifest.name()).await? {
@@ -91,7 +91,7 @@ impl<'a> Node<'a> {
     }
 
     /// Stores the objects that there are. With `is_all`, documents that have left their files are dropped.
-    pub fn store(&self, manifests: &[Manifest], objects: &[Option<Object>], is_all: bool) -> Outcome<()> {
+    pub fn store(&self, manifests: &[Manifest], objects: &[Option<Object>], is_all: bool) -> Result<()> {
         let this = self.context.this();
         let mut properties = this.runtime_properties();
         if let Some(Value::Object(documents)) = properties.get_mut(PROPERTY)
@@ -122,7 +122,7 @@ impl<'a> Node<'a> {
 }
 
 pub(super) fn stored_form(manifest: &Manifest, object: &Value) -> Value {
-    let mut stored = cluster::stored_form(object);
+    let mut stored = kubernetes::stored_form(object);
     if let Some((name, fields)) = manifest.token_secret.as_ref().zip(stored.as_object_mut())
         && !fields.get("secrets").is_some_and(is_truthy)
     {

@@ -6,9 +6,9 @@ use super::apply::{UPDATE_MANAGER, fields, is_disposable, is_immutable};
 use super::held::Held;
 use super::manifest::Manifest;
 use super::node::{Node, Object, stored_form};
-use crate::backend::shared::cluster::{self, Address, Apply, is_terminating, uid};
 use crate::blueprint::quoted;
-use crate::engine::{FieldDiff, Outcome, Preview};
+use crate::client::kubernetes::{self, Address, Apply, is_terminating, uid};
+use crate::engine::{FieldDiff, Preview, Result};
 use crate::workflow::converge::Change;
 
 /// How an object stands against its manifest.
@@ -22,7 +22,7 @@ enum Finding {
 }
 
 impl Node<'_> {
-    pub async fn preview(&self) -> Outcome<Preview> {
+    pub async fn preview(&self) -> Result<Preview> {
         let manifests = self.wanted().await?;
         let addresses = self.addresses(&manifests).await?;
         self.refuse_renaming(&addresses)?;
@@ -77,13 +77,13 @@ impl Node<'_> {
     }
 
     /// An `update` among the install steps. On an object of the node's own, `create` has judged it already.
-    pub async fn preview_update(&self) -> Outcome<Option<Preview>> {
+    pub async fn preview_update(&self) -> Result<Option<Preview>> {
         let (mut preview, mut names) = (Preview::default(), Vec::new());
         for manifest in self.wanted().await?.iter().filter(|manifest| manifest.is_external) {
             let Some(address) = self.locate(manifest).await? else { continue };
             let Some(live) = self.look(&address, None).await? else { continue };
             let written = self.cluster.dry_run(&address, &manifest.request(&address)?, &self.update_manager()).await?;
-            preview.diffs.extend(cluster::diffs("", &live, &written));
+            preview.diffs.extend(kubernetes::diffs("", &live, &written));
             names.push(address.to_string());
         }
         preview.change = if preview.diffs.is_empty() { Change::None } else { Change::InPlace };
@@ -91,7 +91,7 @@ impl Node<'_> {
     }
 
     /// What has changed since the objects were last read, and, unless they are external, against their manifests.
-    pub async fn drift(&self) -> Outcome {
+    pub async fn drift(&self) -> Result<Value> {
         let mut drift = Vec::new();
         for manifest in self.manifests().await? {
             let Some(address) = self.locate(&manifest).await? else {
@@ -101,7 +101,7 @@ impl Node<'_> {
             let held = self.held_at(&address);
             let live = self.look(&address, held.as_ref()).await?;
             let since_read =
-                live.as_ref().map(|live| cluster::diffs("", &self.stored(&manifest), &stored_form(&manifest, live)));
+                live.as_ref().map(|live| kubernetes::diffs("", &self.stored(&manifest), &stored_form(&manifest, live)));
             let is_set = |diff: &FieldDiff| diff.old.iter().chain(&diff.new).any(|value| !value.is_null());
             let since_read: Vec<_> = since_read.into_iter().flatten().filter(is_set).collect();
             let diffs = match self.compare(&manifest, &address, held.as_ref(), live.as_deref()).await? {
@@ -121,13 +121,13 @@ impl Node<'_> {
     }
 
     /// From the shared listing, but never older than this instance's last write.
-    pub async fn look(&self, address: &Address, held: Option<&Held>) -> Outcome<Option<Object>> {
+    pub async fn look(&self, address: &Address, held: Option<&Held>) -> Result<Option<Object>> {
         let written = held.and_then(|held| held.written.as_ref());
         self.cluster.look(address, written.map_or(0, |written| written.version)).await
     }
 
     /// Also notes what the instance would hold.
-    async fn examine(&self, manifest: &Manifest, address: &Address, preview: &mut Preview) -> Outcome<Finding> {
+    async fn examine(&self, manifest: &Manifest, address: &Address, preview: &mut Preview) -> Result<Finding> {
         let held = self.held_at(address);
         let live = self.look(address, held.as_ref()).await?.filter(|live| !is_terminating(live));
         if !manifest.is_external {
@@ -146,7 +146,7 @@ impl Node<'_> {
         address: &Address,
         held: Option<&Held>,
         live: Option<&Value>,
-    ) -> Outcome<Finding> {
+    ) -> Result<Finding> {
         if self.is_removed_on_purpose(address) && self.context.this().record().state.exists() {
             return Ok(Finding::Same);
         }
@@ -170,7 +170,7 @@ impl Node<'_> {
         let manager = self.intent(address, held, Some(live))?.manager;
         let how = Apply { manager: &manager, force: true, dry_run: true };
         let diffs = match self.cluster.apply(address, &request, how).await {
-            Ok(applied) => cluster::diffs("", live, &applied.object),
+            Ok(applied) => kubernetes::diffs("", live, &applied.object),
             Err(error) if is_renewable && is_immutable(&error) => {
                 return Ok(Finding::Spoilt(format!("{} cannot be changed", fields(&error))));
             }

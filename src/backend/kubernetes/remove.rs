@@ -9,8 +9,8 @@ use super::held::{Held, has_writing_step, is_imported};
 use super::manifest::{PROPERTY, rank};
 use super::node::{Node, Object};
 use super::spec::Spec;
-use crate::backend::shared::cluster::{Method, group_of, is_built_in, is_terminating, uid};
-use crate::engine::{Context, Failure, Level, Outcome};
+use crate::client::kubernetes::{Method, group_of, is_built_in, is_terminating, uid};
+use crate::engine::{Context, Failure, Level, Result};
 use crate::workflow::operation::{DELETE, is_run_by_install};
 
 /// The API server refuses to delete these namespaces.
@@ -34,8 +34,8 @@ pub(super) fn has_nothing_to_do(context: &Context, spec: &Spec) -> bool {
 }
 
 impl Node<'_> {
-    pub async fn delete(&self) -> Outcome<()> {
-        self.cluster.settle(self.context)?;
+    pub async fn delete(&self) -> Result<()> {
+        self.cluster.pin_identity(self.context)?;
         self.pass_on(None);
         let is_installing = is_run_by_install(self.context.operation());
         if !goes_by_name(self.context, &self.spec) {
@@ -52,7 +52,7 @@ impl Node<'_> {
         self.remove(named).await
     }
 
-    pub async fn prune(&self, dropped: Vec<Held>) -> Outcome<()> {
+    pub async fn prune(&self, dropped: Vec<Held>) -> Result<()> {
         let losses = self.losses(&dropped)?;
         if !losses.is_empty() && !self.context.has_consent() {
             return Err(Failure::needs_consent(&losses));
@@ -67,10 +67,10 @@ impl Node<'_> {
     }
 
     /// Those that hold data, and that nothing else would keep.
-    pub fn losses(&self, dropped: &[Held]) -> Outcome<Vec<String>> {
+    pub fn losses(&self, dropped: &[Held]) -> Result<Vec<String>> {
         let mut losses = Vec::new();
         for held in dropped.iter().filter(|held| held.address.holds_data()) {
-            if self.context.other_holders(&self.identity_of(held))?.is_empty() {
+            if self.context.other_owners(&self.identity_of(held))?.is_empty() {
                 losses.push(held.address.to_string());
             }
         }
@@ -78,7 +78,7 @@ impl Node<'_> {
     }
 
     /// Each rank is gone before the next begins, so that an operator outlives the objects whose finalizers it clears.
-    async fn remove(&self, mut doomed: Vec<Held>) -> Outcome<()> {
+    async fn remove(&self, mut doomed: Vec<Held>) -> Result<()> {
         let rank = |held: &Held| rank(&held.address.api_version, &held.address.kind);
         doomed.sort_by_key(rank);
         doomed.reverse();
@@ -98,7 +98,7 @@ impl Node<'_> {
     }
 
     /// Deletes it if it is this instance's to delete. Gives the object if it has yet to go, and else releases it.
-    async fn let_go(&self, held: &Held) -> Outcome<Option<Object>> {
+    async fn let_go(&self, held: &Held) -> Result<Option<Object>> {
         let address = &held.address;
         let _turn = self.turn(address).await;
         if self.context.leave_to_others(&self.identity_of(held)).await? {
@@ -116,7 +116,7 @@ impl Node<'_> {
     }
 
     /// Gives the object if it has yet to go.
-    pub async fn send_delete(&self, held: &Held) -> Outcome<Option<Object>> {
+    pub async fn send_delete(&self, held: &Held) -> Result<Option<Object>> {
         let (options, own_uid) = (&self.spec.options, held.written.as_ref().map(|written| &written.uid));
         let body = json!({
             "apiVersion": "v1",

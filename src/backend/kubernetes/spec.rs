@@ -4,8 +4,9 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use super::Source;
-use crate::backend::shared::cluster::text;
-use crate::engine::{Context, Failure, Outcome, decode};
+
+use crate::engine::{Context, Failure, Result, decode};
+use crate::sdk::json::text_at;
 use crate::topology::python::is_truthy;
 use crate::topology::{Values, has_calls};
 
@@ -77,7 +78,7 @@ fn opposite<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error
 }
 
 impl Spec {
-    pub fn of(context: &Context, source: Source) -> Outcome<Spec> {
+    pub fn of(context: &Context, source: Source) -> Result<Spec> {
         let (properties, is_overridden) = properties(context)?;
         let (what, properties) = (format!("the properties of `{}`", context.this().node()), Value::from(properties));
         let mut flags: Flags = if source == Source::Token { Flags::default() } else { decode(&what, &properties)? };
@@ -97,7 +98,7 @@ impl Spec {
         self.properties.get(name).unwrap_or(&Value::Null)
     }
 
-    pub fn files(&self) -> Outcome<Vec<File>> {
+    pub fn files(&self) -> Result<Vec<File>> {
         match (self.source, self.property("files")) {
             (Source::File, _) => Ok(vec![decode("`file`", self.property("file"))?]),
             (_, files) if is_truthy(files) => decode("`files`", files),
@@ -110,7 +111,7 @@ fn no_files() -> Failure {
     Failure::Fatal("`files` must be a list of at least one file".into())
 }
 
-fn properties(context: &Context) -> Outcome<(Values, bool)> {
+fn properties(context: &Context) -> Result<(Values, bool)> {
     let mut properties = context.this().properties()?;
     let overrides =
         context.inputs().iter().filter(|(name, value)| OVERRIDES.contains(&name.as_str()) && is_truthy(value));
@@ -127,7 +128,7 @@ pub(super) fn is_default_false(context: &Context, path: &[&str]) -> bool {
 }
 
 /// A mapping that may be given as YAML text. Nothing, or an empty one, gives null.
-pub(super) fn mapping(name: &str, given: Option<&Value>) -> Outcome {
+pub(super) fn mapping(name: &str, given: Option<&Value>) -> Result<Value> {
     let value = match given {
         Some(Value::String(text)) => {
             crate::yaml::parse_value(text).map_err(|error| Failure::Fatal(format!("`{name}` is not YAML: {error}")))?
@@ -142,7 +143,7 @@ pub(super) fn mapping(name: &str, given: Option<&Value>) -> Outcome {
 }
 
 /// What can be told before the run, while some values are still calls.
-pub(super) fn check(context: &Context, source: Source) -> Outcome<()> {
+pub(super) fn check(context: &Context, source: Source) -> Result<()> {
     let properties = Value::from(properties(context)?.0);
     let has_file = |file: &Value| match file["resource_path"].as_str() {
         Some(path) => context.require_file(path),
@@ -159,11 +160,11 @@ pub(super) fn check(context: &Context, source: Source) -> Outcome<()> {
             Err(Failure::Fatal("the definition needs a `metadata.name`".into()))
         }
         (Source::Inline, _) => Ok(()),
-        (Source::Mapped, _) => {
-            MAPPED_VERBS.iter().try_for_each(|(slot, verbs)| match text(&properties["api_mapping"][slot], "/method") {
+        (Source::Mapped, _) => MAPPED_VERBS.iter().try_for_each(|(slot, verbs)| {
+            match text_at(&properties["api_mapping"][slot], "/method") {
                 method if method.is_empty() || verbs.iter().any(|verb| method.starts_with(verb)) => Ok(()),
                 method => Err(Failure::Fatal(format!("`api_mapping.{slot}` names `{method}`, which does not {slot}"))),
-            })
-        }
+            }
+        }),
     }
 }

@@ -8,9 +8,10 @@ use serde_json::Value;
 
 use super::manifest::Manifest;
 use super::node::{Node, Object};
-use crate::backend::shared::cluster::{self, Address, Readiness, is_account_token, items, text, uid};
 use crate::blueprint::quoted;
-use crate::engine::{Context, Failure, Outcome, lock};
+use crate::client::kubernetes::{self, Address, Readiness, is_account_token, uid};
+use crate::engine::{Context, Failure, Result, lock};
+use crate::sdk::json::{items_at, text_at};
 
 /// One line of progress for several waits: the first one's reason, and how many more there are.
 struct Board<'a> {
@@ -38,7 +39,7 @@ impl Board<'_> {
 }
 
 impl Node<'_> {
-    pub async fn read(&self) -> Outcome<()> {
+    pub async fn read(&self) -> Result<()> {
         let manifests = self.manifests().await?;
         let mut returned = self.take_returned().into_iter();
         let (mut objects, mut awaited) = (Vec::new(), Vec::new());
@@ -59,14 +60,14 @@ impl Node<'_> {
         self.store(&manifests, &objects, false)
     }
 
-    async fn require(&self, manifest: &Manifest) -> Outcome<Address> {
+    async fn require(&self, manifest: &Manifest) -> Result<Address> {
         match self.locate(manifest).await? {
             Some(address) => Ok(address),
             None => Err(Failure::Fatal(self.unserved(manifest).await)),
         }
     }
 
-    async fn fetch(&self, manifest: &Manifest, address: &Address) -> Outcome<Option<Object>> {
+    async fn fetch(&self, manifest: &Manifest, address: &Address) -> Result<Option<Object>> {
         let held = self.held_at(address);
         match self.cluster.get(address).await? {
             None if self.is_removed_on_purpose(address) || self.is_spent(manifest, held.as_ref()) => Ok(None),
@@ -79,7 +80,7 @@ impl Node<'_> {
     }
 
     /// Where readiness is not asked for, an object need only exist and not have failed.
-    pub async fn check_status(&self) -> Outcome<()> {
+    pub async fn check_status(&self) -> Result<()> {
         let mut problems = Vec::new();
         for manifest in self.manifests().await? {
             let address = self.require(&manifest).await?;
@@ -99,14 +100,14 @@ impl Node<'_> {
         if problems.is_empty() { Ok(()) } else { Err(Failure::Failed(problems.join("; "))) }
     }
 
-    pub async fn until_it_exists(&self, address: &Address) -> Outcome<Object> {
+    pub async fn until_it_exists(&self, address: &Address) -> Result<Object> {
         self.context.progress(format!("waiting for {address}, which is external, to exist"));
         self.context.idle(self.cluster.follow(address, None, |now| std::future::ready(Ok(now)))).await
     }
 
     /// Gives the objects as they are once ready. The first to fail ends the wait.
-    pub async fn until_ready(&self, objects: Vec<(Address, Object)>) -> Outcome<Vec<Object>> {
-        if objects.iter().all(|(_, object)| cluster::readiness(object) == Readiness::Ready) {
+    pub async fn until_ready(&self, objects: Vec<(Address, Object)>) -> Result<Vec<Object>> {
+        if objects.iter().all(|(_, object)| kubernetes::readiness(object) == Readiness::Ready) {
             return Ok(objects.into_iter().map(|(_, object)| object).collect());
         }
         let board = &Board::new(self.context);
@@ -134,7 +135,7 @@ impl Node<'_> {
     }
 
     /// Waits for these very objects, since another may take the name.
-    pub async fn until_gone(&self, objects: Vec<(Address, Object)>) -> Outcome<()> {
+    pub async fn until_gone(&self, objects: Vec<(Address, Object)>) -> Result<()> {
         if objects.is_empty() {
             return Ok(());
         }
@@ -150,7 +151,7 @@ impl Node<'_> {
     }
 }
 
-fn vanished(address: &Address, object: &Object) -> Outcome<Option<Object>> {
+fn vanished(address: &Address, object: &Object) -> Result<Option<Object>> {
     // Such a Job deletes itself as it ends.
     if object["spec"]["ttlSecondsAfterFinished"] == 0 {
         return Ok(Some(object.clone()));
@@ -161,10 +162,11 @@ fn vanished(address: &Address, object: &Object) -> Outcome<Option<Object>> {
 
 /// What keeps a deleted object in being.
 fn holdup(object: &Value) -> String {
-    let finalizers = items(object, "/metadata/finalizers").iter().chain(items(object, "/spec/finalizers"));
+    let finalizers = items_at(object, "/metadata/finalizers").iter().chain(items_at(object, "/spec/finalizers"));
     let finalizers = quoted(finalizers.filter_map(Value::as_str));
     let named = (!finalizers.is_empty()).then(|| format!(": its finalizers are {finalizers}"));
-    let conditions = items(object, "/status/conditions").iter().filter(|_| object["kind"] == "Namespace");
-    let remaining = conditions.filter(|one| one["status"] == "True").map(|one| format!("; {}", text(one, "/message")));
+    let conditions = items_at(object, "/status/conditions").iter().filter(|_| object["kind"] == "Namespace");
+    let remaining =
+        conditions.filter(|one| one["status"] == "True").map(|one| format!("; {}", text_at(one, "/message")));
     named.into_iter().chain(remaining).collect()
 }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::manifest::PROPERTY;
 use super::spec::mapping;
-use crate::engine::{Failure, Level, Outcome, Party, Session, decode};
+use crate::engine::{Failure, Level, NodeInstance, Result, Session, decode};
 use crate::topology::Values;
 use crate::topology::python::is_truthy;
 use crate::workflow::Call;
@@ -28,32 +28,34 @@ struct Refresh {
     store_token_and_kubeconfig_id: String,
 }
 
-fn parameters<T: serde::de::DeserializeOwned>(session: &Session) -> Outcome<T> {
+fn parameters<T: serde::de::DeserializeOwned>(session: &Session) -> Result<T> {
     decode(&format!("the parameters of `{}`", session.workflow), &session.parameters.clone().into())
 }
 
 /// The first instance that a parameter names, which must be installed.
-fn instance(session: &Session, parameter: &str, name: &str) -> Outcome<Party> {
+fn instance(session: &Session, parameter: &str, name: &str) -> Result<NodeInstance> {
     let found = session.named(name).map_err(|why| Failure::Fatal(format!("`{parameter}`: {why}")))?;
-    let installed = found.into_iter().find(|party| party.record().state.exists());
+    let installed = found.into_iter().find(|instance| instance.record().state.exists());
     installed.ok_or_else(|| Failure::Fatal(format!("`{parameter}`: `{name}` is not installed")))
 }
 
-pub(super) async fn update_resource_definition(session: &Session) -> Outcome<()> {
+pub(super) async fn update_resource_definition(session: &Session) -> Result<()> {
     let given: Update = parameters(session)?;
     let changes = mapping("resource_definition_changes", Some(&given.resource_definition_changes))?;
-    for party in session.named(&given.node_instance_id)? {
-        if Call::of_node(&party.definition, UPDATE).is_none() {
-            return Err(Failure::Fatal(format!("`{}` has no `update` operation", party.node())));
+    for instance in session.named(&given.node_instance_id)? {
+        if Call::of_node(&instance.definition, UPDATE).is_none() {
+            return Err(Failure::Fatal(format!("`{}` has no `update` operation", instance.node())));
         }
-        session.execute(&party, UPDATE, Values::from_iter([("definitions_additions".into(), json!(changes))])).await?;
-        session.execute(&party, POSTSTART, Values::new()).await?;
+        session
+            .execute(&instance, UPDATE, Values::from_iter([("definitions_additions".into(), json!(changes))]))
+            .await?;
+        session.execute(&instance, POSTSTART, Values::new()).await?;
     }
     Ok(())
 }
 
 /// Renews the cluster's credential, makes the account's token Secret anew with it, and has the blueprint store both.
-pub(super) async fn refresh_and_store_token(session: &Session) -> Outcome<()> {
+pub(super) async fn refresh_and_store_token(session: &Session) -> Result<()> {
     let given: Refresh = parameters(session)?;
     let cluster = instance(session, "kubernetes_cluster_node_instance_id", &given.kubernetes_cluster_node_instance_id)?;
     let account = instance(session, "service_account_node_instance_id", &given.service_account_node_instance_id)?;
@@ -74,10 +76,10 @@ pub(super) async fn refresh_and_store_token(session: &Session) -> Outcome<()> {
             session.say(Level::Warning, format!("there is no capability `{name}` with a `file_content` to store"));
         }
     }
-    for (party, operation) in
+    for (instance, operation) in
         [(&account, UPDATE), (&account, POSTSTART), (&secret, DELETE), (&secret, CREATE), (&store, CREATE)]
     {
-        session.execute(party, operation, Values::new()).await?;
+        session.execute(instance, operation, Values::new()).await?;
     }
 
     let verdict = match token().filter(is_truthy) {

@@ -1,13 +1,15 @@
 //! The script plugin: shell, inline and Python scripts, run here or on a Compute host.
 
+use serde_json::Value;
+
 use std::time::Duration;
 
 use async_trait::async_trait;
 
-use super::shared::script::{Language, Script as Loaded, local, require_python, variables};
-use super::shared::ssh::{Ended, Host, Job};
 use crate::blueprint::Implementation;
-use crate::engine::{Backend, Context, Failure, Outcome, Session};
+use crate::client::ssh::{Ended, Host, Job};
+use crate::engine::{Backend, Context, Failure, Result, Session};
+use crate::scripting::script::{Language, Script as Loaded, local, require_python, variables};
 
 const WORKFLOW_TASK: &str = "script_runner.tasks.execute_workflow";
 
@@ -19,9 +21,9 @@ impl Backend for Script {
         [Implementation::SCRIPT_TASK, WORKFLOW_TASK].contains(&task)
     }
 
-    fn check(&self, context: &Context) -> Outcome<()> {
+    fn check(&self, context: &Context) -> Result<()> {
         Loaded::check(context)?;
-        if let Some(host) = context.place()? {
+        if let Some(host) = context.agent_host()? {
             return Host::check_agent(&host);
         }
         if Loaded::path(context).is_some_and(|path| path.ends_with(".py")) && context.inputs().get("process").is_none()
@@ -31,9 +33,9 @@ impl Backend for Script {
         Ok(())
     }
 
-    async fn run(&self, context: &Context) -> Outcome {
+    async fn run(&self, context: &Context) -> Result<Value> {
         let script = Loaded::of(context).await?;
-        let Some(host) = context.place()? else { return local::run_operation(context, &script).await };
+        let Some(host) = context.agent_host()? else { return local::run_operation(context, &script).await };
         let host = Host::of_agent(context, &host).await?;
         let variables = variables(host.settings.shell_env.iter().chain(script.assignments(context.inputs())))?;
         host.run_script(&script, Job { variables, ..Job::default() }, Ended::success).await
@@ -45,14 +47,14 @@ impl Backend for Script {
 
     /// A local script is held back until its process is on record.
     fn flushes_itself(&self, context: &Context) -> bool {
-        matches!(context.place(), Ok(None))
+        matches!(context.agent_host(), Ok(None))
     }
 
     fn stops_itself(&self) -> bool {
         true
     }
 
-    async fn run_workflow(&self, implementation: &Implementation, session: &Session) -> Outcome<()> {
+    async fn run_workflow(&self, implementation: &Implementation, session: &Session) -> Result<()> {
         let named = session.parameters.get("script_path").and_then(|path| path.as_str());
         let script = match (implementation, named) {
             (Implementation::Inline(text), _) => Loaded::inline(text),

@@ -3,9 +3,9 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::backend::shared::script::variables;
-use crate::backend::shared::ssh::{Ended, Host, Job, Settings, Shown};
-use crate::engine::{Context, Failure, Level, Outcome, decode};
+use crate::client::ssh::{Ended, Host, Job, Settings, Shown};
+use crate::engine::{Context, Failure, Level, Result, decode};
+use crate::scripting::script::variables;
 
 /// These do not become a script's variables.
 pub(super) const RESERVED: [&str; 4] = ["fabric_env", "use_sudo", "hide_output", "non_recoverable_error_exit_codes"];
@@ -31,12 +31,12 @@ enum Hidden {
 }
 
 /// Before the run, only what is written out can be judged.
-pub(super) fn check(context: &Context) -> Outcome<()> {
+pub(super) fn check(context: &Context) -> Result<()> {
     let words = context.inputs().get("hide_output").and_then(Value::as_array).into_iter().flatten();
     words.filter(|word| word.is_string()).try_for_each(|word| decode::<Hidden>("`hide_output`", word).map(drop))
 }
 
-pub(super) fn settings(context: &Context, fabric_env: &Value) -> Outcome<Settings> {
+pub(super) fn settings(context: &Context, fabric_env: &Value) -> Result<Settings> {
     let mut settings = Settings::read("`fabric_env`", fabric_env)?;
     if settings.host.is_none() {
         let missing = || Failure::Fatal("`fabric_env` has no `host`, and the node has no host with an `ip`".into());
@@ -55,7 +55,7 @@ impl Inputs {
     }
 
     /// Gives `job` the manner of running that the inputs ask for.
-    pub fn job<'a>(&self, host: &Host, job: Job<'a>) -> Outcome<Job<'a>> {
+    pub fn job<'a>(&self, host: &Host, job: Job<'a>) -> Result<Job<'a>> {
         Ok(Job {
             variables: variables(&host.settings.shell_env)?,
             uses_sudo: self.use_sudo == Some(true),
@@ -72,7 +72,7 @@ impl Inputs {
         self.non_recoverable_error_exit_codes.iter().flatten().any(|code| *code == status)
     }
 
-    pub fn judge(&self, context: &Context, host: &Host, ended: Ended) -> Outcome<()> {
+    pub fn judge(&self, context: &Context, host: &Host, ended: Ended) -> Result<()> {
         match ended.status {
             1.. if host.settings.warn_only => {
                 context.log(Level::Warning, ended.explanation);

@@ -9,10 +9,10 @@ use async_trait::async_trait;
 use serde_json::Value;
 
 use self::inputs::Inputs;
-use super::shared::script::{Language, Script, require_python, variables};
-use super::shared::ssh::{Host, Job};
 use crate::blueprint::Definitions;
-use crate::engine::{Backend, Context, Failure, Outcome, decode};
+use crate::client::ssh::{Host, Job};
+use crate::engine::{Backend, Context, Failure, Result, decode};
+use crate::scripting::script::{Language, Script, require_python, variables};
 use crate::topology::python;
 
 const DEFINITIONS: Definitions = Definitions { name: "cloudify-fabric-plugin", text: include_str!("definitions.yaml") };
@@ -41,7 +41,7 @@ fn find(task: &str) -> Option<(Task, &'static [&'static str])> {
 }
 
 /// The operation's task, once it is seen to have the inputs that it needs.
-fn task_of(context: &Context) -> Outcome<Task> {
+fn task_of(context: &Context) -> Result<Task> {
     let name = context.task();
     let (task, needs) = find(name).ok_or_else(|| Failure::Fatal(format!("there is no task `{name}`")))?;
     match needs.iter().find(|input| context.inputs().get(**input).is_none_or(Value::is_null)) {
@@ -62,7 +62,7 @@ impl Backend for Ssh {
         find(task).is_some()
     }
 
-    fn check(&self, context: &Context) -> Outcome<()> {
+    fn check(&self, context: &Context) -> Result<()> {
         let require =
             |input| context.inputs().get(input).and_then(Value::as_str).map(|path| context.require_file(path));
         inputs::check(context)?;
@@ -74,7 +74,7 @@ impl Backend for Ssh {
         }
     }
 
-    async fn run(&self, context: &Context) -> Outcome {
+    async fn run(&self, context: &Context) -> Result<Value> {
         let (task, inputs) = (task_of(context)?, context.inputs_as::<Inputs>()?);
         match task {
             Task::Script => run_script(context, &inputs).await,
@@ -100,7 +100,7 @@ impl Backend for Ssh {
     }
 }
 
-async fn run_script(context: &Context, inputs: &Inputs) -> Outcome {
+async fn run_script(context: &Context, inputs: &Inputs) -> Result<Value> {
     // Here a Python script is a program like any other, with its inputs in the environment.
     let script = Script { language: Language::Other, ..Script::of(context).await? };
     let host = Host::new(context, inputs::settings(context, &inputs.fabric_env)?).await?;
@@ -114,7 +114,7 @@ async fn run_script(context: &Context, inputs: &Inputs) -> Outcome {
     host.run_script(&script, job, |ended| inputs.judge(context, &host, ended)).await
 }
 
-async fn run_commands(context: &Context, inputs: &Inputs) -> Outcome {
+async fn run_commands(context: &Context, inputs: &Inputs) -> Result<Value> {
     let host = Host::new(context, inputs::settings(context, &inputs.fabric_env)?).await?;
     let commands: Vec<Value> = decode("the input `commands`", context.inputs().get("commands").unwrap_or_default())?;
     for (at, command) in commands.iter().enumerate() {

@@ -7,10 +7,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::inputs::{self, Inputs};
-use crate::backend::shared::ctx::Extension;
-use crate::backend::shared::script::{Language, Script, local, variables};
-use crate::backend::shared::ssh::{Host, Job};
-use crate::engine::{Context, Outcome, decode};
+use crate::client::ssh::{Host, Job};
+use crate::engine::{Context, Result, decode};
+use crate::scripting::ctx::Extension;
+use crate::scripting::script::{Language, Script, local, variables};
 use crate::topology::Values;
 
 const MODULES: &[(&str, &str)] = crate::python_files![
@@ -50,7 +50,7 @@ struct Run {
     hides_stderr: bool,
 }
 
-pub(super) async fn run(context: &Context, inputs: Inputs) -> Outcome {
+pub(super) async fn run(context: &Context, inputs: Inputs) -> Result<Value> {
     let name = ["task_name", "task_mapping"].iter().find_map(|input| context.inputs().get(*input)?.as_str());
     let script = Script {
         name: name.unwrap_or("task").into(),
@@ -65,7 +65,7 @@ pub(super) async fn run(context: &Context, inputs: Inputs) -> Outcome {
     local::run_extended(context, &script, MODULES, extension).await
 }
 
-async fn answer(context: &Context, inputs: &Inputs, request: Request) -> Outcome {
+async fn answer(context: &Context, inputs: &Inputs, request: Request) -> Result<Value> {
     let host = Host::new(context, inputs::settings(context, &request.settings)?).await?;
     let run = match request.action {
         Action::Put { local, remote } => return host.put(&local, &remote).await.map(Value::from),

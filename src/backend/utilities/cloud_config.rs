@@ -5,8 +5,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{mapping, resource_configs};
-use crate::backend::shared::template;
-use crate::engine::{Context, Failure, Outcome, decode};
+use crate::engine::{Context, Failure, Result, decode};
+use crate::sdk::template;
 use crate::topology::{Values, python};
 use crate::workflow::operation;
 
@@ -19,7 +19,7 @@ struct FileResource {
     template_variables: Option<Values>,
 }
 
-pub async fn write(context: &Context) -> Outcome<()> {
+pub async fn write(context: &Context) -> Result<()> {
     if context.operation() == operation::STOP && mapping(context.inputs(), "resource_config").is_empty() {
         return Ok(());
     }
@@ -47,14 +47,14 @@ pub async fn write(context: &Context) -> Outcome<()> {
     context.this().set_runtime_property("cloud_config", text)
 }
 
-async fn read(context: &Context, file: FileResource) -> Outcome<String> {
+async fn read(context: &Context, file: FileResource) -> Result<String> {
     match file.template_variables.filter(|variables| !variables.is_empty()) {
         Some(variables) => template::render_file(context, &file.resource_name, &variables).await,
         None => context.text_file(&file.resource_name).await,
     }
 }
 
-fn user_data(properties: &Values, config: &Values) -> Outcome<String> {
+fn user_data(properties: &Values, config: &Values) -> Result<String> {
     let setting = |name| properties.get(name).filter(|value| python::is_truthy(value));
     // A key or a command stays on its line.
     let options = serde_saphyr::ser_options! { folded_wrap_chars: usize::MAX };

@@ -3,11 +3,11 @@
 use serde_json::Value;
 
 use super::mapping;
-use crate::engine::{Context, Failure, Outcome};
+use crate::engine::{Context, Failure, Result};
 use crate::topology::Values;
 use crate::topology::python::is_truthy;
 
-pub fn load(context: &Context) -> Outcome<()> {
+pub fn load(context: &Context) -> Result<()> {
     let given = match context.inputs().get("parameters").filter(|given| is_truthy(given)) {
         Some(Value::String(text)) => serde_json::from_str(text).ok(),
         Some(other) => other.as_object().cloned(),
@@ -28,7 +28,7 @@ fn merge(into: &mut Values, from: Values, is_deep: bool) {
     }
 }
 
-pub fn pass_on(context: &Context) -> Outcome<()> {
+pub fn pass_on(context: &Context) -> Result<()> {
     let properties = context.this().properties()?;
     let mut before = mapping(&context.this().runtime_properties(), "params");
     before.retain(|name, _| name != "old_params" && name != "diff_params");

@@ -6,10 +6,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{local_path, resource_configs};
-use crate::backend::shared::process::quote;
-use crate::backend::shared::ssh::{Host, Job};
-use crate::backend::shared::template;
-use crate::engine::{Context, Failure, Level, Outcome, decode};
+use crate::client::ssh::{Host, Job};
+use crate::engine::{Context, Failure, Level, Result, decode};
+use crate::sdk::process::quote;
+use crate::sdk::template;
 use crate::state::{Identity, Resource};
 use crate::topology::{Values, python};
 
@@ -37,17 +37,17 @@ struct Destination {
     use_sudo: bool,
 }
 
-fn written(context: &Context) -> Outcome {
+fn written(context: &Context) -> Result<Value> {
     Ok(resource_configs(context, &context.this().properties()?).into_iter().flatten().collect())
 }
 
 impl Settings {
-    fn of(context: &Context) -> Outcome<Settings> {
+    fn of(context: &Context) -> Result<Settings> {
         decode("`resource_config`", &written(context)?)
     }
 
-    fn destination(&self, context: &Context) -> Outcome<Destination> {
-        let host = context.place()?.map(|host| host.host_ip()).transpose()?.map(Option::unwrap_or_default);
+    fn destination(&self, context: &Context) -> Result<Destination> {
+        let host = context.agent_host()?.map(|host| host.host_ip()).transpose()?.map(Option::unwrap_or_default);
         let path = match &host {
             None => local_path(&self.file_path)?.to_string_lossy().into_owned(),
             Some(_) if self.file_path.starts_with('/') => self.file_path.clone(),
@@ -57,7 +57,7 @@ impl Settings {
     }
 
     /// The command, up to its two paths.
-    fn copy_command(&self) -> Outcome<String> {
+    fn copy_command(&self) -> Result<String> {
         let mode = python::display(&self.mode);
         if !u32::from_str_radix(&mode, 8).is_ok_and(|mode| mode <= 0o7777) {
             return Err(Failure::Fatal(format!(
@@ -69,14 +69,14 @@ impl Settings {
     }
 }
 
-pub fn check(context: &Context) -> Outcome<()> {
-    context.place()?.map_or(Ok(()), |host| Host::check_agent(&host))?;
+pub fn check(context: &Context) -> Result<()> {
+    context.agent_host()?.map_or(Ok(()), |host| Host::check_agent(&host))?;
     let written = written(context)?;
     let required = written["resource_path"].as_str().filter(|_| written["allow_failure"] == false);
     required.map_or(Ok(()), |path| context.require_file(path))
 }
 
-pub async fn create(context: &Context) -> Outcome<()> {
+pub async fn create(context: &Context) -> Result<()> {
     let settings = Settings::of(context)?;
     let (destination, copy) = (settings.destination(context)?, settings.copy_command()?);
     let mut bytes = match context.file(&settings.resource_path).await {
@@ -96,7 +96,7 @@ pub async fn create(context: &Context) -> Outcome<()> {
     let is_adopted = !context.this().resources().contains_key(&identity)
         && destination.run(context, r#"[ ! -e "$to" ]"#, None).await?.is_err();
     let resource = Resource { description: format!("file {name}"), handle: json!(destination), ..Resource::default() };
-    context.hold(&identity, resource).await?;
+    context.claim(&identity, resource).await?;
     let line = format!(r#"[ ! -d "$to" ] || {{ echo "$to is a folder" >&2; exit 1; }}; {copy} "$from" "$to""#);
     let outcome = destination.run(context, &line, Some(&bytes)).await?;
     match outcome {
@@ -109,14 +109,14 @@ pub async fn create(context: &Context) -> Outcome<()> {
     delete_all_but(context, Some(&identity)).await
 }
 
-pub async fn delete(context: &Context) -> Outcome<()> {
+pub async fn delete(context: &Context) -> Result<()> {
     if super::is_imported(context) {
         return Settings::of(context)?.destination(context)?.remove(context).await;
     }
     delete_all_but(context, None).await
 }
 
-async fn delete_all_but(context: &Context, kept: Option<&Identity>) -> Outcome<()> {
+async fn delete_all_but(context: &Context, kept: Option<&Identity>) -> Result<()> {
     for (identity, resource) in context.this().resources() {
         if identity.as_str().starts_with(KIND) && Some(&identity) != kept && !context.leave_to_others(&identity).await?
         {
@@ -128,12 +128,12 @@ async fn delete_all_but(context: &Context, kept: Option<&Identity>) -> Outcome<(
 }
 
 impl Destination {
-    async fn remove(&self, context: &Context) -> Outcome<()> {
+    async fn remove(&self, context: &Context) -> Result<()> {
         self.run(context, r#"rm -f "$to""#, None).await?
     }
 
     /// Runs shell text, with the path in `$to` and a file of `content` in `$from`. The inner result is the text's own.
-    async fn run(&self, context: &Context, line: &str, content: Option<&[u8]>) -> Outcome<Outcome<()>> {
+    async fn run(&self, context: &Context, line: &str, content: Option<&[u8]>) -> Result<Result<()>> {
         let line = format!("to={}; {line}", quote(&self.path));
         if let Some(host) = context.this().host().filter(|_| self.host.is_some()) {
             let files = content.map(|bytes| ("content".into(), bytes)).into_iter().collect();

@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{key_file, local_path, resource_configs};
-use crate::backend::shared::secrets::{self, Worth};
-use crate::engine::{Context, Failure, Level, Outcome, decode};
+use crate::engine::{Context, Failure, Level, Result, decode};
+use crate::sdk::secrets::{self, Worth};
 use crate::state::{Identity, Resource};
 use crate::topology::{Values, has_calls};
 
@@ -54,7 +54,7 @@ struct Generated {
 }
 
 /// The settings from all their places, as one mapping.
-fn written(context: &Context) -> Outcome<Values> {
+fn written(context: &Context) -> Result<Values> {
     let properties = context.this().properties()?;
     let mut given =
         resource_configs(context, &properties).into_iter().rfind(|config| !config.is_empty()).unwrap_or_default();
@@ -69,7 +69,7 @@ fn written(context: &Context) -> Outcome<Values> {
 }
 
 impl Settings {
-    fn read(written: Values) -> Outcome<Settings> {
+    fn read(written: Values) -> Result<Settings> {
         let settings: Settings = decode("the key's settings", &written.into())?;
         let is_kept = settings.private_key_path.is_some() || settings.store_private_key_material;
         let problem = match &settings {
@@ -104,13 +104,13 @@ fn identity(context: &Context) -> Identity {
     format!("key:{}/{}", context.deployment_id(), context.this().id()).into()
 }
 
-pub fn secret_names(context: &Context) -> Outcome<Vec<String>> {
+pub fn secret_names(context: &Context) -> Result<Vec<String>> {
     let written = Value::from(written(context)?);
     let name = written["key_name"].as_str().filter(|_| written["use_secret_store"] != false);
     Ok(name.into_iter().flat_map(names_of).collect())
 }
 
-pub fn check(context: &Context) -> Outcome<()> {
+pub fn check(context: &Context) -> Result<()> {
     let written = written(context)?;
     for path in ["private_key_path", "public_key_path"].iter().filter_map(|name| written.get(*name)?.as_str()) {
         // A file that holds a key from the store is compared with it later.
@@ -121,7 +121,7 @@ pub fn check(context: &Context) -> Outcome<()> {
     if written.values().any(has_calls) { Ok(()) } else { Settings::read(written).map(drop) }
 }
 
-pub async fn create(context: &Context) -> Outcome<()> {
+pub async fn create(context: &Context) -> Result<()> {
     let settings = Settings::read(written(context)?)?;
     take_over_imported(context).await?;
     let mut shown = Values::new();
@@ -160,13 +160,13 @@ pub async fn create(context: &Context) -> Outcome<()> {
 }
 
 /// Its files were written by Cloudify, and are left alone.
-async fn take_over_imported(context: &Context) -> Outcome<()> {
+async fn take_over_imported(context: &Context) -> Result<()> {
     let stored = Value::from(context.this().runtime_properties());
     if !super::is_imported(context) || stored["secrets_key_owner"] == false {
         return Ok(());
     }
     let names = stored["secret_key_name"].as_str().map(names_of);
-    let half = |at: usize, half: &str| -> Outcome<_> {
+    let half = |at: usize, half: &str| -> Result<_> {
         let in_store = names.as_ref().map(|names| context.secret(&names[at])).transpose()?.flatten();
         let in_file = || std::fs::read_to_string(stored[format!("{half}_key_path")].as_str()?).ok();
         Ok(in_store.or_else(|| stored[format!("{half}_key_export")].as_str().map(String::from)).or_else(in_file))
@@ -181,7 +181,7 @@ async fn take_over_imported(context: &Context) -> Outcome<()> {
     Ok(())
 }
 
-pub async fn delete(context: &Context) -> Outcome<()> {
+pub async fn delete(context: &Context) -> Result<()> {
     take_over_imported(context).await?;
     secrets::delete_all_but(context, &[]).await?;
     key_file::delete_all_but(context, &[]).await?;
@@ -190,7 +190,7 @@ pub async fn delete(context: &Context) -> Outcome<()> {
     show(context, Values::new())
 }
 
-fn show(context: &Context, shown: Values) -> Outcome<()> {
+fn show(context: &Context, shown: Values) -> Result<()> {
     let is_own = |name: &str| {
         ["private_key_", "public_key_", "secret_key_", "secrets_key_"].iter().any(|start| name.starts_with(start))
     };
@@ -201,10 +201,10 @@ fn show(context: &Context, shown: Values) -> Outcome<()> {
 }
 
 /// The pair that is in the secrets afterwards.
-async fn store(context: &Context, settings: &Settings, key_name: &str) -> Outcome<Pair> {
+async fn store(context: &Context, settings: &Settings, key_name: &str) -> Result<Pair> {
     let _turn = secrets::TURN.lock().await;
     let [private, public] = names_of(key_name);
-    let stored = |name: &str| -> Outcome<_> { Ok(context.secret(name)?.filter(|value| !value.is_empty())) };
+    let stored = |name: &str| -> Result<_> { Ok(context.secret(name)?.filter(|value| !value.is_empty())) };
     match (stored(&private)?, stored(&public)?) {
         _ if !settings.use_secrets_if_exist => {}
         (Some(private_text), Some(public_text)) => {
@@ -242,7 +242,7 @@ fn generated(context: &Context) -> Option<Generated> {
 }
 
 /// It is on record before it is written anywhere, so a repeated step writes the same one.
-async fn own_pair(context: &Context, bits: usize) -> Outcome<Pair> {
+async fn own_pair(context: &Context, bits: usize) -> Result<Pair> {
     let own = match generated(context) {
         Some(own) => own,
         None => {
@@ -256,7 +256,7 @@ async fn own_pair(context: &Context, bits: usize) -> Outcome<Pair> {
     };
     context.mask().learn(&own.pair.private);
     let resource = Resource { description: "a generated key".into(), holds_data: true, ..Resource::default() };
-    context.hold(&identity(context), resource).await?;
+    context.claim(&identity(context), resource).await?;
     if own.bits != bits {
         let node = context.this().node();
         context.log(Level::Warning, format!("the key keeps its {} bits; `--replace {node}` makes another", own.bits));

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-use crate::engine::{Context, Failure, Level, Outcome};
+use crate::engine::{Context, Failure, Level, Result};
 use crate::state::{Digest, Identity, Resource};
 
 const KIND: &str = "key-file:";
@@ -34,27 +34,27 @@ fn is_own(context: &Context, path: &Path) -> bool {
         .is_some_and(|(held, bytes)| bytes.is_empty() || held.handle == Digest::of(&bytes).as_str())
 }
 
-pub fn check(context: &Context, path: &Path) -> Outcome<()> {
-    let is_free = !exists(path) || is_own(context, path) || !context.other_holders(&identity(path))?.is_empty();
+pub fn check(context: &Context, path: &Path) -> Result<()> {
+    let is_free = !exists(path) || is_own(context, path) || !context.other_owners(&identity(path))?.is_empty();
     if is_free { Ok(()) } else { Err(in_the_way(path)) }
 }
 
-pub async fn write(context: &Context, path: &Path, text: &str, mode: u32) -> Outcome<()> {
+pub async fn write(context: &Context, path: &Path, text: &str, mode: u32) -> Result<()> {
     let resource = Resource {
         description: format!("key file {}", path.display()),
         handle: Digest::of(text.as_bytes()).as_str().into(),
         ..Resource::default()
     };
     if std::fs::read_to_string(path).is_ok_and(|found| found.trim() == text.trim()) {
-        let is_shared = !context.other_holders(&identity(path))?.is_empty();
-        return if is_shared { context.hold(&identity(path), resource).await } else { Ok(()) };
+        let is_shared = !context.other_owners(&identity(path))?.is_empty();
+        return if is_shared { context.claim(&identity(path), resource).await } else { Ok(()) };
     }
     if is_own(context, path) {
         std::fs::remove_file(path).map_err(failed("replace", path))?;
     } else if exists(path) {
         return Err(in_the_way(path));
     }
-    context.hold(&identity(path), resource).await?;
+    context.claim(&identity(path), resource).await?;
     let write = || {
         std::fs::DirBuilder::new().recursive(true).mode(0o700).create(path.parent().unwrap_or(path))?;
         std::fs::File::options().write(true).create_new(true).mode(mode).open(path)?.write_all(text.as_bytes())
@@ -62,7 +62,7 @@ pub async fn write(context: &Context, path: &Path, text: &str, mode: u32) -> Out
     write().map_err(failed("write", path))
 }
 
-pub async fn delete_all_but(context: &Context, kept: &[PathBuf]) -> Outcome<()> {
+pub async fn delete_all_but(context: &Context, kept: &[PathBuf]) -> Result<()> {
     for identity in context.this().resources().keys() {
         let Some(path) = identity.as_str().strip_prefix(KIND).map(PathBuf::from) else { continue };
         if kept.contains(&path) || context.leave_to_others(identity).await? {

@@ -13,9 +13,9 @@ use std::path::PathBuf;
 use async_trait::async_trait;
 use serde_json::Value;
 
-use super::shared::environment::expand_home;
 use crate::blueprint::Definitions;
-use crate::engine::{Backend, Context, Failure, Level, Outcome, Preview};
+use crate::engine::{Backend, Context, Failure, Level, Preview, Result};
+use crate::sdk::environment::expand_home;
 use crate::topology::Values;
 
 const DEFINITIONS: &[Definitions] = &[
@@ -78,7 +78,7 @@ impl Backend for Utilities {
         Task::named(task).is_some()
     }
 
-    fn check(&self, context: &Context) -> Outcome<()> {
+    fn check(&self, context: &Context) -> Result<()> {
         match Task::named(context.task()) {
             Some(Task::CreateKey) => key::check(context),
             Some(Task::CreateFile) => file::check(context),
@@ -104,7 +104,7 @@ impl Backend for Utilities {
         )
     }
 
-    async fn preview(&self, context: &Context) -> Outcome<Option<Preview>> {
+    async fn preview(&self, context: &Context) -> Result<Option<Preview>> {
         match Task::named(context.task()) {
             Some(Task::ReadSecrets) => Ok(secrets::preview_read(context)),
             _ => Ok(None),
@@ -116,7 +116,7 @@ impl Backend for Utilities {
         matches!(path, ["diamond_config" | "collectors_config" | "auth" | "cert"])
     }
 
-    async fn run(&self, context: &Context) -> Outcome {
+    async fn run(&self, context: &Context) -> Result<Value> {
         match Task::named(context.task()) {
             Some(Task::CreateKey) => key::create(context).await?,
             Some(Task::DeleteKey) => key::delete(context).await?,
@@ -140,7 +140,7 @@ impl Backend for Utilities {
     }
 }
 
-fn clear_runtime_properties(context: &Context) -> Outcome<()> {
+fn clear_runtime_properties(context: &Context) -> Result<()> {
     context.this().update_runtime_properties(Values::clear)
 }
 
@@ -161,7 +161,7 @@ fn resource_configs(context: &Context, properties: &Values) -> [Values; 3] {
 }
 
 /// A full path on this machine, with `~` for the home folder.
-fn local_path(written: &str) -> Outcome<PathBuf> {
+fn local_path(written: &str) -> Result<PathBuf> {
     std::path::absolute(expand_home(written))
         .map_err(|error| Failure::Fatal(format!("cannot use the path `{written}`: {error}")))
 }

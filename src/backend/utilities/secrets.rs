@@ -3,9 +3,9 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::backend::shared::secrets::{self, Worth};
 use crate::engine::baseline::Placeholder;
-use crate::engine::{Context, Failure, FieldDiff, Outcome, Preview, decode};
+use crate::engine::{Context, Failure, FieldDiff, Preview, Result, decode};
+use crate::sdk::secrets::{self, Worth};
 use crate::topology::Values;
 use crate::workflow::converge::Change;
 
@@ -21,7 +21,7 @@ struct Settings {
 }
 
 impl Settings {
-    fn of(context: &Context) -> Outcome<Settings> {
+    fn of(context: &Context) -> Result<Settings> {
         let given = context.this().properties()?.into_iter().chain(context.inputs().clone());
         decode("the secrets' settings", &given.filter(|(_, value)| !value.is_null() && value != "").collect())
     }
@@ -38,11 +38,11 @@ impl Settings {
     }
 }
 
-pub fn names(context: &Context) -> Outcome<Vec<String>> {
+pub fn names(context: &Context) -> Result<Vec<String>> {
     Ok(Settings::of(context)?.names())
 }
 
-async fn take_over_imported(context: &Context) -> Outcome<()> {
+async fn take_over_imported(context: &Context) -> Result<()> {
     if super::is_imported(context) {
         let data = super::mapping(&context.this().runtime_properties(), "data");
         for name in data.values().filter_map(|record| record["key"].as_str()).collect::<Vec<_>>() {
@@ -52,7 +52,7 @@ async fn take_over_imported(context: &Context) -> Outcome<()> {
     Ok(())
 }
 
-pub async fn write(context: &Context, is_update: bool) -> Outcome<()> {
+pub async fn write(context: &Context, is_update: bool) -> Result<()> {
     take_over_imported(context).await?;
     let settings = Settings::of(context)?;
     context.this().set_runtime_property("do_not_delete", settings.do_not_delete)?;
@@ -71,13 +71,13 @@ pub async fn write(context: &Context, is_update: bool) -> Outcome<()> {
     if is_update { Ok(()) } else { drop_all_but(context, &settings.names()).await }
 }
 
-pub async fn delete(context: &Context) -> Outcome<()> {
+pub async fn delete(context: &Context) -> Result<()> {
     take_over_imported(context).await?;
     drop_all_but(context, &[]).await?;
     super::clear_runtime_properties(context)
 }
 
-async fn drop_all_but(context: &Context, kept: &[String]) -> Outcome<()> {
+async fn drop_all_but(context: &Context, kept: &[String]) -> Result<()> {
     let stored = context.this().runtime_properties();
     match context.inputs().get("do_not_delete").or(stored.get("do_not_delete")) {
         Some(Value::Bool(true)) => secrets::release_all_but(context, kept),
@@ -85,7 +85,7 @@ async fn drop_all_but(context: &Context, kept: &[String]) -> Outcome<()> {
     }
 }
 
-fn current(context: &Context) -> Outcome<Values> {
+fn current(context: &Context) -> Result<Values> {
     let settings = Settings::of(context)?;
     let read = |key: &String| {
         let name = settings.name(key);
@@ -97,7 +97,7 @@ fn current(context: &Context) -> Outcome<Values> {
     settings.keys.iter().map(read).collect()
 }
 
-pub fn read(context: &Context) -> Outcome<()> {
+pub fn read(context: &Context) -> Result<()> {
     context.this().set_runtime_property("data", current(context)?)
 }
 

@@ -8,7 +8,7 @@ use crate::backend::aws::joints::{self, Joint};
 use crate::backend::aws::links::{Link, Links};
 use crate::backend::aws::node::{ID, Node, republish};
 use crate::backend::aws::values::{fill, get, list, pick, text};
-use crate::engine::{Failure, Outcome, Party};
+use crate::engine::{Failure, NodeInstance, Result};
 use crate::state::InstanceState;
 use crate::topology::Values;
 
@@ -113,7 +113,7 @@ pub const POLICIES: Links = Links {
     },
 };
 
-fn one(joint: &'static Joint, parameters: Values, required: &[&str]) -> Outcome<Vec<Link>> {
+fn one(joint: &'static Joint, parameters: Values, required: &[&str]) -> Result<Vec<Link>> {
     match required.iter().find(|name| !parameters.contains_key(**name)) {
         Some(name) => {
             Err(Failure::Fatal(format!("a {} needs `{name}`, or a relationship to the node that has it", joint.noun)))
@@ -122,7 +122,7 @@ fn one(joint: &'static Joint, parameters: Values, required: &[&str]) -> Outcome<
     }
 }
 
-fn rules(node: &Node, joint: &'static Joint) -> Outcome<Vec<Link>> {
+fn rules(node: &Node, joint: &'static Joint) -> Result<Vec<Link>> {
     let parameters = parameters(node);
     let containers = node.linked_by(crate::standard!("relationships.contained_in"));
     let group = match text(get(&parameters, "GroupId")).or(text(&node.inputs[ID])) {
@@ -140,14 +140,14 @@ fn rules(node: &Node, joint: &'static Joint) -> Outcome<Vec<Link>> {
         fill(&mut permission, "IpRanges", json!([{"CidrIp": range}]));
         permissions.push(permission.into());
     }
-    let rules: Outcome<Vec<_>> = permissions.iter().map(|permission| Link::rules(joint, &group, permission)).collect();
+    let rules: Result<Vec<_>> = permissions.iter().map(|permission| Link::rules(joint, &group, permission)).collect();
     Ok(rules?.concat())
 }
 
 /// A VM that is launched takes its interfaces with it, so this is for one that is there already.
-fn interface_attachment(node: &Node) -> Outcome<Vec<Link>> {
+fn interface_attachment(node: &Node) -> Result<Vec<Link>> {
     let mut parameters = pick(&completed(node, &[("InstanceId", ec2!("Instances"))])?, OF_ATTACHMENT);
-    let machines = node.context.parties().into_iter().filter(|party| party.types().includes(ec2!("Instances")));
+    let machines = node.context.instances().into_iter().filter(|instance| instance.types().includes(ec2!("Instances")));
     for machine in machines {
         let targets = machine.relationships().into_iter().map(|related| related.target);
         let mut interfaces = targets.filter(|target| target.types().includes(ec2!("Interface")));
@@ -169,13 +169,13 @@ fn interface_attachment(node: &Node) -> Outcome<Vec<Link>> {
     one(&joints::INTERFACE, parameters, &[])
 }
 
-fn external_id(party: &Party) -> Option<String> {
-    let properties = Value::from(party.properties().ok()?);
+fn external_id(instance: &NodeInstance) -> Option<String> {
+    let properties = Value::from(instance.properties().ok()?);
     text(&properties["resource_id"]).filter(|_| properties["use_external_resource"] == true)
 }
 
 /// Of an attachment node, or of a relationship between a volume and a VM in either direction.
-fn volume_attachment(node: &Node) -> Outcome<Vec<Link>> {
+fn volume_attachment(node: &Node) -> Result<Vec<Link>> {
     let (mut parameters, volume) = match node.context.target() {
         None => {
             let parameters = completed(node, &[("VolumeId", ec2!("EBSVolume")), ("InstanceId", ec2!("Instances"))])?;

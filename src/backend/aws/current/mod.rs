@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::node::Node;
 use super::values::{fields, fill, get, without_blanks};
-use crate::engine::{Failure, Outcome};
+use crate::engine::{Failure, Result};
 use crate::topology::Values;
 
 macro_rules! ec2 {
@@ -37,7 +37,7 @@ pub fn parameters(node: &Node) -> Values {
 }
 
 /// The parameters, with each missing id taken from the first target of a type.
-fn completed(node: &Node, ids: &[(&str, &str)]) -> Outcome<Values> {
+fn completed(node: &Node, ids: &[(&str, &str)]) -> Result<Values> {
     let mut parameters = parameters(node);
     for (name, node_type) in ids {
         if let Some(target) = node.linked_to(node_type).first().filter(|_| !parameters.contains_key(*name)) {
@@ -48,7 +48,7 @@ fn completed(node: &Node, ids: &[(&str, &str)]) -> Outcome<Values> {
 }
 
 /// Refuses the settings that ctl does not act on.
-pub fn check(node: &Node) -> Outcome<()> {
+pub fn check(node: &Node) -> Result<()> {
     if let Some(name) =
         ["use_unassociated_addresses", "attach_existing_address"].iter().find(|name| node.properties[**name] == true)
     {

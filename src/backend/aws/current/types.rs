@@ -8,7 +8,7 @@ use crate::backend::aws::machine::Network;
 use crate::backend::aws::node::{ID, Node};
 use crate::backend::aws::resource::{self, Type};
 use crate::backend::aws::values::{append, fill, get, list, omit, pick, text, without_blanks};
-use crate::engine::{Failure, Outcome};
+use crate::engine::{Failure, Result};
 use crate::topology::Values;
 
 const IN_VPC: &[(&str, &str)] = &[("VpcId", ec2!("Vpc"))];
@@ -19,7 +19,7 @@ pub(super) const OF_ASSOCIATION: &[&str] =
 pub(super) const OF_ATTACHMENT: &[&str] = &["InstanceId", "DeviceIndex"];
 const OF_IMAGE_SEARCH: &[&str] = &["Filters", "Owners", "ImageIds", "ExecutableUsers", "IncludeDeprecated"];
 
-const fn plain(kind: &'static Kind, parameters: fn(&Node) -> Outcome<Values>) -> Type {
+const fn plain(kind: &'static Kind, parameters: fn(&Node) -> Result<Values>) -> Type {
     Type { kind, parameters, publishes: |_| Value::Null }
 }
 
@@ -86,7 +86,7 @@ fn of_eks(mut parameters: Values) -> Values {
     parameters
 }
 
-fn instance(node: &Node) -> Outcome<Values> {
+fn instance(node: &Node) -> Result<Values> {
     let mut parameters = completed(node, IN_SUBNET)?;
     ["MinCount", "MaxCount"].iter().for_each(|name| fill(&mut parameters, name, 1));
     let mut interfaces = Vec::new();
@@ -102,7 +102,7 @@ fn instance(node: &Node) -> Outcome<Values> {
 }
 
 /// The data type makes one mapping of what the API takes as a list, with `kwargs` at each level.
-fn image(node: &Node) -> Outcome<Values> {
+fn image(node: &Node) -> Result<Values> {
     let mut parameters = omit(completed(node, &[("InstanceId", ec2!("Instances"))])?, OF_IMAGE_SEARCH);
     let device = |given: &Value| {
         let mut device = flattened(given);
@@ -115,7 +115,7 @@ fn image(node: &Node) -> Outcome<Values> {
 }
 
 /// Takes the first image that matches. One that was taken before stays while it matches, or VMs would be replaced.
-pub async fn find_image(node: &Node) -> Outcome<()> {
+pub async fn find_image(node: &Node) -> Result<()> {
     let search = pick(&parameters(node), OF_IMAGE_SEARCH);
     if !node.is_external() || node.resource_id().is_some() || search.is_empty() {
         return Ok(());
@@ -127,13 +127,13 @@ pub async fn find_image(node: &Node) -> Outcome<()> {
     node.publish(json!({ID: image["ImageId"]}))
 }
 
-pub async fn find_main_route_table(node: &Node) -> Outcome<()> {
+pub async fn find_main_route_table(node: &Node) -> Result<()> {
     let tables = resource::search(node.cloud().await?, &kinds::ROUTE_TABLE, "vpc-id", &node.own_id()?).await?;
     let main = tables.iter().find(|table| list(&table["Associations"]).iter().any(|link| link["Main"] == true));
     node.publish(json!({"main_route_table_id": main.map(|table| &table["RouteTableId"])}))
 }
 
-pub fn list_subnet(node: &Node, is_listed: bool) -> Outcome<()> {
+pub fn list_subnet(node: &Node, is_listed: bool) -> Result<()> {
     let id = node.stored(ID);
     node.target()?.update_runtime_properties(|stored| {
         let others = list(get(stored, "subnets")).iter().filter(|listed| **listed != id).cloned();

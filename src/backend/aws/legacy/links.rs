@@ -7,7 +7,7 @@ use crate::backend::aws::joints::{self, Joint};
 use crate::backend::aws::links::{self, Link, Links};
 use crate::backend::aws::node::{ID, Node, republish};
 use crate::backend::aws::values::{fields, fill, get, id_prefix, list, text};
-use crate::engine::{Failure, Outcome};
+use crate::engine::{Failure, Result};
 use crate::topology::Values;
 use crate::topology::python::is_truthy;
 
@@ -90,19 +90,19 @@ fn id(links: &[Link]) -> Option<&String> {
 }
 
 /// The link of a relationship, given the names of the parameters that take its two ends.
-fn between(node: &Node, joint: &'static Joint, [source, target]: [&str; 2], more: Value) -> Outcome<Vec<Link>> {
+fn between(node: &Node, joint: &'static Joint, [source, target]: [&str; 2], more: Value) -> Result<Vec<Link>> {
     let mut computed = fields(&json!({source: node.own_id()?, target: node.id_of(node.target()?)?}));
     computed.extend(fields(&more));
     Ok(vec![Link::new(joint, translated(with_args(node, computed)))])
 }
 
-pub fn route(node: &Node, mut given: Values) -> Outcome<Link> {
+pub fn route(node: &Node, mut given: Values) -> Result<Link> {
     fill(&mut given, "route_table_id", node.own_id()?);
     Ok(Link::new(&joints::ROUTE, translated(given)))
 }
 
 /// `routes` lists those of the table's own inputs and of all its relationships.
-pub fn publish_routes(node: &Node, _: &[Link]) -> Outcome<()> {
+pub fn publish_routes(node: &Node, _: &[Link]) -> Result<()> {
     const NAMES: [(&str, &str); 6] = [
         ("route_table_id", "RouteTableId"),
         ("destination_cidr_block", "DestinationCidrBlock"),
@@ -121,7 +121,7 @@ pub fn publish_routes(node: &Node, _: &[Link]) -> Outcome<()> {
     node.publish(json!({"routes": routes.iter().map(|held| shown(&held.link.parameters)).collect::<Vec<_>>()}))
 }
 
-fn group_rules(node: &Node) -> Outcome<Vec<Link>> {
+fn group_rules(node: &Node) -> Result<Vec<Link>> {
     let mut given = [list(&node.properties["rules"]), list(&node.inputs["rules"])].concat();
     for holder in node.linked_by(relationship!("security_group_uses_rule")) {
         given.extend_from_slice(list(get(&holder.properties()?, "rule")));
@@ -129,7 +129,7 @@ fn group_rules(node: &Node) -> Outcome<Vec<Link>> {
     rules(&node.own_id()?, &given)
 }
 
-fn contained_rules(node: &Node) -> Outcome<Vec<Link>> {
+fn contained_rules(node: &Node) -> Result<Vec<Link>> {
     const CONTAINED: &str = relationship!("rule_contained_in_security_group");
     let group = sole_id(node, &[CONTAINED])?;
     let group = group.ok_or_else(|| Failure::Fatal(format!("it needs a relationship of type `{CONTAINED}`")))?;
@@ -141,7 +141,7 @@ fn contained_rules(node: &Node) -> Outcome<Vec<Link>> {
     rules(&group, &given)
 }
 
-fn rules(group: &str, given: &[Value]) -> Outcome<Vec<Link>> {
+fn rules(group: &str, given: &[Value]) -> Result<Vec<Link>> {
     let mut links = Vec::new();
     for rule in given {
         let source = |id: String| json!({if id_prefix(&id) == Some("sg") { "GroupId" } else { "GroupName" }: id});

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::node::Node;
 use super::values::{fields, list, without_blanks};
-use crate::engine::{Failure, Outcome};
+use crate::engine::{Failure, Result};
 use crate::topology::Values;
 
 macro_rules! relationship {
@@ -77,7 +77,7 @@ fn with_args(node: &Node, computed: impl Into<Value>) -> Values {
 }
 
 /// The id of the target of the one relationship of these types, if there is one.
-fn sole_id(node: &Node, relationship_types: &[&str]) -> Outcome<Option<String>> {
+fn sole_id(node: &Node, relationship_types: &[&str]) -> Result<Option<String>> {
     let targets: Vec<_> = relationship_types.iter().flat_map(|name| node.linked_by(name)).collect();
     let mut ids: indexmap::IndexSet<_> = node.ids_of(&targets)?.into_iter().collect();
     let id = ids.pop();

@@ -10,8 +10,8 @@ use crate::backend::aws::machine::Network;
 use crate::backend::aws::node::Node;
 use crate::backend::aws::resource::Type;
 use crate::backend::aws::values::{append, fields, get, list, omit, pick, text};
-use crate::backend::shared::amazon::Service;
-use crate::engine::Outcome;
+use crate::client::aws::Service;
+use crate::engine::Result;
 use crate::topology::{Values, python};
 
 pub const VPC: Type = Type {
@@ -76,13 +76,13 @@ pub const INSTANCE: Type = Type {
     },
 };
 
-fn from_properties(node: &Node, names: &[&str], computed: Value) -> Outcome<Values> {
+fn from_properties(node: &Node, names: &[&str], computed: Value) -> Result<Values> {
     let mut parameters = fields(&computed);
     parameters.extend(pick(&fields(&node.properties), names));
     Ok(translated(with_args(node, parameters)))
 }
 
-fn interface(node: &Node) -> Outcome<Values> {
+fn interface(node: &Node) -> Result<Values> {
     let mut parameters = fields(&node.properties["parameters"]);
     parameters
         .extend(sole_id(node, &[relationship!("connected_to_subnet")])?.map(|id| ("subnet_id".into(), id.into())));
@@ -108,7 +108,7 @@ fn of_interface(interface: &Value) -> Value {
     })
 }
 
-fn instance(node: &Node) -> Outcome<Values> {
+fn instance(node: &Node) -> Result<Values> {
     let key = sole_id(node, &[relationship!("instance_connected_to_keypair")])?;
     let mut given = pick(&fields(&node.properties), &["image_id", "instance_type"]);
     given.extend(fields(&json!({"key_name": key, "min_count": 1, "max_count": 1})));
@@ -152,7 +152,7 @@ fn block_device(name: &str, given: &Value) -> Value {
 }
 
 /// A snapshot is a backup, so it outlives the deployment.
-pub async fn snapshot(node: &Node) -> Outcome<()> {
+pub async fn snapshot(node: &Node) -> Result<()> {
     let request =
         Service::Ec2.request("CreateSnapshot", translated(with_args(node, json!({"volume_id": node.own_id()?}))));
     let reply = node.cloud().await?.change(&request, &[]).await?;

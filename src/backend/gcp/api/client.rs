@@ -10,8 +10,8 @@ use serde_json::Value;
 
 use super::error::Refusal;
 use super::{Api, Cause, Error, Link, Result, absent_if_not_found};
-use crate::backend::shared::google::Credentials;
-use crate::engine::{Context, Failure, Outcome, Remote, Session, explain};
+use crate::client::gcp::Credentials;
+use crate::engine::{self, Context, Failure, Remote, Session, explain};
 
 /// After these the step fails as transient, and the engine goes on until its deadline.
 const MOST_TRIES: u32 = 8;
@@ -113,7 +113,7 @@ pub struct Client {
     pub session: Session,
     /// The operation that hears of progress. A workflow has none.
     pub operation: Option<Context>,
-    pub credentials: Outcome<Credentials>,
+    pub credentials: engine::Result<Credentials>,
 }
 
 impl Client {
@@ -185,7 +185,7 @@ impl Client {
     }
 
     /// The status, the pause that the server asks for, and the body.
-    async fn exchange(&self, request: &Request) -> Outcome<(StatusCode, Duration, Value)> {
+    async fn exchange(&self, request: &Request) -> engine::Result<(StatusCode, Duration, Value)> {
         let lost = |error: reqwest::Error| {
             let message = format!("no answer to {request}: {}", explain(&error));
             if error.is_builder() { Failure::Fatal(message) } else { Failure::Transient(message) }

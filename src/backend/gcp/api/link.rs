@@ -3,10 +3,10 @@
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use crate::backend::shared::encoding::escape;
-use crate::backend::shared::environment::variable;
-use crate::backend::shared::google::{redirected, web_url};
-use crate::engine::{Failure, Outcome};
+use crate::client::gcp::{redirected, web_url};
+use crate::engine::{Failure, Result};
+use crate::sdk::encoding::escape;
+use crate::sdk::environment::variable;
 use crate::state::Identity;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -105,7 +105,7 @@ impl Link {
         format!("gcp:{}/{self}", self.api.root().0).into()
     }
 
-    pub(super) fn url(&self, verb: Option<&str>) -> Outcome<Url> {
+    pub(super) fn url(&self, verb: Option<&str>) -> Result<Url> {
         // A URL has no way to escape these, and each would address something else.
         if self.segments.iter().any(|segment| matches!(segment.as_str(), "" | "." | "..")) {
             return Err(Failure::Fatal(format!("`{self}` has an empty or impossible name in it")));

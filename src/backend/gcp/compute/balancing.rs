@@ -8,7 +8,7 @@ use crate::backend::gcp::api::Link;
 use crate::backend::gcp::resource::Shape::{AsIs, Text, Texts};
 use crate::backend::gcp::resource::{ANY, Kind, Precedence, Update};
 use crate::backend::gcp::step::{Step, stored, targets};
-use crate::engine::{Failure, Outcome};
+use crate::engine::{Failure, Result};
 
 const IN_CAMEL_CASE: (&str, Precedence) = ("additional_settings", Precedence::OverInCamelCase);
 
@@ -130,7 +130,7 @@ fn protocol(step: &Step, input: &str) -> String {
     step.input(input).unwrap_or_else(|| "http".into())
 }
 
-fn add_target_and_scheme(step: &Step, _: &Link, body: &mut Value) -> Outcome<()> {
+fn add_target_and_scheme(step: &Step, _: &Link, body: &mut Value) -> Result<()> {
     let proxies = targets(step.this(), "forwarding_rule_connected_to_target_proxy");
     if let Some(proxy) = proxies.first().filter(|_| step.input("target_proxy").is_none()) {
         body["target"] = stored(proxy, "selfLink");

@@ -13,7 +13,7 @@ use crate::backend::gcp::resource::Shape::AsIs;
 use crate::backend::gcp::resource::{Edit, Kind, Naming, Update};
 use crate::backend::gcp::step::Step;
 use crate::backend::gcp::values::{is_set, items, last_segment, text, texts};
-use crate::engine::{Failure, Outcome, Party, decode};
+use crate::engine::{self, Failure, NodeInstance, decode};
 
 pub const ACCESS_NAME: &str = "External NAT";
 const DEFAULT_SCOPES: [&str; 2] =
@@ -52,7 +52,7 @@ struct StartupScript {
     script: Option<String>,
 }
 
-fn complete(step: &Step, link: &Link, body: &mut Value) -> Outcome<()> {
+fn complete(step: &Step, link: &Link, body: &mut Value) -> engine::Result<()> {
     body["machineType"] = machine_type(link, &step.required("instance_type")?);
     let tags: IndexSet<_> = texts(&step.inputs["tags"]).into_iter().chain([link.name().into()]).collect();
     body["tags"] = json!({"items": tags});
@@ -76,7 +76,7 @@ pub fn machine_type(instance: &Link, name: &str) -> Value {
 }
 
 /// The boot disk comes first.
-fn disks(step: &Step, of_settings: &Value) -> Outcome<Vec<Value>> {
+fn disks(step: &Step, of_settings: &Value) -> engine::Result<Vec<Value>> {
     let mut disks = items(&step.stored("gcp_disk")).to_vec();
     if disks.is_empty() {
         disks.extend(step.related("compute#disk").iter().map(|disk| disk["gcp_disk"].clone()).filter(is_set));
@@ -106,7 +106,7 @@ fn as_items(metadata: IndexMap<String, Value>) -> Vec<Value> {
     metadata.into_iter().map(|(key, value)| json!({"key": key, "value": text(&value)})).collect()
 }
 
-fn metadata(step: &Step, link: &Link, of_settings: &Value) -> Outcome<IndexMap<String, Value>> {
+fn metadata(step: &Step, link: &Link, of_settings: &Value) -> engine::Result<IndexMap<String, Value>> {
     let mut metadata = by_key(of_settings);
     metadata.insert("bucket".into(), link.project().into());
     let given = metadata.get("ssh-keys").map(text);
@@ -129,10 +129,10 @@ fn metadata(step: &Step, link: &Link, of_settings: &Value) -> Outcome<IndexMap<S
 }
 
 /// Adds the plugin's own runtime properties to an instance as Google has it.
-pub fn describe(party: &Party, found: &mut Value) -> Outcome<()> {
+pub fn describe(instance: &NodeInstance, found: &mut Value) -> engine::Result<()> {
     let interface = &found["networkInterfaces"][0];
     let (private, public) = (interface["networkIP"].clone(), interface["accessConfigs"][0]["natIP"].clone());
-    let prefers_public = party.properties()?.get("use_public_ip") == Some(&true.into());
+    let prefers_public = instance.properties()?.get("use_public_ip") == Some(&true.into());
     found["ip"] = if prefers_public && is_set(&public) { public.clone() } else { private };
     found["public_ip_address"] = public;
     found["resource_id"] = found["name"].clone();

@@ -10,8 +10,8 @@ use ssh_key::private::RsaKeypair;
 use crate::backend::gcp::api::Result;
 use crate::backend::gcp::step::{Step, store, stored};
 use crate::backend::gcp::values::items;
-use crate::backend::shared::environment::expand_home;
-use crate::engine::{Context, Failure, Level, Outcome, Party};
+use crate::engine::{self, Context, Failure, Level, NodeInstance};
+use crate::sdk::environment::expand_home;
 use crate::state::Digest;
 
 const BITS: usize = 2048;
@@ -36,7 +36,7 @@ pub async fn create(step: &Step) -> Result {
 }
 
 /// The instance's key, made at the first call.
-async fn own_key(step: &Step) -> Outcome<String> {
+async fn own_key(step: &Step) -> engine::Result<String> {
     if let Value::String(key) = step.stored("gcp_private_key") {
         return Ok(key);
     }
@@ -50,7 +50,7 @@ async fn own_key(step: &Step) -> Outcome<String> {
 }
 
 /// A key that is there may open other machines, so only `--replace` overwrites it, and only if ctl wrote it.
-async fn key_in(step: &Step, path: &Path) -> Outcome<String> {
+async fn key_in(step: &Step, path: &Path) -> engine::Result<String> {
     let (context, note) = (&step.context, format!("gcp key {}", path.display()));
     let trouble = |why: std::io::Error| Failure::Fatal(format!("{}: {why}", path.display()));
     let digest = |key: &str| Some(Digest::of(key.as_bytes()).as_str().into());
@@ -79,12 +79,12 @@ fn write_privately(path: &Path, contents: &str) -> std::io::Result<()> {
     file.persist(&path).map(drop).map_err(|error| error.error)
 }
 
-fn target(context: &Context) -> Outcome<&Party> {
+fn target(context: &Context) -> engine::Result<&NodeInstance> {
     context.target().ok_or_else(|| Failure::Fatal(format!("`{}` is for a relationship", context.task())))
 }
 
 /// Lets the target's key into the source.
-pub fn authorize(context: &Context) -> Outcome<()> {
+pub fn authorize(context: &Context) -> engine::Result<()> {
     let pair = target(context)?;
     let (Value::String(public), Value::String(user)) = (stored(pair, "gcp_public_key"), stored(pair, "user")) else {
         return Err(Failure::Fatal(format!("`{}` has no public key or no `user`", pair.node())));
@@ -97,6 +97,6 @@ pub fn authorize(context: &Context) -> Outcome<()> {
     })
 }
 
-pub fn inherit(context: &Context) -> Outcome<()> {
+pub fn inherit(context: &Context) -> engine::Result<()> {
     store(context.this(), &json!({"ssh_keys": items(&stored(target(context)?, "ssh_keys"))}))
 }

@@ -9,7 +9,7 @@ use crate::backend::gcp::resource::Shape::{AsIs, Text, Texts};
 use crate::backend::gcp::resource::{ANY, Kind, Naming, Protocol, Update, Wanted, held};
 use crate::backend::gcp::step::{Step, is_a, stored, targets};
 use crate::backend::gcp::values::{entries, items, normalized, overlay, pruned, text, texts};
-use crate::engine::{Failure, Outcome};
+use crate::engine::{self, Failure};
 use crate::state::Digest;
 
 pub const NETWORK: Kind = Kind {
@@ -100,13 +100,13 @@ pub const ADDRESS: Kind = Kind {
     ..COMPUTE
 };
 
-fn name_as_resource_id(_: &Step, link: &Link, found: &mut Value) -> Outcome<()> {
+fn name_as_resource_id(_: &Step, link: &Link, found: &mut Value) -> engine::Result<()> {
     found["resource_id"] = link.name().into();
     Ok(())
 }
 
 /// `{network, subnetwork}`: those that the node is related to, or else the configured network.
-pub fn placement(step: &Step) -> Outcome<Value> {
+pub fn placement(step: &Step) -> engine::Result<Value> {
     let only = |kind: &str| match &step.related(&format!("compute#{kind}"))[..] {
         [_, _, ..] => Err(Failure::Fatal(format!("the node is related to more than one {kind}"))),
         found => Ok(found.first().cloned()),
@@ -123,17 +123,17 @@ pub fn placement(step: &Step) -> Outcome<Value> {
     Ok(json!({"network": network}))
 }
 
-pub fn network_of(step: &Step) -> Outcome<Value> {
+pub fn network_of(step: &Step) -> engine::Result<Value> {
     Ok(placement(step)?["network"].take())
 }
 
-fn network_link(step: &Step, input: &str) -> Outcome<Link> {
+fn network_link(step: &Step, input: &str) -> engine::Result<Link> {
     let (networks, name) = (global(step, "networks")?, step.required(input)?);
     Ok(Link::of_reference(&name, networks.project()).unwrap_or_else(|| networks.join(&[&name])))
 }
 
 /// `rule` has `allowed`, from protocols to ports, and `sources`.
-fn add_rule(step: &Step, rule: &Value, body: &mut Value) -> Outcome<()> {
+fn add_rule(step: &Step, rule: &Value, body: &mut Value) -> engine::Result<()> {
     if !rule["allowed"].is_object() && !items(&rule["allowed"]).is_empty() {
         return Err(Failure::Fatal("`allowed` must map protocols to ports, as in `{tcp: [22, 80]}`".into()));
     }
@@ -150,7 +150,7 @@ fn group_tag(step: &Step) -> String {
     format!("ctx-sg-{}", step.input("name").unwrap_or_else(|| normalized(step.this().id().as_str())))
 }
 
-fn rules_of_group(step: &Step) -> Outcome<Vec<Wanted>> {
+fn rules_of_group(step: &Step) -> engine::Result<Vec<Wanted>> {
     let (firewalls, tag) = (global(step, "firewalls")?, group_tag(step));
     let mut wanted = Vec::<Wanted>::new();
     for rule in items(&step.inputs["rules"]) {

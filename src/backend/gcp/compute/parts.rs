@@ -9,10 +9,10 @@ use super::{global, regional, zonal};
 use crate::backend::gcp::api::{Link, Request, Result, absent_if_not_found};
 use crate::backend::gcp::step::{Step, is_a, store, stored};
 use crate::backend::gcp::values::{is_set, items, normalized, pruned, text, texts};
-use crate::engine::{Failure, Outcome};
+use crate::engine::{self, Failure};
 
 /// Reads from a relationship's operation which resource gets which parts.
-pub type Parts = fn(&Step) -> Outcome<(Link, Vec<Part>)>;
+pub type Parts = fn(&Step) -> engine::Result<(Link, Vec<Part>)>;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -165,19 +165,19 @@ pub async fn unlink(step: &Step, read: Parts) -> Result {
 
 /// Brings up to date the runtime properties of whichever end of the relationship `owner` is.
 async fn refresh(step: &Step, owner: &Link) -> Result {
-    let is_owner = |party: &&_| Link::of_reference(&text(&stored(party, "selfLink")), "").as_ref() == Some(owner);
-    let Some(party) = [step.this()].into_iter().chain(step.context.target()).find(is_owner) else { return Ok(()) };
+    let is_owner = |instance: &&_| Link::of_reference(&text(&stored(instance, "selfLink")), "").as_ref() == Some(owner);
+    let Some(instance) = [step.this()].into_iter().chain(step.context.target()).find(is_owner) else { return Ok(()) };
     let mut found = step.google().get(owner).await?;
     match found["kind"].as_str() {
-        Some("compute#instance") => instance::describe(party, &mut found)?,
+        Some("compute#instance") => instance::describe(instance, &mut found)?,
         // Google leaves out an empty list, and a null removes the old one.
         _ => found["backends"] = found["backends"].take(),
     }
-    Ok(store(party, &found)?)
+    Ok(store(instance, &found)?)
 }
 
 /// The resource that an input names: an end of the relationship if one has that name, or else in `collection`.
-fn owner(step: &Step, input: &str, collection: Outcome<Link>, of_kind: &str) -> Outcome<Link> {
+fn owner(step: &Step, input: &str, collection: engine::Result<Link>, of_kind: &str) -> engine::Result<Link> {
     let name = step.required(input)?;
     let mut ends = [step.this()].into_iter().chain(step.context.target());
     let end = ends.find(|end| stored(end, "name") == name.as_str() && stored(end, "kind") == of_kind);
@@ -187,15 +187,15 @@ fn owner(step: &Step, input: &str, collection: Outcome<Link>, of_kind: &str) -> 
     }
 }
 
-fn machine(step: &Step) -> Outcome<Link> {
+fn machine(step: &Step) -> engine::Result<Link> {
     owner(step, "instance_name", zonal(step, "instances"), "compute#instance")
 }
 
-pub fn tags(step: &Step) -> Outcome<(Link, Vec<Part>)> {
+pub fn tags(step: &Step) -> engine::Result<(Link, Vec<Part>)> {
     Ok((machine(step)?, texts(&step.inputs["tag"]).iter().map(|tag| Part::Tag(normalized(tag))).collect()))
 }
 
-pub fn disk(step: &Step) -> Outcome<(Link, Vec<Part>)> {
+pub fn disk(step: &Step) -> engine::Result<(Link, Vec<Part>)> {
     let disk = match step.input("disk_name") {
         Some(name) => json!({"deviceName": name}),
         None => step.required("disk").and(step.mapping("disk"))?,
@@ -203,9 +203,9 @@ pub fn disk(step: &Step) -> Outcome<(Link, Vec<Part>)> {
     Ok((machine(step)?, vec![Part::Disk(disk)]))
 }
 
-pub fn external_address(step: &Step) -> Outcome<(Link, Vec<Part>)> {
+pub fn external_address(step: &Step) -> engine::Result<(Link, Vec<Part>)> {
     let is_address =
-        |target: &&crate::engine::Party| ["Address", "ExternalIP"].iter().any(|name| is_a(target.types(), name));
+        |target: &&crate::engine::NodeInstance| ["Address", "ExternalIP"].iter().any(|name| is_a(target.types(), name));
     let target = step.context.target().filter(is_address);
     let target = target.ok_or_else(|| Failure::Fatal("the target must be an Address or an ExternalIP".into()))?;
     let properties = Value::from(target.properties()?);
@@ -219,20 +219,20 @@ pub fn external_address(step: &Step) -> Outcome<(Link, Vec<Part>)> {
     Ok((machine(step)?, vec![Part::access(address)]))
 }
 
-pub fn member(step: &Step) -> Outcome<(Link, Vec<Part>)> {
+pub fn member(step: &Step) -> engine::Result<(Link, Vec<Part>)> {
     let group = owner(step, "instance_group_name", zonal(step, "instanceGroups"), "compute#instanceGroup")?;
     Ok((group, vec![Part::Member(step.required("instance_url")?)]))
 }
 
-pub fn backend(step: &Step) -> Outcome<(Link, Vec<Part>)> {
+pub fn backend(step: &Step) -> engine::Result<(Link, Vec<Part>)> {
     backend_in(step, global(step, "backendServices"))
 }
 
-pub fn region_backend(step: &Step) -> Outcome<(Link, Vec<Part>)> {
+pub fn region_backend(step: &Step) -> engine::Result<(Link, Vec<Part>)> {
     backend_in(step, regional(step, "backendServices"))
 }
 
-fn backend_in(step: &Step, collection: Outcome<Link>) -> Outcome<(Link, Vec<Part>)> {
+fn backend_in(step: &Step, collection: engine::Result<Link>) -> engine::Result<(Link, Vec<Part>)> {
     let service = owner(step, "backend_service_name", collection, "compute#backendService")?;
     Ok((service, vec![Part::Backend(step.required("group_self_url")?)]))
 }

@@ -8,13 +8,13 @@ use crate::backend::gcp::api::{Error, Link, Pauses, Request, Result};
 use crate::backend::gcp::resource::held;
 use crate::backend::gcp::step::{Step, is_a, store};
 use crate::backend::gcp::values::{last_segment, text};
-use crate::engine::Outcome;
+use crate::engine;
 
 const IN_BETWEEN: [&str; 6] = ["PENDING", "PROVISIONING", "STAGING", "PENDING_STOP", "STOPPING", "SUSPENDING"];
 
 /// The machine that an operation means. The `name` of a node whose create failed may be someone else's,
 /// so an Instance goes by its record.
-fn subject(step: &Step) -> Outcome<Option<Link>> {
+fn subject(step: &Step) -> engine::Result<Option<Link>> {
     if !is_a(step.this().types(), "Instance") {
         return Ok(Some(zonal(step, "instances")?.join(&[&step.required("name")?])));
     }
@@ -72,7 +72,7 @@ pub async fn start(step: &Step) -> Result {
 pub async fn stop(step: &Step) -> Result {
     let Some(link) = subject(step)?.filter(|_| !step.is_external()) else { return Ok(()) };
     let _turn = step.turn(&link).await;
-    if !step.context.other_holders(&link.identity())?.is_empty() || step.google().find(&link).await?.is_none() {
+    if !step.context.other_owners(&link.identity())?.is_empty() || step.google().find(&link).await?.is_none() {
         return Ok(());
     }
     switch(step, &link, false).await

@@ -8,9 +8,9 @@ use crate::backend::gcp::api::{Api, Link, RequestId};
 use crate::backend::gcp::step::Step;
 use crate::backend::gcp::tasks::{self, Action};
 use crate::backend::gcp::values::{entries, is_set};
-use crate::backend::shared::cluster::server_identity;
+use crate::client::kubernetes::server_identity;
 use crate::engine::baseline::Placeholder;
-use crate::engine::{Failure, Outcome, Party};
+use crate::engine::{Failure, NodeInstance, Result};
 use crate::state::Resource;
 
 /// A disk outlives the image that it was made from.
@@ -39,14 +39,14 @@ impl Held {
         Held { kind: kind.label.into(), link, body, project, intent: None, changing: vec![], is_shared: false }
     }
 
-    fn all(party: &Party, kind: &Kind) -> impl Iterator<Item = Held> {
-        let handles = party.resources().into_values().map(|resource| resource.handle);
+    fn all(instance: &NodeInstance, kind: &Kind) -> impl Iterator<Item = Held> {
+        let handles = instance.resources().into_values().map(|resource| resource.handle);
         handles.filter_map(|handle| serde_json::from_value(handle).ok()).filter(|held: &Held| held.kind == kind.label)
     }
 
     /// The record of a node that is leaving the blueprint while this one names the same resource.
-    pub(super) fn of_predecessor(step: &Step, kind: &Kind, link: &Link) -> Outcome<Option<Held>> {
-        let claims = step.context.other_holders(&link.identity())?.into_iter();
+    pub(super) fn of_predecessor(step: &Step, kind: &Kind, link: &Link) -> Result<Option<Held>> {
+        let claims = step.context.other_owners(&link.identity())?.into_iter();
         let own = claims.filter(|claim| claim.deployment == *step.context.deployment_id());
         let leaving = own
             .filter_map(|claim| step.this().other(&claim.instance))
@@ -56,7 +56,7 @@ impl Held {
     }
 
     /// Durably. `found` is the resource as Google has it, or null.
-    pub(super) async fn record(&self, step: &Step, kind: &Kind, found: &Value) -> Outcome<()> {
+    pub(super) async fn record(&self, step: &Step, kind: &Kind, found: &Value) -> Result<()> {
         let known_as = match self.link.api {
             Api::Container => found["endpoint"].as_str().map(server_identity),
             Api::Monitoring => found["name"].as_str().map(|name| Link::of_name(Api::Monitoring, name).identity()),
@@ -71,7 +71,7 @@ impl Held {
             within: self.surroundings().iter().map(Link::identity).collect(),
             also_known_as: known_as.map(|identity| vec![identity]).or(before).unwrap_or_default(),
         };
-        step.context.hold(&identity, resource).await
+        step.context.claim(&identity, resource).await
     }
 
     /// What cannot be deleted, or is of no use, while this resource is there.
@@ -98,7 +98,7 @@ impl Held {
     }
 
     /// A key that was swapped for another project's must not make its resources look deleted.
-    pub fn require_same_project(&self, step: &Step, may_move: bool) -> Outcome<()> {
+    pub fn require_same_project(&self, step: &Step, may_move: bool) -> Result<()> {
         match (&self.project, &step.config.project) {
             (Some(recorded), Ok(now)) if recorded != now && !may_move => Err(Failure::Fatal(format!(
                 "{} {} is in project `{recorded}`, but the configuration now names `{now}`; \
@@ -123,7 +123,7 @@ fn references(value: &Value, project: &str, found: &mut Vec<Link>) {
 }
 
 /// The instance's resources of one kind.
-pub fn held(step: &Step, kind: &Kind) -> Outcome<Vec<Held>> {
+pub fn held(step: &Step, kind: &Kind) -> Result<Vec<Held>> {
     let recorded: Vec<_> = Held::all(step.this(), kind).collect();
     if recorded.is_empty() && step.this().is_imported() && !step.is_external() {
         inherited(step, kind)
@@ -133,7 +133,7 @@ pub fn held(step: &Step, kind: &Kind) -> Outcome<Vec<Held>> {
 }
 
 /// What Cloudify made of the inputs that the instance was imported with.
-fn inherited(step: &Step, kind: &Kind) -> Outcome<Vec<Held>> {
+fn inherited(step: &Step, kind: &Kind) -> Result<Vec<Held>> {
     let record = step.this().record();
     let makes_it = |task: &str| matches!(tasks::find(task), Some(Action::Create(made)) if made.label == kind.label);
     let mut old = step.clone();

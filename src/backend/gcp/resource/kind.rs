@@ -6,16 +6,16 @@ use super::{Protocol, Rest, Update};
 use crate::backend::gcp::api::{Api, Link};
 use crate::backend::gcp::step::Step;
 use crate::backend::gcp::values::{normalized, overlay, text, texts, with_camel_case_keys};
-use crate::engine::{Failure, Outcome};
+use crate::engine::{Failure, Result};
 
 /// Amends a request's body, or a reply that is about to become runtime properties.
-type Amend = fn(&Step, &Link, &mut Value) -> Outcome<()>;
-type Several = fn(&Step) -> Outcome<Vec<Wanted>>;
+type Amend = fn(&Step, &Link, &mut Value) -> Result<()>;
+type Several = fn(&Step) -> Result<Vec<Wanted>>;
 
 pub struct Kind {
     /// For people, and stored to tell a node's resources apart: it never changes.
     pub label: &'static str,
-    pub collection: fn(&Step) -> Outcome<Link>,
+    pub collection: fn(&Step) -> Result<Link>,
     pub naming: Naming,
     /// The input that holds part of the body in Google's own form, and whether it or `fields` wins.
     pub settings: (&'static str, Precedence),
@@ -42,7 +42,7 @@ pub enum Naming {
     Normalized,
     Verbatim,
     OrNodeName,
-    Own(fn(&Step) -> Outcome<String>),
+    Own(fn(&Step) -> Result<String>),
 }
 
 pub enum Precedence {
@@ -90,7 +90,7 @@ impl Kind {
         admits: |_, _, _| true,
     };
 
-    pub fn link(&self, step: &Step) -> Outcome<Link> {
+    pub fn link(&self, step: &Step) -> Result<Link> {
         let mut given = step.input("name");
         if step.is_external() && !matches!(self.naming, Naming::Own(_)) {
             given = Some(external_name(given, step.properties.get("resource_id").map(text))?);
@@ -105,21 +105,21 @@ impl Kind {
         Ok((self.collection)(step)?.join(&[&name]))
     }
 
-    pub fn links(&self, step: &Step) -> Outcome<Vec<Link>> {
+    pub fn links(&self, step: &Step) -> Result<Vec<Link>> {
         match self.several {
             Some(several) => Ok(several(step)?.into_iter().map(|wanted| wanted.link).collect()),
             None => Ok(vec![self.link(step)?]),
         }
     }
 
-    pub fn wanted(&self, step: &Step) -> Outcome<Vec<Wanted>> {
+    pub fn wanted(&self, step: &Step) -> Result<Vec<Wanted>> {
         match self.several {
             Some(several) => several(step),
             None => Ok(vec![self.wanted_at(step, self.link(step)?)?]),
         }
     }
 
-    pub fn wanted_at(&self, step: &Step, link: Link) -> Outcome<Wanted> {
+    pub fn wanted_at(&self, step: &Step, link: Link) -> Result<Wanted> {
         let mut body = json!({});
         if link.api == Api::Compute {
             body = json!({"name": link.name(), "description": format!("Cloudify generated {}", self.label)});
@@ -157,7 +157,7 @@ impl Kind {
     }
 }
 
-fn external_name(name: Option<String>, id: Option<String>) -> Outcome<String> {
+fn external_name(name: Option<String>, id: Option<String>) -> Result<String> {
     match (name, id) {
         (Some(name), Some(id)) if name != id => {
             Err(Failure::Fatal(format!("`name` is `{name}` but `resource_id` is `{id}`; give one of them")))

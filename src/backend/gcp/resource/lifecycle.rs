@@ -76,7 +76,7 @@ async fn converge(step: &Step, kind: &Kind, wanted: &Wanted, held: Option<Held>,
         }
         (None, Some(current)) => {
             let what = kind.describe(link);
-            let Some(holder) = step.context.other_holders(&link.identity())?.into_iter().next() else {
+            let Some(holder) = step.context.other_owners(&link.identity())?.into_iter().next() else {
                 if kind.existing == Existing::Leave {
                     step.context.log(Level::Info, format!("{what} is there already, and will be left there"));
                     return Ok(current);

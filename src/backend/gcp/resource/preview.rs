@@ -6,10 +6,10 @@ use super::{Kind, Wanted, held};
 use crate::backend::gcp::api::Link;
 use crate::backend::gcp::step::Step;
 use crate::backend::gcp::tasks;
-use crate::engine::{FieldDiff, Outcome, Preview};
+use crate::engine::{FieldDiff, Preview, Result};
 use crate::workflow::converge::Change;
 
-pub fn preview(step: &Step, kind: &Kind) -> Outcome<Option<Preview>> {
+pub fn preview(step: &Step, kind: &Kind) -> Result<Option<Preview>> {
     let held = held(step, kind)?;
     held.iter().try_for_each(|held| held.require_same_project(step, step.context.may_move()))?;
     let links = kind.links(step)?;

@@ -12,7 +12,7 @@ use crate::backend::gcp::config::Config;
 use crate::backend::gcp::step::{Step, is_a};
 use crate::backend::gcp::values::{items, text, texts};
 use crate::blueprint::names::PARENT_LABEL;
-use crate::engine::{ChildBlueprint, ChildFiles, ChildInstall, Failure, Level, Outcome, Party, Session, decode};
+use crate::engine::{self, ChildBlueprint, ChildFiles, ChildInstall, Failure, Level, NodeInstance, Session, decode};
 use crate::state::{DeploymentId, Labels};
 use crate::topology::Values;
 
@@ -33,7 +33,7 @@ fn location(cluster: &Value) -> String {
 }
 
 /// Lists the clusters in `zones`, or with none everywhere, and keeps them in the runtime property `resources`.
-async fn discover(config: &Config, account: &Party, zones: &[String]) -> Result<Vec<Value>> {
+async fn discover(config: &Config, account: &NodeInstance, zones: &[String]) -> Result<Vec<Value>> {
     let everywhere = Link::new(Api::Container, &["projects", &config.project.clone()?, "locations", "-", "clusters"]);
     let listing = config.client.get(&everywhere).await?;
     let is_asked = |zone: &String| zones.is_empty() || zones.contains(zone);
@@ -53,12 +53,12 @@ pub async fn initialize(step: &Step) -> Result {
     discover(&step.config, step.this(), &texts(&step.inputs["zones"])).await.map(drop)
 }
 
-pub async fn discover_and_deploy(session: &Session) -> Outcome<()> {
+pub async fn discover_and_deploy(session: &Session) -> engine::Result<()> {
     let Parameters { node_id, resource_types, blueprint_id } =
         decode("the parameters", &session.parameters.clone().into())?;
     checks::choice("resource_types", &resource_types, &[CLUSTERS])?;
-    let candidates = if node_id.is_empty() { session.parties() } else { session.named(&node_id)? };
-    let account = candidates.into_iter().find(|party| !node_id.is_empty() || is_a(party.types(), "Gcp"));
+    let candidates = if node_id.is_empty() { session.instances() } else { session.named(&node_id)? };
+    let account = candidates.into_iter().find(|instance| !node_id.is_empty() || is_a(instance.types(), "Gcp"));
     let account = account.ok_or_else(|| Failure::Fatal("the deployment has no Gcp node".into()))?;
     let clusters = discover(&Config::of(session, &account, None).await?, &account, &[]).await?;
     session.flush().await?;
@@ -97,7 +97,7 @@ pub async fn discover_and_deploy(session: &Session) -> Outcome<()> {
 }
 
 /// A registered blueprint, or a path from the working folder or from this blueprint's.
-fn blueprint(session: &Session, account: &Party, id: &str) -> Outcome<Option<PathBuf>> {
+fn blueprint(session: &Session, account: &NodeInstance, id: &str) -> engine::Result<Option<PathBuf>> {
     let beside = account.definition.revision.folder.as_ref().map(|folder| folder.join(id));
     let path = [Some(PathBuf::from(id)), beside].into_iter().flatten().find_map(|path| path.canonicalize().ok());
     Ok(session.deployments.registered(id)?.or(path))

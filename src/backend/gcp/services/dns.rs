@@ -7,7 +7,7 @@ use crate::backend::gcp::api::{Api, Link, Request, RequestId, Result, absent_if_
 use crate::backend::gcp::resource::{ANY, Kind, Naming, Protocol, Update, Wanted};
 use crate::backend::gcp::step::{Step, stored, targets};
 use crate::backend::gcp::values::{pruned, text, texts};
-use crate::engine::{Failure, Outcome};
+use crate::engine::{self, Failure};
 
 pub const ZONE: Kind = Kind {
     label: "DNS zone",
@@ -41,7 +41,7 @@ fn short_name(step: &Step) -> String {
     step.input("name").unwrap_or_else(|| step.this().node().to_string())
 }
 
-fn record(step: &Step) -> Outcome<Wanted> {
+fn record(step: &Step) -> engine::Result<Wanted> {
     let zone = targets(step.this(), "dns_record_contained_in_zone").into_iter().next();
     let names = zone.map(|zone| (stored(&zone, "name"), stored(&zone, "dnsName")));
     let Some((Value::String(zone), Value::String(domain))) = names else {

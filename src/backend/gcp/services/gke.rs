@@ -9,7 +9,7 @@ use crate::backend::gcp::resource::Shape::{AsIs, Text};
 use crate::backend::gcp::resource::{self, ANY, Edit, Existing, Kind, Naming, Precedence, Protocol, Update, Wanted};
 use crate::backend::gcp::step::{Step, store};
 use crate::backend::gcp::values::overlay;
-use crate::engine::{Level, Outcome};
+use crate::engine::{self, Level};
 use crate::workflow::{Call, operation};
 
 /// `projects/P/locations/L/clusters/C`
@@ -113,12 +113,12 @@ fn policy_addon(is_disabled: bool) -> Value {
     json!({"update": {"desiredAddonsConfig": {"networkPolicyConfig": {"disabled": is_disabled}}}})
 }
 
-fn clusters(step: &Step) -> Outcome<Link> {
+fn clusters(step: &Step) -> engine::Result<Link> {
     step.in_project(Api::Container, &["locations", &step.zone()?, "clusters"])
 }
 
 /// A network policy's `start` is not given `cluster_id`.
-fn cluster(step: &Step) -> Outcome<Link> {
+fn cluster(step: &Step) -> engine::Result<Link> {
     let known = [&step.properties["cluster_id"], &step.stored("cluster_id")].map(|id| id.as_str().map(String::from));
     let id = step.required("cluster_id").or_else(|missing| known.into_iter().flatten().next().ok_or(missing))?;
     Ok(clusters(step)?.join(&[&id]))

@@ -10,7 +10,7 @@ use crate::backend::gcp::resource::Shape::{Text, Texts};
 use crate::backend::gcp::resource::{ANY, Existing, Kind, Naming, Protocol, Rest, Update, Wanted, held};
 use crate::backend::gcp::step::Step;
 use crate::backend::gcp::values::{items, normalized, overlay, pruned, text};
-use crate::engine::{Failure, Outcome, decode};
+use crate::engine::{self, Failure, decode};
 use crate::state::Digest;
 
 /// Lower versions hide conditions, and writing one back would lose them.
@@ -154,7 +154,7 @@ fn grant_link(project: &Link, binding: &Binding, member: &str) -> Link {
     project.join(&["bindings", &condition, &format!("{member} as {}", binding.role)])
 }
 
-fn grants(step: &Step) -> Outcome<Vec<Wanted>> {
+fn grants(step: &Step) -> engine::Result<Vec<Wanted>> {
     let project = step.input("resource").map_or_else(|| step.config.project.clone(), Ok)?;
     let project = Link::new(Api::ResourceManager, &["projects", project.trim_start_matches("projects/")]);
     let policy: Policy = decode("`policy`", &step.mapping("policy")?)?;

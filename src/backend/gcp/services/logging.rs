@@ -7,7 +7,7 @@ use crate::backend::gcp::api::{Api, Link, Request, RequestId, Result};
 use crate::backend::gcp::resource::{ANY, Kind, Naming, Precedence, Protocol, Update, Wanted};
 use crate::backend::gcp::step::Step;
 use crate::backend::gcp::values::text;
-use crate::engine::{Failure, Outcome};
+use crate::engine::{self, Failure};
 
 const LOGGING: Kind = Kind {
     publish: |_, link, found| {
@@ -46,11 +46,11 @@ pub const METRIC: Kind = Kind {
 };
 
 /// `parent` is such as `projects/P` or `folders/F`.
-fn under_parent(step: &Step, collection: &str) -> Outcome<Link> {
+fn under_parent(step: &Step, collection: &str) -> engine::Result<Link> {
     Ok(Link::of_name(Api::Logging, &step.required("parent")?).join(&[collection]))
 }
 
-fn name_in(step: &Step, input: &str) -> Outcome<String> {
+fn name_in(step: &Step, input: &str) -> engine::Result<String> {
     step.mapping(input)?.get("name").map(text).ok_or_else(|| Failure::Fatal(format!("`{input}` needs a `name`")))
 }
 

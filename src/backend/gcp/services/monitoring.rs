@@ -10,7 +10,7 @@ use crate::backend::gcp::resource::Shape::{AsIs, Text};
 use crate::backend::gcp::resource::{ANY, Edit, Kind, Naming, Precedence, Protocol, Update, Wanted};
 use crate::backend::gcp::step::{Step, store, stored};
 use crate::backend::gcp::values::{overlay, text};
-use crate::engine::Outcome;
+use crate::engine;
 
 const NOTE: &str = "gcp monitoring";
 
@@ -46,7 +46,7 @@ pub const UPTIME_CHECK: Kind = Kind {
     ..NAMED_BY_GOOGLE
 };
 
-fn in_project(step: &Step, collection: &str) -> Outcome<Link> {
+fn in_project(step: &Step, collection: &str) -> engine::Result<Link> {
     let project = step.input("project_id").map_or_else(|| step.config.project.clone(), Ok)?;
     Ok(Link::new(Api::Monitoring, &["projects", &project, collection]))
 }
@@ -94,7 +94,7 @@ impl Protocol for Listed {
             return Ok(None);
         };
         let _turn = step.turn(&link.up(1)).await;
-        others.extend(step.context.parties().iter().map(|party| stored(party, "name")));
+        others.extend(step.context.instances().iter().map(|instance| stored(instance, "name")));
         let found =
             self.namesakes(step, link, &display_name).await?.into_iter().find(|one| !others.contains(&one["name"]));
         store(step.this(), &json!({"name": found.as_ref().map(|found| &found["name"])}))?;

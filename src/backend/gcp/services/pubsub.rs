@@ -11,7 +11,7 @@ use crate::backend::gcp::api::{Api, Error, Link, Pauses, Request, Result};
 use crate::backend::gcp::resource::{Edit, Kind, Naming, Rest, Update};
 use crate::backend::gcp::step::{Step, store};
 use crate::backend::gcp::values::{items, last_segment, overlay, pruned, text, texts, with_camel_case_keys};
-use crate::engine::Outcome;
+use crate::engine;
 
 pub const TOPIC: Kind = Kind {
     label: "topic",
@@ -56,7 +56,7 @@ pub const SUBSCRIPTION: Kind = Kind {
 };
 
 /// What the input `topic` or `subscription` names, by a short name or a whole path.
-fn named(step: &Step, input: &str) -> Outcome<Link> {
+fn named(step: &Step, input: &str) -> engine::Result<Link> {
     match step.required(input)? {
         path if path.starts_with("projects/") => Ok(Link::of_name(Api::PubSub, &path)),
         name => step.in_project(Api::PubSub, &[&format!("{input}s"), &name]),

@@ -15,7 +15,7 @@ use crate::backend::helm::flags::{self, Flags};
 use crate::backend::helm::program::{self, Command, Version};
 use crate::backend::helm::repository::Repository;
 use crate::backend::helm::values::Values;
-use crate::engine::{Failure, Level, Outcome};
+use crate::engine::{Failure, Level, Result};
 use crate::state::Digest;
 
 /// The flags that Helm 4 renamed.
@@ -39,7 +39,7 @@ pub struct Wanted {
 
 impl Wanted {
     /// Reads every local file, and pulls nothing.
-    pub async fn read(release: &Release, config: &Config) -> Outcome<Wanted> {
+    pub async fn read(release: &Release, config: &Config) -> Result<Wanted> {
         let chart = Chart::find(&release.helm, &config.chart, &config.flags).await?;
         let set_values = config.set_values.as_deref().unwrap_or_default();
         let values = Values::read(release.context(), &config.values_file, &config.flags, set_values).await?;
@@ -55,7 +55,7 @@ impl Wanted {
     }
 
     /// Whether the record's last install was of this. Under `--refresh`, a remote chart is pulled to find out.
-    pub async fn is_applied(&mut self, release: &Release, record: &Record) -> Outcome<bool> {
+    pub async fn is_applied(&mut self, release: &Release, record: &Record) -> Result<bool> {
         self.pin.clone_from(&record.pin);
         if release.context().settings().refresh && matches!(self.chart, Chart::Remote(_)) {
             self.pin = None;
@@ -64,7 +64,7 @@ impl Wanted {
         Ok(record.applied.as_ref() == Some(&self.digest) && self.pin == record.pin)
     }
 
-    pub async fn fetch(&mut self, release: &Release, index: Index) -> Outcome<PathBuf> {
+    pub async fn fetch(&mut self, release: &Release, index: Index) -> Result<PathBuf> {
         if let Some(path) = &self.path {
             return Ok(path.clone());
         }
@@ -85,7 +85,7 @@ impl Release {
         wanted: &mut Wanted,
         mut flags: Flags,
         before: Option<&Status>,
-    ) -> Outcome<Command<'_>> {
+    ) -> Result<Command<'_>> {
         let is_four = self.helm.version().await? >= Version(4, 0);
         for (old, new) in RENAMED {
             flags = if is_four { flags.renamed(old, new) } else { flags.renamed(new, old) };
@@ -107,7 +107,7 @@ impl Release {
     }
 
     /// The revision that an upgrade would make.
-    pub(super) async fn render(&self, wanted: &mut Wanted, before: &Status) -> Outcome<Status> {
+    pub(super) async fn render(&self, wanted: &mut Wanted, before: &Status) -> Result<Status> {
         // With the server's help, templates that look objects up render as they really would.
         let how = if self.helm.version().await? >= Version(3, 13) { "server" } else { "" };
         let flags = wanted.flags.clone().without(&[PATIENCE]).or("dry-run", how);
@@ -121,7 +121,7 @@ impl Release {
         record: &mut Record,
         before: Option<&Status>,
         drift: &Drift,
-    ) -> Outcome<()> {
+    ) -> Result<()> {
         let context = self.context();
         let mut flags = wanted.flags.clone().or("timeout", format!("{}s", self.helm.limit.as_secs()));
         // Helm 3 cannot wait for pods without waiting for addresses too.
@@ -163,7 +163,7 @@ impl Release {
     }
 
     /// The release's status, once it is free of any lock that an interrupted run left.
-    pub(super) async fn unlock(&self, record: &mut Record, status: Option<Status>) -> Outcome<Option<Status>> {
+    pub(super) async fn unlock(&self, record: &mut Record, status: Option<Status>) -> Result<Option<Status>> {
         let was_busy = std::mem::take(&mut record.is_busy);
         let Some(locked) = status.as_ref().filter(|status| status.phase.is_locked()) else { return Ok(status) };
         let is_to_remove = matches!(locked.phase, Phase::PendingInstall | Phase::Uninstalling);
@@ -188,7 +188,7 @@ impl Release {
     }
 
     /// To the last revision that worked. Even a rollback that fails frees the lock.
-    async fn roll_back(&self, record: &mut Record, status: &Status) -> Outcome<()> {
+    async fn roll_back(&self, record: &mut Record, status: &Status) -> Result<()> {
         #[derive(Deserialize)]
         struct Past {
             revision: u64,
@@ -213,7 +213,7 @@ impl Release {
         Ok(())
     }
 
-    pub(super) async fn remove(&self, record: &mut Record, status: &Status, flags: Flags) -> Outcome<()> {
+    pub(super) async fn remove(&self, record: &mut Record, status: &Status, flags: Flags) -> Result<()> {
         let mut flags = flags.or("timeout", format!("{}s", self.helm.limit.as_secs()));
         if self.helm.version().await? >= Version(3, 7) {
             flags = flags.or("wait", "");

@@ -7,13 +7,13 @@ use super::manifest::Object;
 use super::record::Record;
 use super::status::Phase;
 use super::{Config, Release};
-use crate::backend::shared::cluster::{Readiness, readiness};
-use crate::engine::{Context, Level, Outcome};
+use crate::client::kubernetes::{Readiness, readiness};
+use crate::engine::{Context, Level, Result};
 use crate::topology::Values;
 use crate::workflow::operation;
 
 /// Fails unless the release is deployed. Gives what is wrong with its objects, if anything is.
-pub async fn check_status(context: &Context) -> Outcome {
+pub async fn check_status(context: &Context) -> Result<Value> {
     let config = Config::of(context)?;
     let release = Release::installed(context, &config).await?;
     let is_installing = operation::is_run_by_install(context.operation());
@@ -34,7 +34,7 @@ pub async fn check_status(context: &Context) -> Outcome {
 }
 
 /// Names what differs, and gives no values, which may be secret.
-pub async fn check_drift(context: &Context) -> Outcome {
+pub async fn check_drift(context: &Context) -> Result<Value> {
     let config = Config::of(context)?;
     let release = Release::installed(context, &config).await?;
     let (record, status) = (Record::of(context.this()).unwrap_or_default(), release.status().await?);

@@ -7,8 +7,8 @@ use super::record::Place;
 use crate::backend::helm::flags::{self, Flags};
 use crate::backend::helm::values::SetValue;
 use crate::backend::helm::{Task, chart, properties, steps};
-use crate::backend::shared::cluster::{self, Cluster, Options};
-use crate::engine::{Context, Failure, Outcome};
+use crate::client::kubernetes::{self, Cluster, Options};
+use crate::engine::{Context, Failure, Result};
 use crate::workflow::operation;
 
 const CREDENTIALS: [&str; 3] = ["kubeconfig", "kube-token", "kube-apiserver"];
@@ -41,7 +41,7 @@ pub struct Config {
 
 impl Config {
     /// As it is installed: with the flags of the install step, whichever step is running.
-    pub fn of(context: &Context) -> Outcome<Config> {
+    pub fn of(context: &Context) -> Result<Config> {
         let Properties { use_external_resource, client_config, resource_config: own } = properties(context)?;
         let installs = |step: &Context| Task::of(step.task()) == Some(Task::InstallRelease);
         let step = Some(context.clone()).filter(installs);
@@ -70,7 +70,7 @@ impl Config {
         Place { name: self.name.clone(), namespace: namespace.into() }
     }
 
-    pub(super) async fn connect(&self, context: &Context) -> Outcome<Cluster> {
+    pub(super) async fn connect(&self, context: &Context) -> Result<Cluster> {
         self.flags.iter().try_for_each(|flag| check_flag(&flag.name))?;
         let mut client = self.client.clone();
         let authority = self.flags.given("kube-ca-file").map(|path| ("ssl_ca_cert", Value::from(path)));
@@ -81,11 +81,11 @@ impl Config {
         }
         let options =
             Options { overrides_kubeconfig: true, context: self.flags.given("kube-context").map(String::from) };
-        cluster::connect(context, client.as_ref(), &options).await
+        kubernetes::connect(context, client.as_ref(), &options).await
     }
 }
 
-fn check_flag(name: &str) -> Outcome<()> {
+fn check_flag(name: &str) -> Result<()> {
     let why = match name {
         _ if CREDENTIALS.contains(&name) => "the cluster comes from `client_config`",
         "dry-run" => "`ctl plan` shows what would change",
@@ -96,7 +96,7 @@ fn check_flag(name: &str) -> Outcome<()> {
 }
 
 /// Before a run, as far as the blueprint spells things out. A file outside the blueprint may be made on the way.
-pub fn check(context: &Context) -> Outcome<()> {
+pub fn check(context: &Context) -> Result<()> {
     let properties = Value::from(context.this().properties()?);
     let config = &properties["resource_config"];
     let lists = [config.get("flags"), context.inputs().get("flags")];

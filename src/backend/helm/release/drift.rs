@@ -10,8 +10,8 @@ use super::Release;
 use super::manifest::Object;
 use super::record::{Left, Record};
 use super::status::{Phase, Status};
-use crate::backend::shared::cluster::{self, Apply};
-use crate::engine::{FieldDiff, Outcome};
+use crate::client::kubernetes::{self, Apply};
+use crate::engine::{FieldDiff, Result};
 use crate::topology::Values;
 
 #[derive(Default)]
@@ -30,7 +30,7 @@ impl Release {
         Left { revision: status.revision, contents: status.contents(), objects }
     }
 
-    pub(super) async fn drift(&self, record: &Record, status: Option<&Status>) -> Outcome<Drift> {
+    pub(super) async fn drift(&self, record: &Record, status: Option<&Status>) -> Result<Drift> {
         let only = |path: &str, old: Option<Value>, new: Value| Drift {
             diffs: vec![FieldDiff { path: path.into(), old, new: Some(new) }],
             ..Drift::default()
@@ -47,7 +47,7 @@ impl Release {
             let label = self.label(&object.document);
             match (own_fields(&object), left.objects.get(&label)) {
                 (Some(now), Some(before)) if now != *before => {
-                    drift.diffs.extend(cluster::diffs(&label, &now, before));
+                    drift.diffs.extend(kubernetes::diffs(&label, &now, before));
                     drift.edited.insert(label);
                 }
                 (None, Some(_)) => {
@@ -60,9 +60,10 @@ impl Release {
     }
 
     /// Helm 3 compares a custom object only with its own last manifest, and so leaves an edit in place.
-    pub(super) async fn restore_custom_objects(&self, objects: &mut [Object], drift: &Drift) -> Outcome<()> {
+    pub(super) async fn restore_custom_objects(&self, objects: &mut [Object], drift: &Drift) -> Result<()> {
         for Object { document, address, live } in objects {
-            let Some(address) = address.as_ref().filter(|address| !cluster::is_built_in(&address.api_version)) else {
+            let Some(address) = address.as_ref().filter(|address| !kubernetes::is_built_in(&address.api_version))
+            else {
                 continue;
             };
             if drift.edited.contains(&self.label(document)) {
@@ -77,8 +78,8 @@ impl Release {
 
 /// The live values of the fields that the manifest sets.
 fn own_fields(object: &Object) -> Option<Value> {
-    let live = object.live.as_deref().filter(|live| !cluster::is_terminating(live))?;
-    let mut shape = cluster::content(&object.document.body);
+    let live = object.live.as_deref().filter(|live| !kubernetes::is_terminating(live))?;
+    let mut shape = kubernetes::content(&object.document.body);
     if let Some(Value::Object(mut texts)) = shape.shift_remove("stringData") {
         texts.extend(shape.get("data").and_then(Value::as_object).cloned().unwrap_or_default());
         shape.insert("data".into(), texts.into());

@@ -7,13 +7,13 @@ use super::status::{INSTALL_OUTPUT, Phase, RUNTIME_PROPERTIES, Status};
 use super::{Config, Release};
 use crate::backend::helm::chart::Index;
 use crate::backend::helm::flags::{self, Flags};
-use crate::engine::{Context, Failure, Level, Outcome};
+use crate::engine::{Context, Failure, Level, Result};
 
 /// Does nothing to a release that is as wanted, since each upgrade adds a revision.
-pub async fn install(context: &Context) -> Outcome<()> {
+pub async fn install(context: &Context) -> Result<()> {
     let config = Config::of(context)?;
     let cluster = config.connect(context).await?;
-    cluster.settle(context)?;
+    cluster.pin_identity(context)?;
     let place = config.place(&cluster);
     let release = Release::open(context, &config, cluster, place).await?;
     if config.is_external {
@@ -48,7 +48,7 @@ pub async fn install(context: &Context) -> Outcome<()> {
 }
 
 /// What it leaves stands until the blueprint changes, or the release drifts.
-pub async fn upgrade(context: &Context) -> Outcome<()> {
+pub async fn upgrade(context: &Context) -> Result<()> {
     let config = Config::of(context)?.overridden(context.inputs_as()?);
     let release = Release::installed(context, &config).await?;
     let recorded = Record::of(context.this());
@@ -60,7 +60,7 @@ pub async fn upgrade(context: &Context) -> Outcome<()> {
     let Some(status) = release.unlock(&mut record, status).await? else {
         return Err(Failure::Fatal(format!("{} is not installed; `ctl install` installs it", release.place)));
     };
-    release.cluster.settle(context)?;
+    release.cluster.pin_identity(context)?;
     let mut wanted = Wanted::read(&release, &config).await?;
     wanted.fetch(&release, Index::AsLastRead).await?;
     if wanted.flags.get("rollback-on-failure").is_none() {
@@ -74,7 +74,7 @@ pub async fn upgrade(context: &Context) -> Outcome<()> {
     release.hold(&record).await
 }
 
-pub async fn uninstall(context: &Context) -> Outcome<()> {
+pub async fn uninstall(context: &Context) -> Result<()> {
     if Record::of(context.this()).is_none() {
         return forget(context);
     }
@@ -83,7 +83,7 @@ pub async fn uninstall(context: &Context) -> Outcome<()> {
         return forget(context);
     }
     let release = Release::installed(context, &config).await?;
-    release.cluster.settle(context)?;
+    release.cluster.pin_identity(context)?;
     if let Some(mut record) = Record::of(context.this())
         && !context.leave_to_others(&release.identity()).await?
     {
@@ -97,7 +97,7 @@ pub async fn uninstall(context: &Context) -> Outcome<()> {
     forget(context)
 }
 
-fn forget(context: &Context) -> Outcome<()> {
+fn forget(context: &Context) -> Result<()> {
     let this = context.this();
     this.resources().keys().try_for_each(|identity| context.release(identity))?;
     this.update_runtime_properties(|stored| stored.retain(|name, _| !RUNTIME_PROPERTIES.contains(&name.as_str())))
@@ -109,7 +109,7 @@ fn moved(record: &Record) -> Failure {
 
 impl Release {
     /// Stores the runtime properties of a release that needs no change.
-    async fn observe(&self, status: &Status) -> Outcome<()> {
+    async fn observe(&self, status: &Status) -> Result<()> {
         if !self.context().this().record().runtime_properties.contains_key(INSTALL_OUTPUT) {
             self.store_output(status)?;
         }
@@ -117,23 +117,23 @@ impl Release {
     }
 
     /// The record of the instance that this one succeeds, as when its node is renamed.
-    pub(super) fn inherited(&self) -> Outcome<Option<Record>> {
+    pub(super) fn inherited(&self) -> Result<Option<Record>> {
         let (context, this) = (self.context(), self.context().this());
-        let holders = context.other_holders(&self.identity())?;
+        let holders = context.other_owners(&self.identity())?;
         let holders = holders.iter().filter(|holder| holder.deployment == *context.deployment_id());
-        let mut parties = holders.filter_map(|holder| this.other(&holder.instance));
-        Ok(parties
-            .find(|party| party.definition.revision_id != this.definition.revision_id)
+        let mut instances = holders.filter_map(|holder| this.other(&holder.instance));
+        Ok(instances
+            .find(|instance| instance.definition.revision_id != this.definition.revision_id)
             .as_ref()
             .and_then(Record::of))
     }
 
     /// Takes hold of a release that exists, unless that would overwrite someone else's.
-    async fn join(&self, wanted: &mut Wanted, status: &Status) -> Outcome<Record> {
+    async fn join(&self, wanted: &mut Wanted, status: &Status) -> Result<Record> {
         if let Some(record) = self.inherited()? {
             return Ok(record);
         }
-        let Some(holder) = self.context().other_holders(&self.identity())?.into_iter().next() else {
+        let Some(holder) = self.context().other_owners(&self.identity())?.into_iter().next() else {
             return Err(Failure::Fatal(format!(
                 "{} already exists, and no deployment here made it; uninstall it, choose another name, or set \
                  `use_external_resource: true`",

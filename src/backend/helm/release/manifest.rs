@@ -6,8 +6,9 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::Release;
-use crate::backend::shared::cluster::{Address, text};
-use crate::engine::{Failure, Outcome};
+use crate::client::kubernetes::Address;
+use crate::engine::{Failure, Result};
+use crate::sdk::json::text_at;
 
 pub struct Document {
     /// Such as `demo/templates/service.yaml`.
@@ -30,7 +31,7 @@ pub fn read(manifest: &str) -> Vec<Document> {
         let part = format!("{part}\n");
         for body in serde_yaml::Deserializer::from_str(&part).map_while(|one| Value::deserialize(one).ok()) {
             let bodies = match body["items"].as_array() {
-                Some(items) if text(&body, "/kind").ends_with("List") => items.clone(),
+                Some(items) if text_at(&body, "/kind").ends_with("List") => items.clone(),
                 _ => vec![body],
             };
             let bodies = bodies.into_iter().filter(|body| body["kind"].is_string());
@@ -47,13 +48,13 @@ pub fn is_kept(object: &Value) -> bool {
 
 impl Document {
     pub fn kind(&self) -> &str {
-        text(&self.body, "/kind")
+        text_at(&self.body, "/kind")
     }
 
     /// `Deployment/web`, with the namespace only if it is not the release's own.
     pub fn label(&self, own_namespace: &str) -> String {
-        let (kind, name) = (self.kind(), text(&self.body, "/metadata/name"));
-        match text(&self.body, "/metadata/namespace") {
+        let (kind, name) = (self.kind(), text_at(&self.body, "/metadata/name"));
+        match text_at(&self.body, "/metadata/namespace") {
             namespace if namespace.is_empty() || namespace == own_namespace => format!("{kind}/{name}"),
             namespace => format!("{kind}/{namespace}/{name}"),
         }
@@ -66,12 +67,12 @@ impl Release {
     }
 
     /// Leaves out the objects that the credential may not read.
-    pub(super) async fn objects(&self, documents: Vec<Document>) -> Outcome<Vec<Object>> {
+    pub(super) async fn objects(&self, documents: Vec<Document>) -> Result<Vec<Object>> {
         let found = futures::future::join_all(documents.into_iter().map(|document| self.object(document))).await;
         found.into_iter().filter(|object| !matches!(object, Err(Failure::Fatal(_)))).collect()
     }
 
-    async fn object(&self, document: Document) -> Outcome<Object> {
+    async fn object(&self, document: Document) -> Result<Object> {
         let address = self.cluster.locate(&document.body, &self.place.namespace).await?;
         let live = match &address {
             Some(address) if !address.name.is_empty() => self.cluster.get(address).await?,

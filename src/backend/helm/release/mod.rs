@@ -22,8 +22,8 @@ use self::record::Place;
 use super::flags::{self, Flags};
 use super::program::{Command, Program};
 use super::{binary, files};
-use crate::backend::shared::cluster::Cluster;
-use crate::engine::{Context, Outcome};
+use crate::client::kubernetes::Cluster;
+use crate::engine::{Context, Result};
 
 pub const TYPE: &str = crate::standard!("nodes.helm.Release");
 const KUBECONFIG: &str = "kubeconfig";
@@ -40,7 +40,7 @@ struct Release {
 }
 
 impl Release {
-    async fn open(context: &Context, config: &Config, cluster: Cluster, place: Place) -> Outcome<Release> {
+    async fn open(context: &Context, config: &Config, cluster: Cluster, place: Place) -> Result<Release> {
         let (helm, folder) = (binary::program(context).await?, files::temporary(context).await?);
         files::write(&folder.path().join(KUBECONFIG), cluster.kubeconfig().as_bytes(), files::PRIVATE)?;
         let flags = config.flags.only(&[flags::GLOBAL]).without(&[&["namespace"]]).or("namespace", &place.namespace);
@@ -48,7 +48,7 @@ impl Release {
     }
 
     /// The one on record, or else the one that the node names.
-    async fn installed(context: &Context, config: &Config) -> Outcome<Release> {
+    async fn installed(context: &Context, config: &Config) -> Result<Release> {
         let cluster = config.connect(context).await?;
         let place = record::Record::of(context.this()).map_or_else(|| config.place(&cluster), |record| record.place);
         Release::open(context, config, cluster, place).await

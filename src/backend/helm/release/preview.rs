@@ -8,11 +8,11 @@ use super::manifest::{Document, is_kept};
 use super::record::Record;
 use super::status::Status;
 use super::{Config, Release};
-use crate::backend::shared::cluster;
-use crate::engine::{Context, Failure, FieldDiff, Outcome, Preview};
+use crate::client::kubernetes;
+use crate::engine::{Context, Failure, FieldDiff, Preview, Result};
 use crate::workflow::converge::Change;
 
-pub async fn preview(context: &Context) -> Outcome<Preview> {
+pub async fn preview(context: &Context) -> Result<Preview> {
     let (config, this) = (Config::of(context)?, context.this());
     let record = Record::of(this);
     let cluster = match config.connect(context).await {
@@ -66,7 +66,7 @@ pub async fn preview(context: &Context) -> Outcome<Preview> {
 
 impl Release {
     /// For a release that was locked, and so could not be rendered, when the run asked for consent.
-    pub(super) async fn refuse_losses(&self, wanted: &mut Wanted, status: &Status) -> Outcome<()> {
+    pub(super) async fn refuse_losses(&self, wanted: &mut Wanted, status: &Status) -> Result<()> {
         let mut preview = Preview::default();
         self.compare(status, &self.render(wanted, status).await?, &mut preview);
         if preview.destroys.is_empty() { Ok(()) } else { Err(Failure::needs_consent(&preview.destroys)) }
@@ -79,12 +79,12 @@ impl Release {
         let mut old = by_label(old);
         for (label, new) in by_label(new) {
             match old.shift_remove(&label) {
-                Some(old) => preview.diffs.extend(cluster::diffs(&label, &old.body, &new.body)),
+                Some(old) => preview.diffs.extend(kubernetes::diffs(&label, &old.body, &new.body)),
                 None => preview.diffs.push(FieldDiff { path: label, old: None, new: Some("(new)".into()) }),
             }
         }
         for (label, gone) in old {
-            if cluster::holds_data(gone.kind()) && !is_kept(&gone.body) {
+            if kubernetes::holds_data(gone.kind()) && !is_kept(&gone.body) {
                 preview.destroys.push(format!("{label} of {}", self.place));
             }
             preview.diffs.push(FieldDiff { path: label, old: Some("(no longer in the chart)".into()), new: None });

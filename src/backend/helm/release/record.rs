@@ -6,8 +6,8 @@ use serde_json::json;
 use super::Release;
 use super::status::INSTALL_OUTPUT;
 use crate::backend::helm::chart::Pin;
-use crate::backend::shared::cluster::{Address, Cluster};
-use crate::engine::{Outcome, Party};
+use crate::client::kubernetes::{Address, Cluster};
+use crate::engine::{NodeInstance, Result};
 use crate::state::{Digest, Identity, Resource};
 use crate::topology::Values;
 
@@ -57,11 +57,11 @@ impl Record {
         Record { place, ..Record::default() }
     }
 
-    pub fn of(party: &Party) -> Option<Record> {
-        let instance = party.record();
+    pub fn of(instance: &NodeInstance) -> Option<Record> {
+        let instance = instance.record();
         let held = instance.resources.values().find_map(|resource| Record::deserialize(&resource.handle).ok());
         held.or_else(|| {
-            let output = instance.runtime_properties.get(INSTALL_OUTPUT).filter(|_| party.is_imported())?;
+            let output = instance.runtime_properties.get(INSTALL_OUTPUT).filter(|_| instance.is_imported())?;
             Place::deserialize(output).ok().map(Record::new)
         })
     }
@@ -73,12 +73,12 @@ impl Release {
     }
 
     /// Call it before helm changes the release.
-    pub(super) async fn hold_busy(&self, record: &Record) -> Outcome<()> {
+    pub(super) async fn hold_busy(&self, record: &Record) -> Result<()> {
         self.hold(&Record { is_busy: true, ..record.clone() }).await
     }
 
     /// An external release is never held, even while it is upgraded on request.
-    pub(super) async fn hold(&self, record: &Record) -> Outcome<()> {
+    pub(super) async fn hold(&self, record: &Record) -> Result<()> {
         if self.is_external {
             return Ok(());
         }
@@ -89,6 +89,6 @@ impl Release {
             within: self.cluster.within(Some(&self.place.namespace)),
             ..Resource::default()
         };
-        self.context().hold(&self.identity(), resource).await
+        self.context().claim(&self.identity(), resource).await
     }
 }

@@ -5,9 +5,9 @@ use serde_json::{Value, json};
 
 use super::Release;
 use super::manifest::{self, Document, Object};
-use crate::backend::shared::cluster::{Method, stored_form};
-use crate::backend::shared::encoding::escape;
-use crate::engine::{Failure, Outcome, decode};
+use crate::client::kubernetes::{Method, stored_form};
+use crate::engine::{Failure, Result, decode};
+use crate::sdk::encoding::escape;
 use crate::state::Digest;
 use crate::topology::Values;
 
@@ -43,7 +43,7 @@ pub struct Status {
 }
 
 impl Status {
-    pub fn read(mut printed: Value) -> Outcome<Status> {
+    pub fn read(mut printed: Value) -> Result<Status> {
         let phase = decode("the release's status", &printed["info"]["status"])?;
         let revision = decode("the release's revision", &printed["version"])?;
         for (section, bulky) in [("chart", &["templates", "files", "schema"][..]), ("info", &["resources"])] {
@@ -86,7 +86,7 @@ impl Status {
 
 impl Release {
     /// `None` if there is no such release.
-    pub(super) async fn status(&self) -> Outcome<Option<Status>> {
+    pub(super) async fn status(&self) -> Result<Option<Status>> {
         let ask = async || match self.command("status").json().await {
             Ok(printed) => Ok(Some(Status::read(printed)?).filter(|status| status.phase != Phase::Uninstalled)),
             Err(Failure::Fatal(why)) if why.ends_with("release: not found") => Ok(None),
@@ -103,7 +103,7 @@ impl Release {
         ask().await
     }
 
-    pub(super) async fn deployed(&self) -> Outcome<Status> {
+    pub(super) async fn deployed(&self) -> Result<Status> {
         match self.status().await? {
             Some(status) if status.phase == Phase::Deployed => Ok(status),
             Some(status) => Err(Failure::Fatal(format!("{} is {}, not deployed", self.place, status.word()))),
@@ -111,12 +111,12 @@ impl Release {
         }
     }
 
-    pub(super) fn store_output(&self, status: &Status) -> Outcome<()> {
+    pub(super) fn store_output(&self, status: &Status) -> Result<()> {
         self.context().this().set_runtime_property(INSTALL_OUTPUT, status.printed.clone())
     }
 
     /// Of several documents from one template, the last stands for it.
-    pub(super) fn store_status(&self, status: &Status, objects: &[Object]) -> Outcome<()> {
+    pub(super) fn store_status(&self, status: &Status, objects: &[Object]) -> Result<()> {
         let documents = status.documents();
         let key = |document: &Document| document.template.replace('/', "_").replace(".yaml", "").replace('-', "__");
         let mut live: Values = documents.iter().map(|document| (key(document), json!({}))).collect();

@@ -7,12 +7,12 @@ use super::Release;
 use super::manifest::is_kept;
 use super::record::Record;
 use super::status::Status;
-use crate::backend::shared::cluster::{self, Address, Method};
-use crate::engine::{Level, Outcome};
+use crate::client::kubernetes::{self, Address, Method};
+use crate::engine::{Level, Result};
 
 impl Release {
     /// Notes the objects of a revision that is about to be superseded.
-    pub(super) async fn track(&self, record: &mut Record, status: Option<&Status>) -> Outcome<()> {
+    pub(super) async fn track(&self, record: &mut Record, status: Option<&Status>) -> Result<()> {
         for document in status.map(Status::documents).unwrap_or_default() {
             let address = self.cluster.locate(&document.body, &self.place.namespace).await?;
             let address = address.filter(|address| !address.name.is_empty() && !record.addresses.contains(address));
@@ -22,7 +22,7 @@ impl Release {
     }
 
     /// Deletes what was noted, is not in the `current` revision, and is still the release's own.
-    pub(super) async fn prune(&self, record: &mut Record, current: Option<&Status>) -> Outcome<()> {
+    pub(super) async fn prune(&self, record: &mut Record, current: Option<&Status>) -> Result<()> {
         let mut kept = Record::default();
         self.track(&mut kept, current).await?;
         let current = kept.addresses;
@@ -33,16 +33,16 @@ impl Release {
         Ok(())
     }
 
-    async fn delete(&self, address: &Address) -> Outcome<()> {
+    async fn delete(&self, address: &Address) -> Result<()> {
         let Some(live) = self.cluster.get(address).await? else { return Ok(()) };
         let marks = &live["metadata"]["annotations"];
         let is_own = marks["meta.helm.sh/release-name"] == *self.place.name
             && marks["meta.helm.sh/release-namespace"] == *self.place.namespace;
-        if !is_own || is_kept(&live) || cluster::is_terminating(&live) {
+        if !is_own || is_kept(&live) || kubernetes::is_terminating(&live) {
             return Ok(());
         }
         self.context().log(Level::Info, format!("deleting {address}, which a failed upgrade left behind"));
-        let options = json!({"propagationPolicy": "Background", "preconditions": {"uid": cluster::uid(&live)}});
+        let options = json!({"propagationPolicy": "Background", "preconditions": {"uid": kubernetes::uid(&live)}});
         match self.cluster.send(Method::DELETE, &address.path(), Some(&options)).await {
             Err(error) if error.code() != Some(404) => Err(error.during("delete", address)),
             _ => Ok(()),

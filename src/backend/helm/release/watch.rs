@@ -9,8 +9,9 @@ use serde_json::Value;
 use super::Release;
 use super::manifest::Document;
 use super::status::Status;
-use crate::backend::shared::cluster::{self, Address, Readiness};
-use crate::engine::{Failure, Outcome, lock};
+use crate::client::kubernetes::{self, Address, Readiness};
+use crate::engine::{Failure, Result, lock};
+use crate::sdk::json::items_at;
 
 const TICK: Duration = Duration::from_millis(500);
 /// The kinds that `--wait` waits for.
@@ -41,11 +42,12 @@ fn awaited(status: &Status) -> (Vec<Document>, Vec<Document>) {
 }
 
 impl<'a> Watch<'a> {
-    pub async fn new(release: &'a Release, before: Option<&'a Status>) -> Outcome<Watch<'a>> {
+    pub async fn new(release: &'a Release, before: Option<&'a Status>) -> Result<Watch<'a>> {
         let (objects, hooks) = before.map(awaited).unwrap_or_default();
         let found = release.objects(objects.into_iter().chain(hooks).collect()).await?;
         let live = found.iter().filter_map(|object| object.live.as_deref());
-        let untouched = live.map(|live| (cluster::uid(live).into(), live["metadata"]["generation"].clone())).collect();
+        let untouched =
+            live.map(|live| (kubernetes::uid(live).into(), live["metadata"]["generation"].clone())).collect();
         Ok(Watch { release, before, untouched, reason: Mutex::default() })
     }
 
@@ -86,7 +88,7 @@ impl<'a> Watch<'a> {
     }
 
     /// The wait itself, for when helm cannot do it.
-    pub async fn until_ready(&self, status: &Status) -> Outcome<()> {
+    pub async fn until_ready(&self, status: &Status) -> Result<()> {
         let (context, mut objects) = (self.release.context(), awaited(status).0);
         // A claim may stay pending until a pod needs it, and that pod is waited for.
         objects.retain(|document| document.kind() != "PersistentVolumeClaim");
@@ -114,9 +116,8 @@ impl<'a> Watch<'a> {
             let found = self.release.objects(self.before.map(Status::documents).unwrap_or_default()).await;
             let stuck = found.unwrap_or_default().into_iter().find_map(|object| {
                 let (address, live) = object.address.zip(object.live)?;
-                let names: Vec<_> =
-                    cluster::items(&live, "/metadata/finalizers").iter().flat_map(Value::as_str).collect();
-                let is_held = cluster::is_terminating(&live) && !names.is_empty();
+                let names: Vec<_> = items_at(&live, "/metadata/finalizers").iter().flat_map(Value::as_str).collect();
+                let is_held = kubernetes::is_terminating(&live) && !names.is_empty();
                 is_held.then(|| format!("waiting for {address} to go: it has the finalizers {}", names.join(", ")))
             });
             if stuck.is_some() {
@@ -126,13 +127,13 @@ impl<'a> Watch<'a> {
     }
 
     /// Why the first object that is not ready is not.
-    async fn pending(&self, documents: &[Document], blames_untouched: bool) -> Outcome<Option<String>> {
+    async fn pending(&self, documents: &[Document], blames_untouched: bool) -> Result<Option<String>> {
         let Release { cluster, place, .. } = self.release;
         let mut reasons = Vec::new();
         for document in documents {
             let Ok(Some(address)) = cluster.locate(&document.body, &place.namespace).await else { continue };
             let Ok(Some(live)) = cluster.look(&address, 0).await else { continue };
-            let is_untouched = self.untouched.get(cluster::uid(&live)) == Some(&live["metadata"]["generation"]);
+            let is_untouched = self.untouched.get(kubernetes::uid(&live)) == Some(&live["metadata"]["generation"]);
             match cluster.health(&live).await {
                 Readiness::Failed(why) if blames_untouched || !is_untouched => {
                     return Err(Failure::Fatal(format!("{address}: {why}")));

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::blueprint::dotted;
-use crate::engine::{Failure, Outcome};
+use crate::engine::{Failure, Result};
 use crate::topology::{path, python};
 
 pub struct Answer {
@@ -49,7 +49,7 @@ impl Answer {
     }
 
     /// The first rule, each being `[KEY..., PATTERN]`, whose pattern matches or misses as `matches` says.
-    fn find(&self, body: &Value, rules: &[Value], matches: bool) -> Outcome<Option<String>> {
+    fn find(&self, body: &Value, rules: &[Value], matches: bool) -> Result<Option<String>> {
         let several: Option<Vec<&[Value]>> = rules.iter().map(|rule| rule.as_array().map(Vec::as_slice)).collect();
         for (pattern, steps) in several.unwrap_or_else(|| vec![rules]).into_iter().filter_map(<[Value]>::split_last) {
             let found = path::require(body, steps).map_err(|lack| self.retry(format!("the answer {lack}")))?;
@@ -65,7 +65,7 @@ impl Answer {
 }
 
 impl Rules {
-    pub fn apply(&self, answer: &Answer, kept: &mut Value) -> Outcome<()> {
+    pub fn apply(&self, answer: &Answer, kept: &mut Value) -> Result<()> {
         let code = answer.status.as_u16();
         if code >= 400 && !self.successful_codes.contains(&code) {
             let why = format!("{} {:.300}", answer.status, answer.body.trim());

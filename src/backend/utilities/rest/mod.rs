@@ -10,8 +10,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::mapping;
-use crate::backend::shared::template;
-use crate::engine::{Context, Failure, Level, Outcome, decode};
+use crate::engine::{Context, Failure, Level, Result, decode};
+use crate::sdk::template;
 use crate::topology::python::is_truthy;
 use crate::topology::{Values, path};
 use crate::workflow::operation::{DELETE, START, STOP};
@@ -44,13 +44,13 @@ fn without_nulls(values: impl IntoIterator<Item = (String, Value)>) -> Value {
     values.into_iter().filter(|(_, value)| !value.is_null()).collect()
 }
 
-pub fn check(context: &Context) -> Outcome<()> {
+pub fn check(context: &Context) -> Result<()> {
     let templates = templates(context);
     let files = templates.iter().filter_map(|template| template["template_file"].as_str());
     files.filter(|file| !file.is_empty()).try_for_each(|file| context.require_file(file))
 }
 
-pub async fn execute(context: &Context) -> Outcome<()> {
+pub async fn execute(context: &Context) -> Result<()> {
     let (this, operation) = (context.this(), context.operation());
     let mut finished = mapping(&this.runtime_properties(), FINISHED);
     // An install has its own record of what is done, and repeats only what must be.
@@ -89,7 +89,7 @@ fn paced(context: &Context, failure: Failure) -> Failure {
 }
 
 impl Template {
-    async fn run(&self, context: &Context) -> Outcome<()> {
+    async fn run(&self, context: &Context) -> Result<()> {
         let name = &self.template_file;
         let mut connection = context.target().unwrap_or(context.this()).properties()?;
         let mut text = context.text_file(name).await?;
@@ -128,9 +128,9 @@ impl Template {
         }
     }
 
-    fn variables(&self, context: &Context, properties: &Values) -> Outcome<Values> {
-        let parties = context.target().into_iter().chain([context.this()]);
-        let stored: Values = parties.flat_map(|party| party.runtime_properties()).collect();
+    fn variables(&self, context: &Context, properties: &Values) -> Result<Values> {
+        let instances = context.target().into_iter().chain([context.this()]);
+        let stored: Values = instances.flat_map(|instance| instance.runtime_properties()).collect();
         let mut variables = mapping(properties, "params");
         variables.extend(stored.clone().into_iter().chain(self.params.clone()));
         for (name, steps) in &self.params_attributes {
@@ -142,7 +142,7 @@ impl Template {
 }
 
 /// Renders each text by itself, so that no value can change the shape of the call.
-fn render(value: &Value, fill: &dyn Fn(&str) -> Outcome<String>) -> Outcome {
+fn render(value: &Value, fill: &dyn Fn(&str) -> Result<String>) -> Result<Value> {
     match value {
         Value::Array(items) => items.iter().map(|item| render(item, fill)).collect(),
         Value::Object(entries) => entries.iter().map(|(key, item)| Ok((fill(key)?, render(item, fill)?))).collect(),

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::answer::Answer;
-use crate::engine::{Context, Failure, Level, Outcome, Remote, explain};
+use crate::engine::{Context, Failure, Level, Remote, Result, explain};
 use crate::state::Digest;
 use crate::topology::{Values, python};
 
@@ -59,13 +59,13 @@ fn pairs(values: &Values) -> Vec<(&str, String)> {
 }
 
 /// PEM text, or the file that holds it.
-async fn pem(context: &Context, given: &str) -> Outcome<Arc<[u8]>> {
+async fn pem(context: &Context, given: &str) -> Result<Arc<[u8]>> {
     if given.contains("-----BEGIN") { Ok(given.as_bytes().into()) } else { context.credential_file(given).await }
 }
 
 impl Request {
     /// Tries each host until one can be reached.
-    pub async fn send(&self, context: &Context) -> Outcome<Answer> {
+    pub async fn send(&self, context: &Context) -> Result<Answer> {
         let (client, body) = (self.client(context).await?, self.body(context).await?);
         let method = self.method.as_deref().unwrap_or("GET").to_uppercase();
         let method: reqwest::Method =
@@ -96,7 +96,7 @@ impl Request {
         Err(failure)
     }
 
-    fn url(&self, host: &str) -> Outcome<url::Url> {
+    fn url(&self, host: &str) -> Result<url::Url> {
         let scheme = if self.ssl { "https" } else { "http" };
         let port = if self.port.is_null() || self.port == -1 {
             String::new()
@@ -134,7 +134,7 @@ impl Request {
         }
     }
 
-    async fn body(&self, context: &Context) -> Outcome<Body> {
+    async fn body(&self, context: &Context) -> Result<Body> {
         if !self.files.is_empty() || !self.files_raw.is_empty() {
             return self.multipart(context).await;
         }
@@ -153,7 +153,7 @@ impl Request {
         })
     }
 
-    async fn multipart(&self, context: &Context) -> Outcome<Body> {
+    async fn multipart(&self, context: &Context) -> Result<Body> {
         let boundary = Digest::random().to_string();
         let mut body = Vec::new();
         let mut add = |name: &str, file: Option<&str>, kind: Option<&str>, content: &[u8]| {
@@ -181,7 +181,7 @@ impl Request {
         Ok(Body::Typed(body, format!("multipart/form-data; boundary={boundary}")))
     }
 
-    async fn client(&self, context: &Context) -> Outcome<reqwest::Client> {
+    async fn client(&self, context: &Context) -> Result<reqwest::Client> {
         let unusable = |what: &'static str| {
             move |error: reqwest::Error| Failure::Fatal(format!("cannot use {what}: {}", explain(&error)))
         };
@@ -206,7 +206,7 @@ impl Request {
     }
 }
 
-async fn receive(request: reqwest::RequestBuilder, call: &str) -> reqwest::Result<Outcome<Answer>> {
+async fn receive(request: reqwest::RequestBuilder, call: &str) -> reqwest::Result<Result<Answer>> {
     let mut response = request.send().await?;
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await? {

@@ -1,0 +1,139 @@
+//! Reads Google credentials in the forms that blueprints write, and finds the user's own.
+
+use std::path::PathBuf;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::web_url;
+use crate::engine::{Failure, Level, Result, Session, decode};
+use crate::sdk::environment::{expand_home, variable};
+
+const WHAT: &str = "the Google credentials";
+const TOKEN_URI: &str = "https://oauth2.googleapis.com/token";
+/// Longer text is more likely a damaged key than a path, and is never shown.
+const LONGEST_PATH: usize = 255;
+
+#[derive(Clone, Deserialize)]
+pub struct Credentials {
+    pub project_id: Option<String>,
+    /// The project that pays for a user's calls.
+    pub quota_project_id: Option<String>,
+    #[serde(skip)]
+    pub(super) grant: Grant,
+}
+
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub(super) enum Grant {
+    ServiceAccount(ServiceAccount),
+    User(User),
+    /// The machine's own account, from the host in `GCE_METADATA_HOST`.
+    #[default]
+    Metadata,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash, Deserialize)]
+pub(super) struct ServiceAccount {
+    pub client_email: String,
+    pub private_key: String,
+    #[serde(default = "token_uri")]
+    pub token_uri: String,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash, Deserialize)]
+pub(super) struct User {
+    pub client_id: String,
+    pub client_secret: String,
+    pub refresh_token: String,
+    #[serde(default = "token_uri")]
+    pub token_uri: String,
+}
+
+fn token_uri() -> String {
+    TOKEN_URI.into()
+}
+
+impl Credentials {
+    /// `given` is a key as a mapping, as JSON text or as the path of a file, perhaps inside `{value: …}`.
+    /// Null, and nothing else, stands for the application-default credentials.
+    pub async fn read(session: &Session, given: &Value) -> Result<Credentials> {
+        if given.is_null() {
+            return Credentials::application_default(session);
+        }
+        match given.get("value").unwrap_or(given) {
+            Value::String(text) => match text.trim_start_matches('\u{feff}').trim() {
+                "" => Err(Failure::Fatal(format!("{WHAT} are empty"))),
+                json if json.starts_with('{') => Credentials::of_json(session, json),
+                path if path.len() <= LONGEST_PATH && !path.contains(['\n', '"']) => {
+                    let path = expand_home(path).display().to_string();
+                    let neither = |why| Failure::Fatal(format!("{WHAT} are neither a key in JSON nor a file: {why}"));
+                    Credentials::of_file(session, &session.read_file(&path).await.map_err(neither)?)
+                }
+                _ => Err(Failure::Fatal(format!("{WHAT} are neither a key in JSON nor the path of one"))),
+            },
+            key => Credentials::of_key(session, key),
+        }
+    }
+
+    fn of_file(session: &Session, bytes: &[u8]) -> Result<Credentials> {
+        let text = crate::yaml::decode(bytes).ok_or_else(|| Failure::Fatal(format!("{WHAT} are not text")))?;
+        Credentials::of_json(session, &text)
+    }
+
+    fn of_json(session: &Session, text: &str) -> Result<Credentials> {
+        let key = serde_json::from_str(text).map_err(|why| Failure::Fatal(format!("{WHAT} are not JSON: {why}")))?;
+        Credentials::of_key(session, &key)
+    }
+
+    fn of_key(session: &Session, key: &Value) -> Result<Credentials> {
+        session.mask().learn_named(key);
+        if !key.is_object() {
+            return Err(Failure::Fatal(format!("{WHAT} must be a mapping, JSON text or a path")));
+        }
+        let grant = match key["type"].as_str() {
+            None | Some("authorized_user") if key.get("refresh_token").is_some() => {
+                let user: User = decode(WHAT, key)?;
+                web_url("`token_uri`", &user.token_uri)?;
+                Grant::User(user)
+            }
+            None | Some("service_account") => {
+                let mut account: ServiceAccount = decode(WHAT, key)?;
+                web_url("`token_uri`", &account.token_uri)?;
+                account.private_key = account.private_key.replace("\\n", "\n");
+                session.mask().learn(&account.private_key);
+                Grant::ServiceAccount(account)
+            }
+            Some(other) => {
+                return Err(Failure::Fatal(format!(
+                    "{WHAT} are of type `{other}`; ctl needs a service account's key or a user's `refresh_token`"
+                )));
+            }
+        };
+        Ok(Credentials { grant, ..decode(WHAT, key)? })
+    }
+
+    fn application_default(session: &Session) -> Result<Credentials> {
+        let using = |source: &str| {
+            session.say_once(Level::Info, format!("using the application-default Google credentials of {source}"));
+        };
+        let gcloud = variable("CLOUDSDK_CONFIG").map(PathBuf::from);
+        let gcloud = gcloud.or_else(|| Some(std::env::home_dir()?.join(".config/gcloud")));
+        let gcloud = gcloud.map(|folder| folder.join("application_default_credentials.json"));
+        let named = variable("GOOGLE_APPLICATION_CREDENTIALS").map(PathBuf::from);
+        if let Some(path) = named.or(gcloud.filter(|path| path.exists())) {
+            let unreadable = |why| Failure::Fatal(format!("cannot read {WHAT} in {}: {why}", path.display()));
+            let credentials = Credentials::of_file(session, &std::fs::read(&path).map_err(unreadable)?)?;
+            using(&path.display().to_string());
+            return Ok(credentials);
+        }
+        let host = variable("GCE_METADATA_HOST").ok_or_else(|| {
+            Failure::Fatal(
+                "there are no Google credentials: give `auth` in `client_config`, set GOOGLE_APPLICATION_CREDENTIALS, \
+                 run `gcloud auth application-default login`, or on Google Cloud set GCE_METADATA_HOST"
+                    .into(),
+            )
+        })?;
+        using(&format!("the metadata server {host}"));
+        Ok(Credentials { project_id: None, quota_project_id: None, grant: Grant::Metadata })
+    }
+}

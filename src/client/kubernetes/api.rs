@@ -1,0 +1,234 @@
+//! Requests to an API server, and what each way of failing means.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use http::{Method, Request, StatusCode, header};
+use kube::client::AuthError;
+use kube::core::Status;
+use kube::core::response::StatusCause;
+use serde_json::Value;
+
+use super::{Address, Cluster};
+use crate::engine::{Failure, Result, explain};
+use crate::sdk::encoding::{escape, json_for_yaml};
+
+const AGENT: &str = concat!("ctl/", env!("CARGO_PKG_VERSION"));
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// Longer than an admission webhook may take.
+const REPLY_TIMEOUT: Duration = Duration::from_secs(35);
+const LONGEST_RETRY_AFTER: u64 = 10;
+
+/// A failed request: what the server said, if it said anything, and how the operation fails by it.
+#[derive(Debug)]
+pub struct ApiError {
+    status: Option<Box<Status>>,
+    failure: Failure,
+}
+
+impl ApiError {
+    pub fn code(&self) -> Option<u16> {
+        self.status.as_ref().map(|status| status.code)
+    }
+
+    pub fn message(&self) -> &str {
+        self.status.as_ref().map_or("", |status| &status.message)
+    }
+
+    pub fn causes(&self) -> &[StatusCause] {
+        self.status.as_ref().and_then(|status| status.details.as_ref()).map_or(&[], |details| &details.causes)
+    }
+
+    /// The resource, in the plural, of which a named object was not found. A path that is not served gives none.
+    pub fn missing(&self) -> Option<&str> {
+        let details = self.status.as_ref().filter(|status| status.code == 404)?.details.as_ref()?;
+        (!details.name.is_empty()).then_some(details.kind.as_str())
+    }
+
+    /// Whether the server is known not to have carried the request out.
+    pub fn is_refusal(&self) -> bool {
+        self.status.is_some() && matches!(self.failure, Failure::Fatal(_))
+    }
+
+    /// Says what was being done, as in `cannot apply Service shop/web`.
+    pub fn during(self, verb: &str, what: &dyn std::fmt::Display) -> Failure {
+        match self.failure {
+            Failure::Transient(why) => Failure::Transient(format!("cannot {verb} {what}: {why}")),
+            other => Failure::Fatal(format!("cannot {verb} {what}: {other}")),
+        }
+    }
+}
+
+impl From<ApiError> for Failure {
+    fn from(error: ApiError) -> Failure {
+        error.failure
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct Api {
+    pub client: kube::Client,
+    pub server: String,
+    /// Whether a rejected credential is worth making again.
+    pub may_renew: bool,
+    was_rejected: Arc<AtomicBool>,
+}
+
+impl Api {
+    pub async fn new(kubeconfig: Value, server: String) -> Result<Api> {
+        let unusable = |why| Failure::Fatal(format!("cannot use the client configuration for {server}: {why}"));
+        // An exec plugin runs, and blocks, while the client is built.
+        let built = tokio::task::spawn_blocking(move || {
+            let kubeconfig: kube::config::Kubeconfig = serde_path_to_error::deserialize(kubeconfig)
+                .map_err(|error| format!("`{}` of the kubeconfig has the wrong type", error.path()))?;
+            let mut config = kube::Config::try_from(kubeconfig).map_err(|error| explain(&error))?;
+            (config.default_retry, config.connect_timeout) = (false, Some(CONNECT_TIMEOUT));
+            config.headers.push((header::USER_AGENT, http::HeaderValue::from_static(AGENT)));
+            kube::Client::try_from(config).map_err(|error| describe(&error))
+        });
+        let client = built.await.unwrap_or_else(|error| Err(error.to_string())).map_err(unusable)?;
+        Ok(Api { client, server, may_renew: false, was_rejected: Arc::default() })
+    }
+
+    pub fn was_rejected(&self) -> bool {
+        self.was_rejected.load(Ordering::Relaxed)
+    }
+
+    pub async fn get(&self, path: &str) -> Result<Value, ApiError> {
+        Ok(self.send(Method::GET, path, None).await?.1)
+    }
+
+    async fn send(&self, method: Method, path: &str, body: Option<&Value>) -> Result<(StatusCode, Value), ApiError> {
+        let (code, bytes) = self.exchange(method, path, body).await?;
+        let mut answer: Value = serde_json::from_slice(&bytes).ok().filter(Value::is_object).ok_or_else(|| {
+            let failure = Failure::Fatal(format!("{} does not answer as a Kubernetes API server does", self.server));
+            ApiError { status: None, failure }
+        })?;
+        drop_managed_fields(&mut answer);
+        Ok((code, answer))
+    }
+
+    pub async fn exchange(
+        &self,
+        method: Method,
+        path: &str,
+        body: Option<&Value>,
+    ) -> Result<(StatusCode, Vec<u8>), ApiError> {
+        let media = if method == Method::PATCH { "application/apply-patch+yaml" } else { "application/json" };
+        let request = Request::builder().method(method).uri(path).header(header::CONTENT_TYPE, media);
+        // An apply is read as YAML.
+        let request = request.body(body.map(json_for_yaml).unwrap_or_default().into_bytes().into());
+        let exchange = async {
+            let (head, body) = self.client.send(request.map_err(kube::Error::HttpError)?).await?.into_parts();
+            Ok::<_, kube::Error>((head, body.collect_bytes().await?))
+        };
+        let (head, bytes) = match tokio::time::timeout(REPLY_TIMEOUT, exchange).await {
+            Ok(answered) => answered.map_err(|error| self.unanswered(&describe(&error)))?,
+            Err(_) => return Err(self.unanswered(&format!("no answer within {}s", REPLY_TIMEOUT.as_secs()))),
+        };
+        if head.status.is_success() {
+            return Ok((head.status, bytes.into()));
+        }
+        if let Some(seconds) = head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok())
+        {
+            tokio::time::sleep(Duration::from_secs(LONGEST_RETRY_AFTER.min(seconds))).await;
+        }
+        let plain = || Status::failure(&format!("{:.200}", String::from_utf8_lossy(&bytes).trim()), "");
+        Err(self.refused(head.status, serde_json::from_slice(&bytes).unwrap_or_else(|_| plain())))
+    }
+
+    fn unanswered(&self, why: &str) -> ApiError {
+        let server = &self.server;
+        let failure = if ["certificate", "Certificate", "UnknownCA"].iter().any(|sign| why.contains(sign)) {
+            Failure::Fatal(format!(
+                "cannot set up TLS with {server}: {why}; the server's certificate must come from the authority in the \
+                 client configuration, be X.509 v3, and list the host among its alternative names"
+            ))
+        } else if why.contains("exec plugin") || why.contains("corrupt message") {
+            Failure::Fatal(format!("cannot connect to {server}: {why}"))
+        } else {
+            Failure::Transient(format!("cannot reach the cluster at {server}: {why}"))
+        };
+        ApiError { status: None, failure }
+    }
+
+    fn refused(&self, code: StatusCode, status: Status) -> ApiError {
+        let (server, said) = (&self.server, &status.message);
+        // Server-side apply reports a field that the schema lacks as an error of its own.
+        let is_malformed = ["typed patch", "decoding patch"].iter().any(|sign| said.contains(sign));
+        let failure = match code.as_u16() {
+            401 => {
+                self.was_rejected.store(true, Ordering::Relaxed);
+                let message = format!("{server} rejected the credential ({code}): it is wrong or has expired");
+                if self.may_renew { Failure::Transient(message) } else { Failure::Fatal(message) }
+            }
+            429 => Failure::Transient(format!("{server} is limiting requests ({code}): {said}")),
+            408 | 500.. if !is_malformed => Failure::Transient(format!("{server} failed ({code}): {said}")),
+            _ => Failure::Fatal(format!("{said} ({code})")),
+        };
+        ApiError { status: Some(status.with_code(code.as_u16()).boxed()), failure }
+    }
+}
+
+/// They are bulky, and nothing here reads them.
+pub(super) fn drop_managed_fields(object: &mut Value) {
+    if let Some(Value::Object(metadata)) = object.get_mut("metadata") {
+        metadata.shift_remove("managedFields");
+    }
+}
+
+fn describe(error: &kube::Error) -> String {
+    let mut chain = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
+    match chain.clone().find_map(|error| error.downcast_ref()) {
+        // What it wrote to stdout may be a credential.
+        Some(AuthError::AuthExecRun { cmd, out }) => {
+            format!("the exec plugin `{cmd}` failed ({}) {}", out.status, String::from_utf8_lossy(&out.stderr).trim())
+        }
+        Some(AuthError::AuthExecStart(why)) => format!("the kubeconfig's exec plugin cannot be started: {why}"),
+        Some(AuthError::AuthExecParse(_)) => "the kubeconfig's exec plugin printed no credential".into(),
+        _ => chain.nth(1).map_or_else(|| error.to_string(), explain),
+    }
+}
+
+/// How a server-side apply is made.
+#[derive(Clone, Copy)]
+pub struct Apply<'a> {
+    pub manager: &'a str,
+    /// Takes fields from other managers, where otherwise that is a conflict.
+    pub force: bool,
+    pub dry_run: bool,
+}
+
+pub struct Applied {
+    pub object: Arc<Value>,
+    pub is_new: bool,
+}
+
+impl Cluster {
+    pub async fn send(&self, method: Method, path: &str, body: Option<&Value>) -> Result<Value, ApiError> {
+        Ok(self.api().send(method, path, body).await?.1)
+    }
+
+    pub async fn get(&self, address: &Address) -> Result<Option<Arc<Value>>> {
+        match self.api().get(&address.path()).await {
+            Ok(object) => Ok(Some(object.into())),
+            Err(error) if error.code() == Some(404) => Ok(None),
+            Err(error) => Err(error.during("read", address)),
+        }
+    }
+
+    pub async fn apply(&self, address: &Address, manifest: &Value, how: Apply<'_>) -> Result<Applied, ApiError> {
+        let (force, dry_run) =
+            (if how.force { "&force=true" } else { "" }, if how.dry_run { "&dryRun=All" } else { "" });
+        let path = format!("{}?fieldManager={}{force}{dry_run}", address.path(), escape(how.manager));
+        let (code, object) = self.api().send(Method::PATCH, &path, Some(manifest)).await?;
+        Ok(Applied { object: object.into(), is_new: code == StatusCode::CREATED })
+    }
+
+    /// What the object would be if `manager` applied this manifest by force.
+    pub async fn dry_run(&self, address: &Address, manifest: &Value, manager: &str) -> Result<Value> {
+        let applied = self.apply(address, manifest, Apply { manager, force: true, dry_run: true }).await;
+        Ok(Arc::unwrap_or_clone(applied.map_err(|error| error.during("apply", address))?.object))
+    }
+}

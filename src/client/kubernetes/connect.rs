@@ -1,0 +1,250 @@
+//! One connection for each credential in a run, and the check that it leads to the cluster on record.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::access::{Access, normalized};
+use super::api::Api;
+use super::discovery::Catalog;
+use super::settings::{Kubeconfig, Options, Settings};
+use super::watch_cache::Mirrors;
+use crate::engine::{Context, Failure, Level, NodeInstance, Result, lock};
+use crate::state::Identity;
+
+/// The key of an instance's `Mark` among its notes.
+const NOTE: &str = "cluster";
+/// The shortest-lived tokens that are minted, those of EKS, last 15 minutes.
+const LIFETIME: Duration = Duration::from_secs(8 * 60);
+/// A credential that is rejected this soon after it was renewed is not renewed again.
+const RENEWAL_PAUSE: Duration = Duration::from_secs(60);
+/// How long a server that has never answered may refuse connections or have no address, unless a time-out is given.
+const REFUSAL_PATIENCE: Duration = Duration::from_secs(20);
+const NOBODY_THERE: [&str; 2] = ["Connection refused", "dns error"];
+
+/// What tells one cluster from another.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+struct Mark {
+    /// Part of every identity in the cluster: the uid or the server, as first seen.
+    id: String,
+    server: String,
+    /// That of the namespace `kube-system`, if the credential may read it. It outlasts a change of address.
+    uid: Option<String>,
+    /// It was reached through the user's own kubeconfig.
+    is_own: bool,
+}
+
+impl Mark {
+    /// The cluster in which an instance holds something.
+    fn of(instance: &NodeInstance) -> Option<Mark> {
+        let mark = Mark::deserialize(instance.note(NOTE)?).ok()?;
+        let identity = mark.identity();
+        instance.record().resources.values().any(|resource| resource.within.contains(&identity)).then_some(mark)
+    }
+
+    fn identity(&self) -> Identity {
+        format!("kubernetes:{}", self.id).into()
+    }
+
+    fn is_same(&self, other: &Mark) -> bool {
+        self.uid.as_ref().zip(other.uid.as_ref()).map_or(self.server == other.server, |(one, other)| one == other)
+    }
+}
+
+/// The name by which what lives in a cluster refers to the resource that the cluster is.
+pub fn server_identity(server: &str) -> Identity {
+    format!("kubernetes:{}", normalized(server)).into()
+}
+
+/// Whether `Cluster::settle` was ever called for the instance.
+pub fn is_pinned(instance: &NodeInstance) -> bool {
+    instance.note(NOTE).is_some()
+}
+
+pub(super) struct Connection {
+    api: Api,
+    access: Access,
+    mark: Mark,
+    made: Instant,
+    pub catalog: Catalog,
+    /// The version in which a search found each kind.
+    pub preferred: Mutex<HashMap<String, String>>,
+    pub mirrors: Mirrors,
+    /// When each object, by uid, was first seen waiting, or with `true` failing.
+    pub troubled: Mutex<HashMap<(String, bool), Instant>>,
+}
+
+#[derive(Default)]
+struct Pool {
+    slots: Mutex<HashMap<String, Arc<tokio::sync::Mutex<Slot>>>>,
+    /// Where this deployment's nodes went that use the user's own kubeconfig.
+    own_cluster: OnceLock<Option<Mark>>,
+}
+
+#[derive(Default)]
+struct Slot {
+    connection: Option<Arc<Connection>>,
+    failure: Option<(Instant, Failure)>,
+    first_tried: Option<Instant>,
+}
+
+/// A cluster, as one instance may use it.
+#[derive(Clone)]
+pub struct Cluster {
+    pub(super) connection: Arc<Connection>,
+    mark: Mark,
+    /// Another cluster, in which the instance still holds something.
+    left: Option<Mark>,
+}
+
+/// `client_config` is the node's own, which a relationship may override.
+pub async fn connect(context: &Context, client_config: Option<&Value>, options: &Options) -> Result<Cluster> {
+    let settings = Settings::of(context, client_config, options).await?;
+    let pool = context.cache::<Pool>();
+    // A cluster that this run has replaced may be at the old one's address.
+    let key = json!([settings, context.may_move()]).to_string();
+    let slot = lock(&pool.slots).entry(key).or_default().clone();
+    let asked = Instant::now();
+    let connection = slot.lock().await.connection(context, &settings, asked).await?;
+
+    let mut mark = connection.mark.clone();
+    let recorded = Mark::of(context.this());
+    let of_others = || {
+        let staying = |instance: &NodeInstance| !instance.record().may_move && context.settings().replace.is_empty();
+        context
+            .instances()
+            .into_iter()
+            .filter(staying)
+            .filter_map(|instance| Mark::of(&instance))
+            .find(|mark| mark.is_own)
+    };
+    let expected = recorded.as_ref().or_else(|| mark.is_own.then(|| pool.own_cluster.get_or_init(of_others))?.as_ref());
+    match expected {
+        Some(old) if old.is_same(&mark) => (mark.id, mark.uid) = (old.id.clone(), mark.uid.or(old.uid.clone())),
+        Some(old) if !context.may_move() => return Err(another_cluster(context, old, &mark)),
+        _ => {}
+    }
+    Ok(Cluster { connection, left: recorded.filter(|old| !old.is_same(&mark)), mark })
+}
+
+fn another_cluster(context: &Context, old: &Mark, new: &Mark) -> Failure {
+    let now = match old.server == new.server {
+        true => "a different cluster is at that address now".into(),
+        false => format!("the configuration now leads to a different cluster, at {}", new.server),
+    };
+    Failure::Fatal(format!(
+        "it was installed in the cluster at {}, but {now}; switch back, move it with `ctl install --replace {}`, \
+         or drop the record with `ctl uninstall --forget`",
+        old.server,
+        context.this().node()
+    ))
+}
+
+impl Slot {
+    async fn connection(&mut self, context: &Context, settings: &Settings, asked: Instant) -> Result<Arc<Connection>> {
+        let is_usable = |old: &&Arc<Connection>| !old.api.was_rejected() && old.made.elapsed() < LIFETIME;
+        if let Some(connection) = self.connection.as_ref().filter(is_usable) {
+            return Ok(connection.clone());
+        }
+        // Those who waited for an attempt share its result.
+        if let Some((_, failure)) = self.failure.as_ref().filter(|(ended, _)| *ended > asked) {
+            return Err(failure.clone());
+        }
+        let is_relapse =
+            self.connection.as_ref().is_some_and(|old| old.api.was_rejected() && old.made.elapsed() < RENEWAL_PAUSE);
+        let has_deadline = context.settings().timeout.is_some() || context.call().operation.timeout.is_some();
+        let tried_for = self.first_tried.get_or_insert(asked).elapsed();
+        let is_hopeless = self.connection.is_none() && !has_deadline && tried_for > REFUSAL_PATIENCE;
+        let failure = match Connection::open(context, settings, !is_relapse).await {
+            Ok(connection) => return Ok(self.connection.insert(connection.into()).clone()),
+            Err(Failure::Transient(why)) if is_hopeless && NOBODY_THERE.iter().any(|sign| why.contains(sign)) => {
+                Failure::Fatal(why)
+            }
+            Err(failure) => failure,
+        };
+        self.failure = Some((Instant::now(), failure.clone()));
+        Err(failure)
+    }
+}
+
+impl Connection {
+    async fn open(context: &Context, settings: &Settings, may_renew: bool) -> Result<Connection> {
+        let access = Access::of(context, settings).await?;
+        let (server, is_own) = (access.server(), matches!(settings.kubeconfig, Kubeconfig::Own(_)));
+        if is_own {
+            context
+                .say_once(Level::Info, format!("using the context `{}` ({server}) of your kubeconfig", access.context));
+        }
+        let mut api = Api::new(access.kubeconfig(), server.clone()).await?;
+        let uid = match api.get("/api/v1/namespaces/kube-system").await {
+            Ok(namespace) => namespace["metadata"]["uid"].as_str().map(String::from),
+            Err(error) if matches!(error.code(), Some(403 | 404)) => None,
+            Err(error) => return Err(error.into()),
+        };
+        api.may_renew = may_renew;
+        let mark = Mark { id: uid.as_ref().unwrap_or(&server).clone(), server, uid, is_own };
+        let (catalog, preferred, mirrors, troubled) = Default::default();
+        Ok(Connection { api, access, mark, made: Instant::now(), catalog, preferred, mirrors, troubled })
+    }
+}
+
+impl Cluster {
+    pub(super) fn api(&self) -> &Api {
+        &self.connection.api
+    }
+
+    /// Tells this cluster from others, in identities.
+    pub fn id(&self) -> &str {
+        &self.mark.id
+    }
+
+    pub fn server(&self) -> &str {
+        &self.mark.server
+    }
+
+    /// That of the kubeconfig's context.
+    pub fn default_namespace(&self) -> &str {
+        self.connection.access.namespace.as_deref().unwrap_or("default")
+    }
+
+    /// Complete in itself, credentials included.
+    pub fn kubeconfig(&self) -> String {
+        self.connection.access.kubeconfig().to_string()
+    }
+
+    /// Whether what the instance holds is in another cluster, which it is allowed to leave.
+    pub fn has_moved(&self) -> bool {
+        self.left.is_some()
+    }
+
+    /// Records this as the instance's cluster, and lets go of what it held in another. Call it before any change.
+    pub(crate) fn pin_identity(&self, context: &Context) -> Result<()> {
+        let this = context.this();
+        if let Some(left) = &self.left {
+            for (identity, resource) in this.resources() {
+                if resource.within.contains(&left.identity()) {
+                    let message =
+                        format!("leaving {} in the cluster that was at {}", resource.description, left.server);
+                    context.log(Level::Warning, message);
+                    context.release(&identity)?;
+                }
+            }
+        }
+        let mark = Some(json!(self.mark));
+        if this.note(NOTE) == mark { Ok(()) } else { this.set_note(NOTE, mark) }
+    }
+
+    /// An empty `group` is the core group, and an empty `namespace` the cluster's own scope.
+    pub fn identity(&self, group: &str, kind: &str, namespace: &str, name: &str) -> Identity {
+        format!("{}/{group}/{kind}/{namespace}/{name}", self.mark.identity()).into()
+    }
+
+    /// What a resource in this cluster lives inside.
+    pub fn within(&self, namespace: Option<&str>) -> Vec<Identity> {
+        let namespace = namespace.map(|name| self.identity("", "Namespace", "", name));
+        [self.mark.identity(), server_identity(self.server())].into_iter().chain(namespace).collect()
+    }
+}

@@ -1,0 +1,40 @@
+//! A Kubernetes cluster, for the Kubernetes and Helm back ends: how it is reached, and what its objects say.
+//! Objects are untyped JSON throughout, so every kind takes the same path.
+
+mod access;
+mod address;
+mod api;
+mod azure;
+mod connect;
+mod discovery;
+mod forms;
+mod pods;
+mod readiness;
+mod secret;
+mod settings;
+mod watch_cache;
+
+pub use address::{Address, group_of, holds_data, is_built_in};
+pub use api::{ApiError, Applied, Apply};
+pub use connect::{Cluster, connect, is_pinned, server_identity};
+pub use forms::{SET_BY_SERVER, content, diffs, stored_form};
+pub use http::Method;
+pub use readiness::{Readiness, is_account_token, readiness};
+pub(crate) use secret::SECRET_SHAPE;
+use serde_json::Value;
+pub use settings::{Options, is_credential};
+
+use crate::sdk::json::text_at;
+
+/// An object's `resourceVersion`, which grows with each write to its kind.
+pub fn version(object: &Value) -> u64 {
+    text_at(object, "/metadata/resourceVersion").parse().unwrap_or(0)
+}
+
+pub fn uid(object: &Value) -> &str {
+    text_at(object, "/metadata/uid")
+}
+
+pub fn is_terminating(object: &Value) -> bool {
+    !text_at(object, "/metadata/deletionTimestamp").is_empty()
+}

@@ -1,0 +1,6 @@
+//! Credentials and transport for each kind of server. Nothing here knows a plugin's types or tasks.
+
+pub mod aws;
+pub mod gcp;
+pub mod kubernetes;
+pub mod ssh;

@@ -1,0 +1,37 @@
+//! Runs commands and scripts on another machine over SSH.
+
+mod agent;
+mod config;
+mod connection;
+mod credentials;
+mod host_key;
+mod job;
+mod login;
+mod pool;
+mod settings;
+mod shell;
+mod transfer;
+
+pub use job::{Ended, Job, Shown};
+pub(crate) use job::{FOLDER, path_word};
+pub use settings::Settings;
+
+use self::login::Login;
+use crate::engine::{Context, Result};
+
+/// A machine as one operation reaches it. Nothing connects until something has to run.
+pub struct Host {
+    pub(crate) context: Context,
+    login: Login,
+    pub settings: Settings,
+}
+
+impl Host {
+    pub(crate) fn address(&self) -> String {
+        self.login.address()
+    }
+
+    pub async fn new(context: &Context, settings: Settings) -> Result<Host> {
+        Ok(Host { context: context.clone(), login: Login::resolve(context, &settings).await?, settings })
+    }
+}

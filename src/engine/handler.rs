@@ -1,0 +1,128 @@
+//! The code behind one implementation string. `docs/back-ends.md` walks through an example.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use serde_json::Value;
+
+use super::{Context, Error, Preview, Result, Session};
+use crate::blueprint::Implementation;
+use crate::state::SecretShape;
+use crate::topology::Values;
+
+/// All that the engine knows of one operation.
+#[async_trait]
+pub trait Handler: Send + Sync {
+    /// Runs one attempt. The value is the operation's result; a truthy one from `check_drift` is drift.
+    async fn run(&self, context: &Context) -> Result<Value, Error>;
+
+    /// Reports what is sure to fail, before anything runs. Run-time functions are still calls here.
+    fn validate(&self, _context: &Context) -> Result<(), Error> {
+        Ok(())
+    }
+
+    /// As `validate`, for what must be fetched or parsed. It is also asked about children that are yet to be
+    /// installed, whose session has `Purpose::CheckChild`.
+    async fn validate_ahead(&self, _context: &Context) -> Result<(), Error> {
+        Ok(())
+    }
+
+    /// What the operation would store, which therefore need not exist before the run.
+    fn provides(&self, _context: &Context) -> Provides {
+        Provides::default()
+    }
+
+    /// `Some` if running this install step again brings its resource up to date, in place of a replacement.
+    /// For an `update` task, `Some` means that repeating the install steps makes it needless.
+    fn reconciler(&self) -> Option<&dyn Reconciler> {
+        None
+    }
+
+    /// How this operation is run, given its back end's `usual` policy.
+    fn policy(&self, _context: &Context, usual: Policy) -> Policy {
+        usual
+    }
+
+    /// The script that these inputs name. An input may still be a function call.
+    fn script(&self, _inputs: &Values) -> Option<ScriptFile> {
+        None
+    }
+}
+
+/// The part of a handler that compares the blueprint with the world.
+#[async_trait]
+pub trait Reconciler: Send + Sync {
+    /// Changes nothing. `None` leaves the verdict to the other steps, or else to the comparison with the baseline.
+    async fn diff(&self, context: &Context) -> Result<Option<Preview>, Error>;
+}
+
+/// The code behind one workflow.
+#[async_trait]
+pub trait WorkflowHandler: Send + Sync {
+    async fn run(&self, session: &Session, implementation: &Implementation) -> Result<(), Error>;
+
+    /// Whether it runs whatever its `node_types_required` says.
+    fn ignores_required_types(&self) -> bool {
+        false
+    }
+}
+
+/// What an operation brings about that other nodes may read.
+#[derive(Default)]
+pub struct Provides {
+    pub secrets: Vec<String>,
+}
+
+/// A script of the blueprint, or at a URL.
+pub struct ScriptFile {
+    pub path: String,
+    /// The certificate authority (PEM) to trust for an `https` URL.
+    pub authority: Option<String>,
+}
+
+/// How the engine runs an operation.
+#[derive(Clone, Copy)]
+pub struct Policy {
+    /// Applies unless the operation or `--timeout` gives another.
+    pub timeout: Option<Duration>,
+    pub commit: Commit,
+    pub stop: Stop,
+}
+
+impl Policy {
+    pub const DEFAULT: Policy =
+        Policy { timeout: Some(Duration::from_secs(30 * 60)), commit: Commit::ByEngine, stop: Stop::ByDropping };
+    /// For operations that run a program or another deployment, which take as long as they take.
+    pub const PROGRAM: Policy = Policy { timeout: None, stop: Stop::ByItself, ..Policy::DEFAULT };
+}
+
+/// Who makes it durable that the step has begun, before its first effect.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Commit {
+    ByEngine,
+    /// `run` records a claim or a process before each effect, so the engine's own commit is spared.
+    ByHandler,
+}
+
+/// How an operation ends at a time-out or a second Ctrl-C.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stop {
+    ByDropping,
+    /// `run` watches `Context::cancelled`, and is given time to end what it started.
+    ByItself,
+}
+
+/// The values of a back end that are never compared, and never shown.
+#[derive(Clone, Copy)]
+pub struct Credentials {
+    /// Whether the property or input at a path is a credential. The newest blueprint's is always used.
+    pub is_field: fn(&[&str]) -> bool,
+    /// How the tokens that it makes begin. They are not compared, whichever node reads them.
+    pub token_prefix: Option<&'static str>,
+    /// Objects whose contents are secret, whatever their fields are called.
+    pub secret_shape: Option<SecretShape>,
+}
+
+impl Credentials {
+    pub const NONE: Credentials = Credentials { is_field: |_| false, token_prefix: None, secret_shape: None };
+}

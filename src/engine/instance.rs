@@ -1,0 +1,266 @@
+//! An instance as an operation sees it: its own, an end of its relationship, or one that it is related to.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::{Backend, Result, Session, View, adapter, decode};
+use crate::blueprint::{Function, Hierarchy, NodeId, Template};
+use crate::state::{Identity, InstanceRecord, InstanceState, Resource};
+use crate::topology::{EvalError, Evaluator, Instance, InstanceId, Scope, Values};
+use crate::workflow::{InstanceSpec, operation};
+use crate::yaml::Node;
+
+/// How functions are evaluated.
+#[derive(Clone, Default)]
+pub(super) struct EvalMode {
+    /// Run-time functions stay as calls.
+    pub is_static: bool,
+    pub is_teardown: bool,
+    pub pending: Option<Arc<HashSet<InstanceId>>>,
+    /// Knows which fields are credentials.
+    pub backend: Option<Arc<dyn Backend>>,
+}
+
+#[derive(Clone)]
+pub struct NodeInstance {
+    pub definition: InstanceSpec,
+    pub(super) session: Session,
+    pub(super) mode: EvalMode,
+}
+
+pub struct Related {
+    pub types: Hierarchy,
+    /// The relationship's own.
+    pub properties: Value,
+    pub target: NodeInstance,
+}
+
+impl NodeInstance {
+    pub(super) fn new(session: &Session, definition: InstanceSpec) -> NodeInstance {
+        let create = definition.template().operations.get(operation::CREATE);
+        let backend = create
+            .and_then(|create| session.environment.backends.operation(&create.implementation))
+            .map(|found| found.backend);
+        NodeInstance { definition, session: session.clone(), mode: EvalMode { backend, ..EvalMode::default() } }
+    }
+
+    pub fn session(&self) -> &Session {
+        &self.session
+    }
+
+    pub fn id(&self) -> &InstanceId {
+        self.definition.id()
+    }
+
+    pub fn node(&self) -> &NodeId {
+        &self.definition.instance.node
+    }
+
+    pub fn instance(&self) -> &Instance {
+        &self.definition.instance
+    }
+
+    pub fn types(&self) -> &Hierarchy {
+        &self.definition.template().types
+    }
+
+    pub fn record(&self) -> Arc<InstanceRecord> {
+        let unknown =
+            || InstanceRecord::new(self.definition.instance.clone(), self.definition.revision_id.clone()).into();
+        self.session.deployment.record(self.id()).unwrap_or_else(unknown)
+    }
+
+    /// Whether Cloudify installed the instance, and so left no record but its runtime properties.
+    pub fn is_imported(&self) -> bool {
+        self.record().is_imported()
+    }
+
+    /// While planning: whether this instance is about to be created or changed.
+    pub fn is_pending(&self) -> bool {
+        self.mode.pending.as_ref().is_some_and(|pending| pending.contains(self.id()))
+    }
+
+    /// Evaluated afresh at each call.
+    pub fn properties(&self) -> Result<Values> {
+        let scope = Scope::Node((&self.definition.instance).into());
+        Ok(self.evaluate(&self.definition.template().properties, |newest| Some(&newest.properties), &scope)?)
+    }
+
+    pub fn properties_as<T: DeserializeOwned>(&self) -> Result<T> {
+        decode(&format!("the properties of `{}`", self.node()), &self.properties()?.into())
+    }
+
+    /// With the calls of some functions left in place, to hand a reference on rather than its value.
+    pub fn properties_keeping(&self, keeps: fn(Function) -> bool) -> Result<Values> {
+        let scope = Scope::Node((&self.definition.instance).into());
+        let read =
+            |evaluator: Evaluator<'_>| evaluator.keeping(keeps).fields(&self.definition.template().properties, &scope);
+        Ok(self.view().evaluate(&self.definition.revision, read)?)
+    }
+
+    pub fn runtime_properties(&self) -> Values {
+        self.record().runtime_properties.clone()
+    }
+
+    /// Atomic. It is durable when the step ends, or after `Session::flush`.
+    pub fn update_runtime_properties<T>(&self, change: impl FnOnce(&mut Values) -> T) -> Result<T> {
+        let mut result = None;
+        self.session.deployment.update(self.id(), |record| {
+            result = Some(change(&mut record.runtime_properties));
+            self.session.mask().learn_fields(&record.runtime_properties);
+        })?;
+        result.ok_or_else(|| super::Failure::Fatal(format!("instance `{}` no longer exists", self.id())))
+    }
+
+    pub fn set_runtime_property(&self, name: &str, value: impl Into<Value>) -> Result<()> {
+        self.update_runtime_properties(|properties| _ = properties.insert(name.into(), value.into()))
+    }
+
+    /// What a back end keeps for itself. Notes are cleared when the instance is deleted.
+    pub fn note(&self, key: &str) -> Option<Value> {
+        self.record().notes.get(key).cloned()
+    }
+
+    /// Durable when the step ends, or after `Session::flush`.
+    pub fn set_note(&self, key: &str, value: Option<Value>) -> Result<()> {
+        Ok(self.session.deployment.update(self.id(), |record| match value {
+            Some(value) => _ = record.notes.insert(key.into(), value),
+            None => _ = record.notes.shift_remove(key),
+        })?)
+    }
+
+    /// For a script workflow, which manages states itself.
+    pub fn set_state(&self, state: InstanceState) -> Result<()> {
+        Ok(self.session.deployment.update(self.id(), |record| record.state = state)?)
+    }
+
+    /// What it holds, in the order that it took hold of them.
+    pub fn resources(&self) -> indexmap::IndexMap<Identity, Resource> {
+        self.record().resources.clone()
+    }
+
+    /// In the template's order, one for each instance of each target.
+    pub fn relationships(&self) -> Vec<Related> {
+        let related = self.definition.links().filter_map(|(link, relationship)| {
+            Some(Related {
+                types: relationship.types.clone(),
+                properties: relationship.properties.to_value(),
+                target: self.other(&link.target)?,
+            })
+        });
+        related.collect()
+    }
+
+    /// The Compute instance that it is, or is inside.
+    pub fn host(&self) -> Option<NodeInstance> {
+        self.other(self.instance().host.as_ref()?)
+    }
+
+    /// The address of its host: the runtime property `ip`, or else the property.
+    pub fn host_ip(&self) -> Result<Option<String>> {
+        let Some(host) = self.host() else { return Ok(None) };
+        let address =
+            |values: &Values| values.get("ip").and_then(Value::as_str).filter(|ip| !ip.is_empty()).map(String::from);
+        Ok(match address(&host.record().runtime_properties) {
+            Some(ip) => Some(ip),
+            None => address(&host.properties()?),
+        })
+    }
+
+    /// Another instance: as this run wants it, unless this one is being removed.
+    pub fn other(&self, id: &InstanceId) -> Option<NodeInstance> {
+        let deployment = &self.session.deployment;
+        let wanted = || deployment.wanted(id).filter(|_| !self.mode.is_teardown);
+        let definition =
+            if id == self.id() { self.definition.clone() } else { wanted().or_else(|| deployment.definition(id))? };
+        Some(NodeInstance { definition, ..self.clone() })
+    }
+
+    fn view(&self) -> View<'_> {
+        let mut view = View::of(&self.session.deployment);
+        (view.pending, view.is_teardown) = (self.mode.pending.as_deref(), self.mode.is_teardown);
+        view
+    }
+
+    /// Evaluates properties or inputs. An old definition gets its credentials from the newest blueprint,
+    /// in which `newer` finds the same fields.
+    pub(super) fn evaluate(
+        &self,
+        fields: &Node,
+        newer: impl Fn(&Template) -> Option<&Node>,
+        scope: &Scope,
+    ) -> Result<Values, EvalError> {
+        let own = &self.definition.revision;
+        if self.mode.is_static {
+            return Evaluator::without_state(&own.topology).fields(fields, scope);
+        }
+        let view = self.view();
+        let (newest_id, newest) = self.session.deployment.newest();
+        let backend = self.mode.backend.as_deref().filter(|_| newest_id != self.definition.revision_id);
+        let mut values = Values::new();
+        for (name, node) in fields.entries() {
+            let old = view.evaluate(own, |evaluator| evaluator.value(node, scope));
+            let new = backend.and_then(|backend| {
+                let evaluated = match newest
+                    .topology
+                    .node(self.node())
+                    .and_then(&newer)
+                    .and_then(|fields| fields.get(name.as_str()))
+                {
+                    Some(node) => view.evaluate(&newest, |evaluator| evaluator.value(node, scope)),
+                    None => {
+                        Evaluator::new(&own.topology, &view).with_inputs(&newest.topology.inputs).value(node, scope)
+                    }
+                };
+                Some((backend, evaluated.ok()?))
+            });
+            let value = match (old, new) {
+                (Ok(mut old), Some((backend, new))) => {
+                    renew_credentials(backend, &mut vec![name.as_str()], &mut old, &new);
+                    old
+                }
+                // The old credential may be gone altogether, as when its secret was renamed.
+                (Err(_), Some((backend, new))) if has_credential(backend, &mut vec![name.as_str()], &new) => new,
+                (old, _) => old?,
+            };
+            values.insert(name.to_string(), value);
+        }
+        self.session.mask().learn_fields(&values);
+        Ok(values)
+    }
+}
+
+/// The login to a host is a credential whichever back end makes the machine.
+pub(super) fn is_credential(backend: &dyn Backend, path: &[&str]) -> bool {
+    matches!(path, ["agent_config" | "cloudify_agent", "key" | "password"]) || adapter::is_credential(backend, path)
+}
+
+fn has_credential<'a>(backend: &dyn Backend, path: &mut Vec<&'a str>, value: &'a Value) -> bool {
+    is_credential(backend, path)
+        || value.as_object().into_iter().flatten().any(|(key, value)| {
+            path.push(key);
+            let found = has_credential(backend, path, value);
+            path.pop();
+            found
+        })
+}
+
+fn renew_credentials<'a>(backend: &dyn Backend, path: &mut Vec<&'a str>, old: &mut Value, new: &'a Value) {
+    if is_credential(backend, path) {
+        return old.clone_from(new);
+    }
+    let (Some(old), Some(new)) = (old.as_object_mut(), new.as_object()) else { return };
+    old.retain(|key, _| new.contains_key(key) || !is_credential(backend, &[path.as_slice(), &[key.as_str()]].concat()));
+    for (key, value) in new {
+        path.push(key);
+        match old.get_mut(key) {
+            Some(old) => renew_credentials(backend, path, old, value),
+            None if is_credential(backend, path) => _ = old.insert(key.clone(), value.clone()),
+            None => {}
+        }
+        path.pop();
+    }
+}

@@ -1,0 +1,225 @@
+//! Answers what the Python package asks beyond the words of the `ctx` command.
+
+use base64::Engine;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::server::{Reply, Script, retry};
+use super::{Subject, client, words};
+use crate::blueprint::{Implementation, Side};
+use crate::engine::{Failure, NodeInstance, Result};
+use crate::sdk::facts;
+use crate::state::InstanceState;
+use crate::topology::{InstanceId, Values};
+
+#[derive(Deserialize)]
+#[serde(tag = "call", rename_all = "snake_case")]
+pub(super) enum Call {
+    Hello,
+    /// The `ctx` command, where this binary is not at hand to read its arguments.
+    Command {
+        arguments: Vec<String>,
+    },
+    Extension {
+        request: Value,
+    },
+    Describe {
+        instance: InstanceId,
+    },
+    Properties {
+        instance: InstanceId,
+    },
+    RuntimeProperties {
+        instance: InstanceId,
+    },
+    HostIp {
+        instance: InstanceId,
+    },
+    Store {
+        instance: InstanceId,
+        set: Values,
+        delete: Vec<String>,
+    },
+    Resource {
+        path: String,
+        variables: Option<Values>,
+    },
+    Folder {
+        path: String,
+    },
+    /// An exception has ended the script.
+    Raise {
+        message: String,
+        retry: bool,
+        retry_after: Option<f64>,
+    },
+    Secret {
+        name: String,
+    },
+    SecretNames,
+    SetSecret {
+        name: String,
+        value: Option<String>,
+    },
+    Instances,
+    SetState {
+        instance: InstanceId,
+        state: InstanceState,
+    },
+    Execute {
+        instance: InstanceId,
+        operation: String,
+        inputs: Values,
+        allow_override: bool,
+        link: Option<(InstanceId, Side)>,
+    },
+}
+
+pub(super) fn encode(bytes: &[u8]) -> String {
+    base64::engine::general_purpose::STANDARD.encode(bytes)
+}
+
+fn find(script: &Script, id: &InstanceId) -> Result<NodeInstance> {
+    let found = match &script.subject {
+        Subject::Operation(context) => context.this().other(id),
+        Subject::Workflow(session) => session.named(id.as_str())?.pop(),
+    };
+    found.ok_or_else(|| Failure::Fatal(format!("there is no instance `{id}`")))
+}
+
+pub(super) fn relationships(instance: &NodeInstance) -> Value {
+    let describe = |related: crate::engine::Related| {
+        let (target, node) = (related.target.id(), related.target.node());
+        json!({
+            "type": related.types.name(),
+            "type_hierarchy": related.types,
+            "properties": related.properties,
+            "target": target,
+            "target_node": node,
+        })
+    };
+    instance.relationships().into_iter().map(describe).collect()
+}
+
+fn describe(instance: &NodeInstance) -> Value {
+    let operations: Vec<_> = instance.definition.template().operations.keys().collect();
+    json!({
+        "node": facts::of_node(instance),
+        "instance": facts::of_instance(instance),
+        "relationships": relationships(instance),
+        "operations": operations,
+        "container": instance.instance().container,
+        "host": instance.instance().host,
+    })
+}
+
+fn hello(script: &Script) -> Value {
+    match &script.subject {
+        Subject::Operation(context) => {
+            let mut inputs = context.inputs().clone();
+            if let Implementation::Script(path) = context.implementation() {
+                inputs.insert("script_path".into(), path.as_str().into());
+            }
+            let (this, target) = (describe(context.this()), context.target().map(describe));
+            json!({"facts": facts::of_operation(context), "inputs": inputs, "this": this, "target": target})
+        }
+        Subject::Workflow(session) => json!({"facts": facts::of_session(session), "inputs": session.parameters}),
+    }
+}
+
+pub(super) async fn answer(script: &Script, call: Call) -> Result<Reply> {
+    let session = script.session();
+    let for_workflows = || match script.subject {
+        Subject::Workflow(_) => Ok(()),
+        Subject::Operation(_) => {
+            Err(Failure::Fatal("`cloudify.workflows` is for a workflow's script, not an operation's".into()))
+        }
+    };
+    Ok(Reply::Result(match call {
+        Call::Hello => hello(script),
+        Call::Command { arguments } => {
+            let command = client::Command::parse(arguments.into_iter()).map_err(Failure::Fatal)?;
+            match words::answer(script, &command.words).await? {
+                Reply::Result(value) => command.print(&value).into(),
+                other => return Ok(other),
+            }
+        }
+        Call::Extension { request } => {
+            script.extension.as_ref().ok_or_else(|| Failure::Fatal("this is only for a fabric task".into()))?(request)
+                .await?
+        }
+        Call::Describe { instance } => describe(&find(script, &instance)?),
+        Call::Properties { instance } => find(script, &instance)?.properties()?.into(),
+        Call::RuntimeProperties { instance } => find(script, &instance)?.runtime_properties().into(),
+        Call::HostIp { instance } => json!(find(script, &instance)?.host_ip()?),
+        Call::Store { instance, set, delete } => store(script, &instance, set, &delete).await?,
+        Call::Resource { path, variables } => encode(&words::contents(script, &path, variables.as_ref()).await?).into(),
+        Call::Folder { path } => {
+            let files = script.context()?.folder(&path).await?;
+            files
+                .iter()
+                .map(
+                    |file| json!({"path": file.path, "content": encode(&file.bytes), "executable": file.is_executable}),
+                )
+                .collect()
+        }
+        Call::Raise { message, retry: is_retry, retry_after } => {
+            script.overrule(if is_retry { retry(message, retry_after) } else { Failure::Fatal(message) });
+            Value::Null
+        }
+        Call::Secret { name } => json!(session.secret(&name)?),
+        Call::SecretNames => json!(session.secret_names()?),
+        Call::SetSecret { name, value } => session.set_secret(&name, value.as_deref()).await.map(|()| Value::Null)?,
+        Call::Instances => for_workflows().map(|()| session.instances().iter().map(describe).collect())?,
+        Call::SetState { instance, state } => {
+            for_workflows().and_then(|()| find(script, &instance)?.set_state(state)).map(|()| Value::Null)?
+        }
+        Call::Execute { instance, operation, inputs, allow_override, link } => {
+            for_workflows()?;
+            execute(script, &find(script, &instance)?, &operation, inputs, allow_override, link).await?
+        }
+    }))
+}
+
+async fn store(script: &Script, instance: &InstanceId, set: Values, delete: &[String]) -> Result<Value> {
+    if let Subject::Operation(context) = &script.subject
+        && context.this().id() != instance
+        && context.target().is_none_or(|target| target.id() != instance)
+    {
+        return Err(Failure::Fatal(format!("the runtime properties of `{instance}` are read-only for this operation")));
+    }
+    find(script, instance)?.update_runtime_properties(|properties| {
+        properties.retain(|name, _| !delete.contains(name));
+        properties.extend(set);
+    })?;
+    script.session().flush().await.map(|()| Value::Null)
+}
+
+async fn execute(
+    script: &Script,
+    instance: &NodeInstance,
+    name: &str,
+    extra_inputs: Values,
+    allow_override: bool,
+    link: Option<(InstanceId, Side)>,
+) -> Result<Value> {
+    use crate::workflow::Call;
+    let definition = &instance.definition;
+    let call = match link {
+        None => Call::of_node(definition, name),
+        Some((target, side)) => definition
+            .links()
+            .filter(|(link, _)| link.target == target)
+            .find_map(|(link, _)| Call::of_link(definition, link, side, name)),
+    };
+    let Some(call) = call.map(|call| Call { extra_inputs, ..call }) else { return Ok(Value::Null) };
+    if let Some(input) = call.overridden_input().filter(|_| !allow_override) {
+        return Err(Failure::Fatal(format!(
+            "`{name}` of `{}` already has the input `{input}`; pass `allow_kwargs_override=True`",
+            instance.node()
+        )));
+    }
+    let session = script.session().clone();
+    let operation = script.operations.spawn(async move { session.execute_call(call).await });
+    operation.await.unwrap_or(Err(Failure::Interrupted))
+}

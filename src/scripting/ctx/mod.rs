@@ -1,0 +1,10 @@
+//! The `ctx` that scripts call: a loopback server that answers each operation at an address of its own,
+//! the `ctx` command, and the Python `cloudify` package.
+
+mod calls;
+pub mod client;
+pub mod package;
+mod server;
+mod words;
+
+pub use server::{Endpoint, Extension, Location, Subject};

@@ -1,0 +1,22 @@
+//! The kit that back ends are built from. A rule that two of them need lives here, once.
+
+pub mod claims;
+mod deferred;
+pub mod encoding;
+pub mod environment;
+pub mod facts;
+mod functions;
+pub mod json;
+pub mod lines;
+pub mod process;
+pub mod secrets;
+pub mod template;
+pub mod wait;
+
+pub(crate) use deferred::Deferred;
+pub(crate) use functions::{NoVerdict, handler, repeatable};
+
+pub(crate) use crate::engine::Error;
+
+/// What a back end's functions give. The crate's public functions give a `Failure`, which `?` converts.
+pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;

@@ -1,0 +1,219 @@
+//! The one way to start a step's program: in a process group that is on record, without ctl's own secrets.
+
+use std::ffi::OsStr;
+use std::io::ErrorKind;
+use std::path::Path;
+use std::process::{ExitStatus, Output, Stdio};
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal, kill_process};
+use tokio::io::AsyncWriteExt;
+use tokio::process::{Child, ChildStdin, Command};
+use tokio_util::sync::CancellationToken;
+
+use super::lines::Stream;
+use super::{Error, Result};
+use crate::engine::{Context, Level, process};
+use crate::state::{ProcessGroup, is_own_secret_variable};
+
+/// Holds a program back until its process group is on record, so that a crash leaves no unknown process.
+const GATE: &str = "read -r ctl_go || exit 1";
+
+/// One word for a POSIX shell, whatever it holds.
+pub fn quote(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
+}
+
+/// A command without ctl's key and secrets in its environment. It is for a client's helper, which no one step owns.
+pub(crate) fn command(program: impl AsRef<OsStr>) -> Command {
+    let mut command = Command::new(program);
+    for (name, _) in std::env::vars_os() {
+        if name.to_str().is_some_and(is_own_secret_variable) {
+            command.env_remove(name);
+        }
+    }
+    command
+}
+
+/// How a program that must end in order is asked to.
+#[derive(Clone, Copy)]
+pub(crate) struct StopSignal {
+    /// It goes to the program alone, which knows how to stop its children.
+    pub signal: Signal,
+    /// How long it then has, once the step is stopped, before its whole group is ended.
+    pub grace: Duration,
+}
+
+/// A program that is yet to be started.
+pub(crate) struct Process {
+    /// For messages: "cannot run {name}".
+    pub name: String,
+    /// Waits at the gate.
+    pub command: Command,
+    pub input: Vec<u8>,
+}
+
+impl Process {
+    /// No shell reads its arguments.
+    pub fn new(program: impl AsRef<OsStr>) -> Process {
+        let name = program.as_ref().to_string_lossy().into_owned();
+        let mut command = command("/bin/sh");
+        command.arg("-c").arg(format!(r#"{GATE}; exec "$0" "$@""#)).arg(program);
+        Process { name, command, input: Vec::new() }
+    }
+
+    /// Shell text that runs one of the blueprint's scripts. It keeps ctl's variables, since it may run ctl itself.
+    pub fn script(line: &str) -> Process {
+        let mut command = Command::new("/bin/sh");
+        command.arg("-c").arg(format!("{GATE}; exec </dev/null; {line}"));
+        Process { name: "the script".into(), command, input: Vec::new() }
+    }
+
+    pub fn args(mut self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Process {
+        self.command.args(arguments);
+        self
+    }
+
+    pub fn envs(mut self, variables: impl IntoIterator<Item = (impl AsRef<OsStr>, impl AsRef<OsStr>)>) -> Process {
+        self.command.envs(variables);
+        self
+    }
+
+    /// Keeps from it each inherited variable whose name starts with one of `starts`.
+    pub fn without_variables(mut self, starts: &[&str]) -> Process {
+        for (name, _) in std::env::vars_os() {
+            if starts.iter().any(|start| name.as_encoded_bytes().starts_with(start.as_bytes())) {
+                self.command.env_remove(name);
+            }
+        }
+        self
+    }
+
+    pub fn directory(mut self, directory: impl AsRef<Path>) -> Process {
+        self.command.current_dir(directory);
+        self
+    }
+
+    /// Its standard input, which is where secrets belong: arguments can be read by every user.
+    pub fn input(self, input: impl Into<Vec<u8>>) -> Process {
+        Process { input: input.into(), ..self }
+    }
+
+    /// For a program that may be killed at any point, as it is when this future is dropped. Nothing is recorded.
+    pub async fn output(mut self) -> Result<Output> {
+        self.command.kill_on_drop(true);
+        let child = self.spawn()?;
+        self.collect(child).await
+    }
+
+    /// For a program that changes something, and must be let end in order. It is sent `stop` when the step is
+    /// stopped, at a new save under `--watch`, or when `give_up` yields a reason, which is then the error.
+    pub async fn output_in_order(
+        mut self,
+        context: &Context,
+        stop: StopSignal,
+        give_up: impl Future<Output = Error>,
+    ) -> Result<Output> {
+        let child = self.spawn()?;
+        let group = child.id().and_then(process::identify);
+        context.record_process(group.clone()).await?;
+        let mut output = std::pin::pin!(self.collect(child));
+        let reason = tokio::select! {
+            output = &mut output => return output,
+            reason = give_up => reason,
+            () = context.cancelled().cancelled() => Error::interrupted(),
+            () = context.signals().outdated.cancelled() => Error::interrupted(),
+        };
+        if let Some(leader) = group.as_ref().and_then(|group| Pid::from_raw(group.id)) {
+            // It may have ended by itself just now.
+            kill_process(leader, stop.signal).ok();
+        }
+        let insist = async {
+            context.cancelled().cancelled().await;
+            tokio::time::sleep(stop.grace).await;
+            terminate(group.as_ref()).await;
+        };
+        tokio::select! {
+            _ = output => {}
+            () = insist => {}
+        }
+        Err(reason)
+    }
+
+    /// Gives each line that it prints to `log`, until it exits, whatever its children do. `cancel` ends its whole
+    /// group. Without a `context`, as for a workflow's script, nothing is recorded.
+    pub async fn run(
+        mut self,
+        context: Option<&Context>,
+        cancel: &CancellationToken,
+        log: &(dyn Fn(Level, String) + Sync),
+    ) -> Result<ExitStatus> {
+        let mut child = self.spawn()?;
+        let group = child.id().and_then(process::identify);
+        let (Some(stdout), Some(stderr)) = (child.stdout.take(), child.stderr.take()) else {
+            return Err(Error::fatal(format!("cannot run {}", self.name)).because("it has no pipes"));
+        };
+        let mut stdout = Stream::new(stdout.into_owned_fd(), Level::Stdout).map_err(|error| self.cannot_run(error))?;
+        let mut stderr = Stream::new(stderr.into_owned_fd(), Level::Stderr).map_err(|error| self.cannot_run(error))?;
+        if let Some(context) = context {
+            context.record_process(group.clone()).await?;
+        }
+
+        let stdin = child.stdin.take();
+        let converse = async {
+            tokio::join!(self.open_gate(stdin), stdout.relay(log), stderr.relay(log));
+            std::future::pending().await
+        };
+        let end = async {
+            if let Some(status) = cancel.run_until_cancelled(child.wait()).await {
+                return status.map_err(|error| self.cannot_run(error));
+            }
+            terminate(group.as_ref()).await;
+            child.kill().await.ok();
+            Err(Error::interrupted())
+        };
+        let status = tokio::select! {
+            biased;
+            status = end => status,
+            never = converse => never,
+        };
+        stdout.finish(log);
+        stderr.finish(log);
+        status
+    }
+
+    fn spawn(&mut self) -> Result<Child> {
+        // The first two arguments are the gate's.
+        let words: Vec<_> = self.command.as_std().get_args().skip(2).map(OsStr::to_string_lossy).collect();
+        tracing::debug!("running {}", words.join(" "));
+        self.command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
+        self.command.spawn().map_err(|error| self.cannot_run(error))
+    }
+
+    async fn open_gate(&self, stdin: Option<ChildStdin>) {
+        if let Some(mut stdin) = stdin {
+            // A program that has stopped reading is reported by its exit status.
+            stdin.write_all(&[b"\n", self.input.as_slice()].concat()).await.ok();
+        }
+    }
+
+    async fn collect(&self, mut child: Child) -> Result<Output> {
+        let stdin = child.stdin.take();
+        let ((), output) = tokio::join!(self.open_gate(stdin), child.wait_with_output());
+        output.map_err(|error| self.cannot_run(error))
+    }
+
+    fn cannot_run(&self, error: std::io::Error) -> Error {
+        if error.kind() == ErrorKind::ArgumentListTooLong {
+            return Error::fatal("the inputs are too large for environment variables")
+                .advise("a Python script can take them");
+        }
+        Error::fatal(format!("cannot run {}", self.name)).because(error)
+    }
+}
+
+async fn terminate(group: Option<&ProcessGroup>) {
+    if let Some(group) = group {
+        process::terminate(group).await;
+    }
+}
