@@ -25,3 +25,7 @@ bench *NAMES:
 # Kill a mixed deployment's runs a thousand times and more
 soak:
     CTL_TEST_SEEDS=0..288 tests/run nothing_is_lost --nocapture
+
+# Install with a release's binary, then update and uninstall with this one
+upgrade RELEASE="a8f9d66":
+    tests/upgrade {{ RELEASE }}

@@ -26,6 +26,9 @@ pub struct Arguments {
     /// Those that were given to an earlier version of the blueprint, which may have dropped them since.
     #[serde(skip)]
     stored: HashSet<String>,
+    /// Those that will be given, with values that are not known yet.
+    #[serde(skip)]
+    unknown: HashSet<String>,
 }
 
 impl Arguments {
@@ -36,6 +39,11 @@ impl Arguments {
 
     pub fn mark_stored(&mut self) {
         self.stored = self.values.keys().cloned().collect();
+    }
+
+    /// Binding leaves this name without a value, and whatever reads it unevaluated.
+    pub(crate) fn mark_unknown(&mut self, name: &str) {
+        self.unknown.insert(name.into());
     }
 
     /// As they were given, with no conversion.
@@ -80,7 +88,7 @@ pub fn bind(
 ) -> IndexMap<String, Node> {
     let (noun, flag) = if role == Role::Input { ("input", "-i") } else { ("parameter", "-p") };
     let mut bound = IndexMap::new();
-    for (name, declared) in schema {
+    for (name, declared) in schema.iter().filter(|(name, _)| !given.unknown.contains(*name)) {
         let subject = format!("{noun} `{name}`");
         let default = declared.default.as_ref().filter(|default| role != Role::Input || !default.is_null());
         let value = match given.values.get(name) {

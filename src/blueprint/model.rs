@@ -171,6 +171,14 @@ pub enum Implementation {
 impl Implementation {
     pub const SCRIPT_TASK: &str = "script_runner.tasks.run";
 
+    /// A script's path is short for the script plugin's task with this input.
+    pub(crate) fn implied_input(&self) -> Option<(String, serde_json::Value)> {
+        match self {
+            Implementation::Script(path) => Some(("script_path".into(), path.as_str().into())),
+            _ => None,
+        }
+    }
+
     /// What back ends dispatch on: the implementation string less its plugin's name.
     pub fn task(&self) -> &str {
         match self {

@@ -159,6 +159,7 @@ pub fn main() -> ExitCode {
     let app = App::new(cli.global);
     let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(STACK_BYTES).build();
     let outcome = runtime.map_err(|error| Error::Failed(format!("cannot start: {error}"))).and_then(|runtime| {
+        crate::ui::trace::start(&app.printer)?;
         let outcome = runtime.block_on(cli.command.run(&app)).map_err(|error| app.root_cause(error));
         // A prompt that was interrupted is still waiting for its line.
         runtime.shutdown_background();

@@ -102,7 +102,8 @@ impl Handler for Adapter {
 #[async_trait]
 impl Reconciler for Adapter {
     async fn diff(&self, context: &Context) -> Result<Option<Preview>, Error> {
-        Ok(self.backend.preview(context).await?)
+        // It may plan another deployment, whose comparisons take slots of their own.
+        Ok(context.without_slot(self.backend.preview(context)).await?)
     }
 }
 

@@ -8,9 +8,10 @@ use futures::FutureExt;
 use serde_json::Value;
 use tokio::time::Instant;
 
+use super::baseline::Reader;
 use super::{
-    Commit, Context, Error, EventKind, Failure, Handler, Mode, Policy, Result, Session, Slot, Stop, Stopwatch,
-    baseline, process,
+    Commit, Context, Error, EventKind, Failure, Handler, Mode, Policy, Result, Session, Slot, Stop, Stopwatch, lock,
+    process,
 };
 use crate::state::{Health, InstanceRecord};
 use crate::topology::python::is_truthy;
@@ -91,7 +92,7 @@ impl Session {
         prepare: &(dyn Fn() -> Result<()> + Sync),
     ) -> Result<Done<'a>, Error> {
         let resolved = self.environment.backends.require_operation(&call.operation.implementation)?;
-        let slot = Slot::new(&self.environment.slots);
+        let slot = self.new_slot();
         let mut stopwatch = slot.stopwatch();
         let mut retries = Retries::new();
         loop {
@@ -157,16 +158,23 @@ impl Session {
         // An interrupted step stays on record, so that the next run can say that it repeats it.
         if !outcome.as_ref().is_err_and(Error::is_interrupted) {
             let call = context.call();
-            let is_installed = outcome.is_ok() && operation::is_run_by_install(&call.key.operation);
-            let applied = is_installed.then(|| baseline::of_step(self, call, context.files_used(), None));
+            let name = call.key.operation.as_str();
+            let is_installed = outcome.is_ok() && operation::is_run_by_install(name);
+            let is_updated = outcome.is_ok() && operation::UPDATES.contains(&name);
+            let mut reader = Reader::new(self, &call.definition, None);
+            let files = lock(context.read_log()).files.clone();
+            let applied = is_installed.then(|| reader.step(call, files, None));
+            let reads = (is_installed || is_updated).then(|| context.step_reads());
             self.deployment.update(call.definition.id(), |record| {
                 record.running.retain(|(key, _)| *key != call.key);
-                if let Some(applied) = applied
+                if let Some(reads) = reads
                     && record.state.exists()
                 {
-                    record.applied.steps.insert(call.key.clone(), applied);
+                    record.applied.steps.extend(applied.map(|applied| (call.key.clone(), applied)));
+                    record.set_reads(&call.key, &reads);
+                    record.add_lookups(reader.lookups);
                 }
-                record_finding(record, &call.key.operation, &outcome);
+                record_finding(record, name, &outcome);
             })?;
         }
         if outcome.is_err() {

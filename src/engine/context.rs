@@ -1,6 +1,6 @@
 //! What a back end is given for one attempt of one operation.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::ops::Deref;
 use std::sync::{Arc, Mutex};
 
@@ -9,15 +9,17 @@ use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use super::instance::EvalMode;
+use super::reads::ReadLog;
 use super::{
     BlueprintFile, EventKind, Failure, Level, NodeInstance, ResourceGuard, Result, Session, Slot, Stopwatch, decode,
     lock,
 };
 use crate::blueprint::{Executor, Implementation, Side, Template};
-use crate::state::{Claim, Digest, Identity, InstanceState, ProcessGroup, Resource};
+use crate::state::{Digest, Identity, ProcessGroup};
 use crate::topology::{InstanceId, Scope, Values};
 use crate::workflow::{Call, operation};
 
+/// What a back end is being asked to do.
 #[derive(Clone)]
 pub enum Mode {
     Run {
@@ -29,10 +31,11 @@ pub enum Mode {
     Check,
 }
 
-/// Gives the whole `Session` too.
+/// One attempt of one operation. It gives the whole `Session` too.
 #[derive(Clone)]
 pub struct Context(Arc<Attempt>);
 
+/// What a context's clones share.
 struct Attempt {
     call: Call,
     mode: Mode,
@@ -41,7 +44,7 @@ struct Attempt {
     inputs: Values,
     cancel: CancellationToken,
     slot: Arc<Slot>,
-    files: Mutex<BTreeMap<String, Digest>>,
+    reads: Mutex<ReadLog>,
     progress: Mutex<String>,
 }
 
@@ -56,26 +59,15 @@ impl Deref for Context {
 impl Context {
     /// Evaluates the operation's inputs.
     pub fn new(session: &Session, call: &Call, mode: Mode) -> Result<Context> {
-        Context::in_slot(Slot::new(&session.environment.slots), session, call, mode)
+        Context::in_slot(session.new_slot(), session, call, mode)
     }
 
     /// For a step that has a slot, which its waits give up and take back.
     pub(crate) fn in_slot(slot: Arc<Slot>, session: &Session, call: &Call, mode: Mode) -> Result<Context> {
-        let state = session.deployment.record(call.definition.id()).map(|record| record.state);
-        let eval_mode = EvalMode {
-            is_static: matches!(mode, Mode::Check),
-            is_teardown: matches!(mode, Mode::Run { .. })
-                && (call.key.operation == operation::UNLINK
-                    || matches!(state, Some(InstanceState::Stopping | InstanceState::Deleting))),
-            pending: if let Mode::Preview(pending) = &mode { Some(pending.clone()) } else { None },
-            backend: session.environment.backends.operation(&call.operation.implementation).map(|found| found.backend),
-        };
-        let this = NodeInstance { mode: eval_mode, ..NodeInstance::new(session, call.definition.clone()) };
-        let target = call.link.as_ref().map(|(link, _)| {
-            this.other(&link.target)
-                .ok_or_else(|| Failure::Fatal(format!("instance `{}` no longer exists", link.target)))
-        });
-        let target = target.transpose()?;
+        let eval_mode = EvalMode::for_call(session, call, &mode);
+        let this = NodeInstance { definition: call.definition.clone(), session: session.clone(), mode: eval_mode };
+        let find = |id| this.other(id).ok_or_else(|| Failure::Fatal(format!("instance `{id}` no longer exists")));
+        let target = call.link.as_ref().map(|(link, _)| find(&link.target)).transpose()?;
         let own = (&this.definition.instance).into();
         let scope = match &target {
             Some(target) => Scope::Link { source: own, target: (&target.definition.instance).into() },
@@ -84,8 +76,17 @@ impl Context {
         let mut inputs = this.evaluate(&call.operation.inputs, |newest| same_inputs(newest, call), &scope)?;
         inputs.extend(call.extra_inputs.clone());
         let cancel = session.signals().abort.child_token();
-        let (files, progress) = Default::default();
-        Ok(Context(Arc::new(Attempt { call: call.clone(), mode, this, target, inputs, cancel, slot, files, progress })))
+        Ok(Context(Arc::new(Attempt {
+            call: call.clone(),
+            mode,
+            this,
+            target,
+            inputs,
+            cancel,
+            slot,
+            reads: Mutex::default(),
+            progress: Mutex::default(),
+        })))
     }
 
     pub fn implementation(&self) -> &Implementation {
@@ -142,10 +143,14 @@ impl Context {
     /// The Compute instance whose agent would have run this operation. `None` means this machine.
     pub(crate) fn agent_host(&self) -> Result<Option<NodeInstance>> {
         let call = &self.0.call;
-        let instance = self.target().filter(|_| matches!(call.link, Some((_, Side::Target)))).unwrap_or(self.this());
-        let Some(host) = instance.host().filter(|_| call.operation.executor != Executor::Central) else {
+        if call.operation.executor == Executor::Central {
             return Ok(None);
+        }
+        let instance = match (&call.link, self.target()) {
+            (Some((_, Side::Target)), Some(target)) => target,
+            _ => self.this(),
         };
+        let Some(host) = instance.host() else { return Ok(None) };
         let is_own_step = host.id() == self.this().id();
         let is_early =
             [operation::PRECONFIGURE, operation::POSTCONFIGURE, operation::UNLINK].contains(&self.operation());
@@ -204,12 +209,7 @@ impl Context {
 
     /// For work that takes slots of its own, and must not be dropped half-way: a child deployment.
     pub async fn without_slot<T>(&self, work: impl Future<Output = T>) -> T {
-        let had_slot = self.0.slot.release();
-        let result = work.await;
-        if had_slot {
-            self.0.slot.acquire().await;
-        }
-        result
+        self.0.slot.lend(work).await
     }
 
     /// A file of the blueprint, or a URL. When its contents change, so has this step.
@@ -220,7 +220,7 @@ impl Context {
     /// As `file`, with a certificate authority (PEM) for an `https` URL.
     pub async fn file_trusting(&self, name: &str, authority: Option<&str>) -> Result<Arc<[u8]>> {
         let digest = self.digest(&self.0.call.files, name, authority).await?;
-        lock(&self.0.files).insert(name.into(), digest.clone());
+        self.note_file(name, &digest);
         Ok(self.deployment.content(&digest)?)
     }
 
@@ -241,86 +241,21 @@ impl Context {
     pub async fn folder(&self, path: &str) -> Result<Vec<BlueprintFile>> {
         let name = format!("{}/", path.trim_end_matches('/'));
         let digest = self.digest(&self.0.call.files, &name, None).await?;
-        lock(&self.0.files).insert(name.clone(), digest);
+        self.note_file(&name, &digest);
         self.folder_in(&self.0.call.files, &name)
     }
 
-    /// For `Backend::check`: fails if the blueprint lacks the file. A URL is not fetched.
+    /// For validation: fails if the blueprint lacks the file. A URL is not fetched.
     pub fn require_file(&self, name: &str) -> Result<()> {
         self.has_file_in(&self.0.call.files, name)
     }
 
-    pub(super) fn files_used(&self) -> BTreeMap<String, Digest> {
-        lock(&self.0.files).clone()
+    pub(super) fn read_log(&self) -> &Mutex<ReadLog> {
+        &self.0.reads
     }
 
-    /// Records the intent to make a resource. Call it before the request that does so: once it returns, a killed
-    /// run cannot lose the resource.
-    pub(crate) async fn claim(&self, identity: &Identity, resource: Resource) -> Result<()> {
-        self.amend(identity, resource)?;
-        self.flush().await
-    }
-
-    /// As `claim`, without waiting: for details that are learnt after the resource was made.
-    pub fn amend(&self, identity: &Identity, resource: Resource) -> Result<()> {
-        if self.this().record().resources.get(identity) != Some(&resource) {
-            self.deployment.set_resource(self.this().id(), identity, Some(resource))?;
-        }
-        Ok(())
-    }
-
-    /// Forgets a resource, once it is definitely gone or is not this instance's to delete.
-    pub fn release(&self, identity: &Identity) -> Result<()> {
-        Ok(self.deployment.set_resource(self.this().id(), identity, None)?)
-    }
-
-    /// The other instances, of any deployment, that hold a resource.
-    pub(crate) fn other_owners(&self, identity: &Identity) -> Result<Vec<Claim>> {
-        let own = self.deployment.owners(identity).into_iter().filter(|holder| holder != self.this().id());
-        let own = own.map(|instance| Claim { deployment: self.deployment_id().clone(), instance });
-        Ok(own.chain(self.environment.store.claims_of_others(self.deployment_id(), identity)?).collect())
-    }
-
-    /// The other instances of this deployment that claim a resource.
-    pub(crate) fn owners_here(&self, identity: &Identity) -> Vec<NodeInstance> {
-        let others = self.deployment.owners(identity).into_iter().filter(|owner| owner != self.this().id());
-        others.filter_map(|owner| self.this().other(&owner)).collect()
-    }
-
-    /// Call before deleting a resource. If another instance holds it too, this releases it, says so,
-    /// and gives true. Of holders that leave at once, exactly one gets false.
-    pub async fn leave_to_others(&self, identity: &Identity) -> Result<bool> {
-        let Some(resource) = self.this().record().resources.get(identity).cloned() else { return Ok(false) };
-        if self.other_owners(identity)?.is_empty() {
-            return Ok(false);
-        }
-        // The caller may hold the resource's own lock already.
-        let _guard = self.lock(format!("leaving:{identity}").into()).await;
-        self.release(identity)?;
-        self.flush().await?;
-        // Another run may have let go in the meantime, counting on this one.
-        let Some(holder) = self.other_owners(identity)?.into_iter().next() else {
-            return self.claim(identity, resource).await.map(|()| false);
-        };
-        self.log(
-            Level::Info,
-            format!(
-                "keeping {}: `{}` of deployment `{}` holds it too",
-                resource.description, holder.instance, holder.deployment
-            ),
-        );
-        Ok(true)
-    }
-
-    /// Whether the user has agreed to lose this instance's data, with `--yes` or at the prompt.
-    pub fn has_consent(&self) -> bool {
-        self.has_consent_for(self.this().id())
-    }
-
-    /// Whether the instance may turn up in another cluster, project or account than the one on record:
-    /// `--replace` names it, or this deployment has replaced something that it depends on.
-    pub fn may_move(&self) -> bool {
-        self.this().record().may_move || self.settings().replace.contains(self.this().node())
+    fn note_file(&self, name: &str, digest: &Digest) {
+        lock(&self.0.reads).files.entry(name.into()).or_insert_with(|| digest.clone());
     }
 
     /// Records a script's process group durably, so that the next run can end it after a crash.

@@ -13,6 +13,7 @@ use crate::blueprint::normalized;
 use crate::state::{DeploymentId, Digest, FileEntry, InstanceRecord, Labels, Summary};
 use crate::topology::Values;
 
+/// The blueprint of a deployment that another one installs.
 pub struct ChildBlueprint {
     /// Its full path, or its URL.
     pub place: PathBuf,
@@ -21,6 +22,7 @@ pub struct ChildBlueprint {
     pub main_file: Option<String>,
 }
 
+/// Where a child's files come from.
 pub enum ChildFiles {
     /// A file, a folder or an archive, at `place`.
     OnDisk,
@@ -30,6 +32,7 @@ pub enum ChildFiles {
     Stored { files: Vec<BlueprintFile>, folder: PathBuf },
 }
 
+/// A request to install or check a child deployment.
 pub struct ChildInstall {
     pub id: DeploymentId,
     pub blueprint: ChildBlueprint,
@@ -39,6 +42,7 @@ pub struct ChildInstall {
     pub labels: Labels,
 }
 
+/// What a deployment shows to others.
 pub struct Published {
     pub outputs: Values,
     pub capabilities: Values,
@@ -87,7 +91,7 @@ pub trait Deployments: Send + Sync {
 
 impl Context {
     /// Runs another deployment without holding a `-j` slot. At a time-out its steps are stopped, and not
-    /// abandoned, provided that the back end `stops_itself`.
+    /// abandoned, provided that the back end stops by itself.
     pub async fn run_other<T, F>(&self, terms: ChildOptions, work: impl FnOnce(Arc<dyn Deployments>) -> F) -> Result<T>
     where
         F: Future<Output = Result<T>>,
@@ -95,19 +99,19 @@ impl Context {
         let (stop, abort) = (self.signals().stop.child_token(), self.cancelled().child_token());
         let signals = Signals { stop: stop.clone(), abort: abort.clone(), ..self.signals().clone() };
         let mut work = std::pin::pin!(self.without_slot(work(self.deployments.on_terms(terms, signals))));
-        let limit = terms.timeout.unwrap_or(Duration::MAX);
+        let stopwatch = self.stopwatch();
         let outcome = tokio::select! {
             outcome = &mut work => outcome,
-            waited = tokio::time::timeout(limit, abort.cancelled()) => {
+            has_timed_out = abort.run_until_cancelled(stopwatch.reach(terms.timeout)) => {
                 stop.cancel();
                 abort.cancel();
-                work.await.map_err(|failure| match waited {
-                    Ok(()) => failure,
-                    Err(_) => Failure::Fatal(format!("timed out after {}s", limit.as_secs_f64())),
+                work.await.map_err(|failure| match has_timed_out.and(terms.timeout) {
+                    Some(limit) => Failure::Fatal(format!("timed out after {}s", limit.as_secs_f64())),
+                    None => failure,
                 })
             }
         };
-        self.deployment.reread_secrets();
+        self.deployment.reread_outside()?;
         outcome
     }
 
@@ -122,12 +126,13 @@ impl Context {
         let (revision, path) = (&self.call().files, normalized(Path::new(name)));
         // The files of an archive are named as if it were a folder.
         let own = self.summary().blueprint;
-        let root = revision.folder.as_deref().or(own.parent().filter(|_| own.ends_with(&revision.main_file)));
+        let beside_main_file = if own.ends_with(&revision.main_file) { own.parent() } else { None };
+        let root = revision.folder.as_deref().or(beside_main_file);
         let place = normalized(&root.unwrap_or(&own).join(&path));
         let is_main_file = path.extension().is_some_and(|end| end == "yaml" || end == "yml");
-        let (folder, main_file) = match path.parent().zip(path.file_name()).filter(|_| is_main_file) {
-            Some((folder, file)) => (folder.to_path_buf(), Some(file.to_string_lossy().into_owned())),
-            None => (path.clone(), main_file),
+        let (folder, main_file) = match path.parent().zip(path.file_name()) {
+            Some((folder, file)) if is_main_file => (folder.to_path_buf(), Some(file.to_string_lossy().into_owned())),
+            _ => (path.clone(), main_file),
         };
         let own: Vec<_> = revision.files.iter().filter(|(path, _)| is_inside(Path::new(path), &folder)).collect();
         // Asking for a file is what has `--watch` follow it.

@@ -9,6 +9,7 @@ use serde_json::Value;
 use crate::state;
 use crate::topology::EvalError;
 
+/// What the engine's functions give.
 pub(crate) type Result<T, E = Failure> = std::result::Result<T, E>;
 
 /// How an attempt failed, which decides whether there is another.

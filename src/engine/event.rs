@@ -9,6 +9,7 @@ use crate::blueprint::NodeId;
 use crate::state::{DeploymentId, Level, RunOutcome};
 use crate::topology::InstanceId;
 
+/// One thing that happened in a run.
 #[derive(Clone, Debug, Serialize)]
 pub struct Event {
     pub time: Timestamp,
@@ -21,6 +22,7 @@ pub struct Event {
     pub what: EventKind,
 }
 
+/// The instance, and perhaps the operation, that an event is about.
 #[derive(Clone, Debug, Serialize)]
 pub struct EventSource {
     pub node: NodeId,
@@ -38,6 +40,7 @@ impl EventSource {
     }
 }
 
+/// What happened.
 #[derive(Clone, Debug, Serialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
 pub enum EventKind {
@@ -90,6 +93,7 @@ pub enum EventKind {
     },
 }
 
+/// Whoever hears of a run's events.
 pub trait Sink: Send + Sync {
     fn emit(&self, event: &Event);
 

@@ -10,6 +10,7 @@ use super::{Failure, Mapped, OpenDeployment, Remote, Result, Session, lock};
 use crate::blueprint::normalized;
 use crate::state::{self, Digest, Revision};
 
+/// One file of a folder of the blueprint.
 pub struct BlueprintFile {
     /// From the folder that was asked for.
     pub path: String,
@@ -47,7 +48,7 @@ impl OpenDeployment {
     fn pin(&self, name: &str, bytes: Vec<u8>) -> state::Result<Digest> {
         let digest = self.keep(bytes.into())?;
         if self.pinned(name).as_ref() != Some(&digest) {
-            self.update_deployment(|stored| _ = stored.pins.insert(name.into(), digest.clone()))?;
+            self.update_deployment(|stored| stored.pins.extend([(name.into(), digest.clone())]))?;
         }
         Ok(digest)
     }

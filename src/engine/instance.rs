@@ -6,11 +6,12 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Backend, Result, Session, View, adapter, decode};
+use super::credentials::{has_credential, renew_credentials};
+use super::{Backend, Mode, Result, Session, View, decode};
 use crate::blueprint::{Function, Hierarchy, NodeId, Template};
 use crate::state::{Identity, InstanceRecord, InstanceState, Resource};
 use crate::topology::{EvalError, Evaluator, Instance, InstanceId, Scope, Values};
-use crate::workflow::{InstanceSpec, operation};
+use crate::workflow::{Call, InstanceSpec, operation};
 use crate::yaml::Node;
 
 /// How functions are evaluated.
@@ -22,8 +23,28 @@ pub(super) struct EvalMode {
     pub pending: Option<Arc<HashSet<InstanceId>>>,
     /// Knows which fields are credentials.
     pub backend: Option<Arc<dyn Backend>>,
+    /// The instance whose step is running, if one is.
+    pub actor: Option<Arc<Instance>>,
 }
 
+impl EvalMode {
+    pub fn for_call(session: &Session, call: &Call, mode: &Mode) -> EvalMode {
+        let backend = session.environment.backends.operation(&call.operation.implementation).map(|found| found.backend);
+        let plain = EvalMode { backend, ..EvalMode::default() };
+        match mode {
+            Mode::Check => EvalMode { is_static: true, ..plain },
+            Mode::Preview(pending) => EvalMode { pending: Some(pending.clone()), ..plain },
+            Mode::Run { .. } => {
+                let state = session.deployment.record(call.definition.id()).map(|record| record.state);
+                let is_going = matches!(state, Some(InstanceState::Stopping | InstanceState::Deleting));
+                let is_teardown = is_going || call.key.operation == operation::UNLINK;
+                EvalMode { is_teardown, actor: Some(call.definition.instance.clone()), ..plain }
+            }
+        }
+    }
+}
+
+/// One instance of a node, with its spec and its record.
 #[derive(Clone)]
 pub struct NodeInstance {
     pub definition: InstanceSpec,
@@ -31,6 +52,7 @@ pub struct NodeInstance {
     pub(super) mode: EvalMode,
 }
 
+/// One of an instance's relationships, to one instance of its target.
 pub struct Related {
     pub types: Hierarchy,
     /// The relationship's own.
@@ -107,16 +129,22 @@ impl NodeInstance {
 
     /// Atomic. It is durable when the step ends, or after `Session::flush`.
     pub fn update_runtime_properties<T>(&self, change: impl FnOnce(&mut Values) -> T) -> Result<T> {
+        let is_by_link = self.mode.actor.as_ref().is_some_and(|actor| actor.id != *self.id());
         let mut result = None;
         self.session.deployment.update(self.id(), |record| {
+            let before = is_by_link.then(|| record.runtime_properties.clone());
             result = Some(change(&mut record.runtime_properties));
+            if let Some(before) = before {
+                record.add_link_writes(changed_names(&before, &record.runtime_properties));
+            }
             self.session.mask().learn_fields(&record.runtime_properties);
         })?;
         result.ok_or_else(|| super::Failure::Fatal(format!("instance `{}` no longer exists", self.id())))
     }
 
     pub fn set_runtime_property(&self, name: &str, value: impl Into<Value>) -> Result<()> {
-        self.update_runtime_properties(|properties| _ = properties.insert(name.into(), value.into()))
+        self.update_runtime_properties(|properties| properties.insert(name.into(), value.into()))?;
+        Ok(())
     }
 
     /// What a back end keeps for itself. Notes are cleared when the instance is deleted.
@@ -126,10 +154,7 @@ impl NodeInstance {
 
     /// Durable when the step ends, or after `Session::flush`.
     pub fn set_note(&self, key: &str, value: Option<Value>) -> Result<()> {
-        Ok(self.session.deployment.update(self.id(), |record| match value {
-            Some(value) => _ = record.notes.insert(key.into(), value),
-            None => _ = record.notes.shift_remove(key),
-        })?)
+        Ok(self.session.deployment.update(self.id(), |record| set_entry(&mut record.notes, key, value))?)
     }
 
     /// For a script workflow, which manages states itself.
@@ -137,7 +162,7 @@ impl NodeInstance {
         Ok(self.session.deployment.update(self.id(), |record| record.state = state)?)
     }
 
-    /// What it holds, in the order that it took hold of them.
+    /// What it claims, oldest first.
     pub fn resources(&self) -> indexmap::IndexMap<Identity, Resource> {
         self.record().resources.clone()
     }
@@ -173,7 +198,7 @@ impl NodeInstance {
     /// Another instance: as this run wants it, unless this one is being removed.
     pub fn other(&self, id: &InstanceId) -> Option<NodeInstance> {
         let deployment = &self.session.deployment;
-        let wanted = || deployment.wanted(id).filter(|_| !self.mode.is_teardown);
+        let wanted = || if self.mode.is_teardown { None } else { deployment.wanted(id) };
         let definition =
             if id == self.id() { self.definition.clone() } else { wanted().or_else(|| deployment.definition(id))? };
         Some(NodeInstance { definition, ..self.clone() })
@@ -181,11 +206,12 @@ impl NodeInstance {
 
     fn view(&self) -> View<'_> {
         let mut view = View::of(&self.session.deployment);
-        (view.pending, view.is_teardown) = (self.mode.pending.as_deref(), self.mode.is_teardown);
+        view.pending = self.mode.pending.as_deref();
+        view.is_teardown = self.mode.is_teardown;
         view
     }
 
-    /// Evaluates properties or inputs. An old definition gets its credentials from the newest blueprint,
+    /// Evaluates properties or inputs. An old spec gets its credentials from the newest blueprint,
     /// in which `newer` finds the same fields.
     pub(super) fn evaluate(
         &self,
@@ -199,7 +225,7 @@ impl NodeInstance {
         }
         let view = self.view();
         let (newest_id, newest) = self.session.deployment.newest();
-        let backend = self.mode.backend.as_deref().filter(|_| newest_id != self.definition.revision_id);
+        let backend = if newest_id == self.definition.revision_id { None } else { self.mode.backend.as_deref() };
         let mut values = Values::new();
         for (name, node) in fields.entries() {
             let old = view.evaluate(own, |evaluator| evaluator.value(node, scope));
@@ -233,34 +259,14 @@ impl NodeInstance {
     }
 }
 
-/// The login to a host is a credential whichever back end makes the machine.
-pub(super) fn is_credential(backend: &dyn Backend, path: &[&str]) -> bool {
-    matches!(path, ["agent_config" | "cloudify_agent", "key" | "password"]) || adapter::is_credential(backend, path)
+fn changed_names(before: &Values, after: &Values) -> Vec<String> {
+    before.keys().chain(after.keys()).filter(|name| before.get(*name) != after.get(*name)).cloned().collect()
 }
 
-fn has_credential<'a>(backend: &dyn Backend, path: &mut Vec<&'a str>, value: &'a Value) -> bool {
-    is_credential(backend, path)
-        || value.as_object().into_iter().flatten().any(|(key, value)| {
-            path.push(key);
-            let found = has_credential(backend, path, value);
-            path.pop();
-            found
-        })
-}
-
-fn renew_credentials<'a>(backend: &dyn Backend, path: &mut Vec<&'a str>, old: &mut Value, new: &'a Value) {
-    if is_credential(backend, path) {
-        return old.clone_from(new);
-    }
-    let (Some(old), Some(new)) = (old.as_object_mut(), new.as_object()) else { return };
-    old.retain(|key, _| new.contains_key(key) || !is_credential(backend, &[path.as_slice(), &[key.as_str()]].concat()));
-    for (key, value) in new {
-        path.push(key);
-        match old.get_mut(key) {
-            Some(old) => renew_credentials(backend, path, old, value),
-            None if is_credential(backend, path) => _ = old.insert(key.clone(), value.clone()),
-            None => {}
-        }
-        path.pop();
-    }
+/// `None` removes the entry.
+pub(super) fn set_entry(values: &mut Values, key: &str, value: Option<Value>) {
+    match value {
+        Some(value) => values.insert(key.into(), value),
+        None => values.shift_remove(key),
+    };
 }

@@ -38,16 +38,18 @@ pub fn identify(id: u32) -> Option<ProcessGroup> {
 
 /// Ends a group if its leader is still the one that was recorded, and tells whether it was.
 pub async fn terminate(group: &ProcessGroup) -> bool {
-    let Some(id) = Pid::from_raw(group.id).filter(|_| start_time(group.id).as_ref() == Some(&group.started)) else {
+    let Some(id) = Pid::from_raw(group.id) else { return false };
+    if start_time(group.id).as_ref() != Some(&group.started) {
         return false;
-    };
-    let _ = kill_process_group(id, Signal::TERM);
+    }
+    // A signal fails only if the group has ended by itself.
+    kill_process_group(id, Signal::TERM).ok();
     let deadline = tokio::time::Instant::now() + GRACE;
     // Nothing tells a process when a group that it did not start has emptied.
     while has_members(id) && tokio::time::Instant::now() < deadline {
         tokio::time::sleep(Duration::from_millis(10)).await;
     }
-    let _ = kill_process_group(id, Signal::KILL);
+    kill_process_group(id, Signal::KILL).ok();
     true
 }
 

@@ -4,16 +4,20 @@ use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::time::Duration;
 
+use backon::{ExponentialBuilder, Retryable};
+
 use super::{Failure, Result, explain};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const READ_TIMEOUT: Duration = Duration::from_secs(30);
 
+/// Where a URL leads, after `--map`.
 pub enum Mapped {
     Url(String),
     Path(PathBuf),
 }
 
+/// Fetches what blueprints name by URL.
 #[derive(Default)]
 pub struct Remote {
     map: Vec<(String, String)>,
@@ -62,7 +66,6 @@ impl Remote {
 
     /// Gets a URL that has been through `locate`, trusting `authority` (PEM) too if it is given.
     pub async fn get(&self, url: &str, authority: Option<&str>, limit: usize) -> Result<Vec<u8>> {
-        const ATTEMPTS: u32 = 3;
         let client = match authority {
             None => self.client()?.clone(),
             Some(pem) => reqwest::Certificate::from_pem_bundle(pem.as_bytes())
@@ -71,26 +74,20 @@ impl Remote {
                     Failure::Fatal(format!("cannot use the certificate for {url}: {}", explain(&error)))
                 })?,
         };
-        let mut attempt = 1;
-        loop {
-            match download(&client, url, limit).await {
-                Ok(Some(bytes)) => return Ok(bytes),
-                Ok(None) => return Err(Failure::Fatal(format!("it is larger than the limit of {} MiB", limit >> 20))),
-                Err(error) => {
-                    let may_pass = error.status().map_or(!error.is_timeout(), |status| status.is_server_error());
-                    if !may_pass || attempt == ATTEMPTS {
-                        return Err(Failure::Failed(explain(&error.without_url())));
-                    }
-                }
-            }
-            tokio::time::sleep(Duration::from_millis(100) * attempt * attempt).await;
-            attempt += 1;
-        }
+        let may_pass =
+            |error: &reqwest::Error| error.status().map_or(!error.is_timeout(), |status| status.is_server_error());
+        let backoff =
+            ExponentialBuilder::new().with_min_delay(Duration::from_millis(100)).with_factor(4.0).with_max_times(2);
+        let downloaded =
+            (|| download(&client, url, limit)).retry(backoff).sleep(tokio::time::sleep).when(may_pass).await;
+        let bytes = downloaded.map_err(|error| Failure::Failed(explain(&error.without_url())))?;
+        bytes.ok_or_else(|| Failure::Fatal(format!("it is larger than the limit of {} MiB", limit >> 20)))
     }
 }
 
 async fn download(client: &reqwest::Client, url: &str, limit: usize) -> reqwest::Result<Option<Vec<u8>>> {
     const MOST_TIME_A_MEBIBYTE: Duration = Duration::from_secs(5);
+    tracing::debug!("GET {url}");
     let request = client.get(url).timeout(READ_TIMEOUT + MOST_TIME_A_MEBIBYTE * (limit >> 20) as u32);
     let mut response = request.send().await?.error_for_status()?;
     let mut bytes = Vec::new();

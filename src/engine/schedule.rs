@@ -57,21 +57,33 @@ impl RunSummary {
     }
 }
 
+/// What a running task tells the loop. The number is its position in the graph.
 enum News {
     /// Lets those start that wait for only one operation of the task.
     Passed(usize, Passed),
     Ended(usize, Result<Verb>),
 }
 
+/// The operations of a task that are behind it.
 enum Passed {
     Operation(String),
     AllBut(HashSet<String>),
 }
 
+/// A task that waits for another.
+#[derive(Clone)]
+struct Waiter {
+    task: usize,
+    /// The other's operation that is enough, if its end is not needed.
+    operation: Option<String>,
+}
+
+/// The loop's view of a graph: which tasks wait, and which may start.
 struct Walk {
     tasks: Arc<[Task]>,
-    /// For each task, who waits for it, and for which operation if not for its end.
-    waiters: Vec<Vec<(usize, Option<String>)>>,
+    /// For each task, those that wait for it.
+    waiters: Vec<Vec<Waiter>>,
+    /// For each task, how many it still waits for.
     unmet: Vec<usize>,
     is_skipped: Vec<bool>,
     ready: Vec<usize>,
@@ -79,7 +91,8 @@ struct Walk {
 
 impl Walk {
     fn release(&mut self, task: usize, is_met: impl Fn(Option<&String>) -> bool) {
-        for (waiter, _) in self.waiters[task].extract_if(.., |(_, operation)| is_met(operation.as_ref())) {
+        for Waiter { task: waiter, .. } in self.waiters[task].extract_if(.., |waiter| is_met(waiter.operation.as_ref()))
+        {
             self.unmet[waiter] -= 1;
             if self.unmet[waiter] == 0 {
                 self.ready.push(waiter);
@@ -91,7 +104,7 @@ impl Walk {
     fn skip_after(&mut self, task: usize) -> Vec<usize> {
         let (mut pending, mut skipped) = (vec![task], Vec::new());
         while let Some(task) = pending.pop() {
-            for (waiter, _) in std::mem::take(&mut self.waiters[task]) {
+            for Waiter { task: waiter, .. } in std::mem::take(&mut self.waiters[task]) {
                 if !std::mem::replace(&mut self.is_skipped[waiter], true) {
                     pending.push(waiter);
                     skipped.push(waiter);
@@ -107,7 +120,9 @@ impl Session {
         let tasks: Arc<[Task]> = graph.tasks.into();
         let mut waiters = vec![Vec::new(); tasks.len()];
         for (position, task) in tasks.iter().enumerate() {
-            task.after.iter().for_each(|before| waiters[before.task].push((position, before.operation.clone())));
+            for before in &task.after {
+                waiters[before.task].push(Waiter { task: position, operation: before.operation.clone() });
+            }
             self.announce(task, &tasks);
         }
         let unmet: Vec<usize> = tasks.iter().map(|task| task.after.len()).collect();
@@ -125,14 +140,17 @@ impl Session {
                     summary.is_interrupted = true;
                 } else {
                     running += 1;
-                    let is_awaited_early = walk.waiters[task].iter().any(|(_, operation)| operation.is_some());
+                    let is_awaited_early = walk.waiters[task].iter().any(|waiter| waiter.operation.is_some());
                     self.spawn(walk.tasks.clone(), task, is_awaited_early, decider.clone(), sender.clone());
                 }
             }
             if !walk.ready.is_empty() {
                 continue;
             }
-            let Some(heard) = (if running > 0 { news.recv().await } else { None }) else { return summary };
+            if running == 0 {
+                return summary;
+            }
+            let Some(heard) = news.recv().await else { return summary };
             match heard {
                 News::Passed(task, Passed::Operation(name)) => walk.release(task, |operation| operation == Some(&name)),
                 News::Passed(task, Passed::AllBut(names)) => {
@@ -180,7 +198,12 @@ impl Session {
                 }
                 (_, None) => return Ok(Verb::KEEP),
             };
-            let tell = |passed| _ = is_awaited_early.then(|| sender.send(News::Passed(position, passed)));
+            let tell = |passed| {
+                if is_awaited_early {
+                    // The loop listens until every task has ended.
+                    sender.send(News::Passed(position, passed)).ok();
+                }
+            };
             tell(Passed::AllBut(steps.iter().flat_map(Step::calls).map(|call| call.key.operation.clone()).collect()));
             session
                 .run_steps(definition, verb, steps, &|name| tell(Passed::Operation(name.into())))
@@ -189,7 +212,7 @@ impl Session {
         });
         tokio::spawn(async move {
             let outcome = work.await.unwrap_or_else(|error| Err(Failure::Fatal(error.to_string())));
-            let _ = news.send(News::Ended(position, outcome));
+            news.send(News::Ended(position, outcome)).ok();
         });
     }
 

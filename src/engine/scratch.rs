@@ -19,6 +19,11 @@ fn is_ours(folder: &Path) -> bool {
     folder.symlink_metadata().is_ok_and(is_private)
 }
 
+/// What cannot be removed is left for the machine to clean up.
+fn remove(folder: &Path) {
+    fs::remove_dir_all(folder).ok();
+}
+
 fn unusable(error: std::io::Error) -> Failure {
     Failure::Fatal(format!("cannot make a temporary folder in {}: {error}", std::env::temp_dir().display()))
 }
@@ -31,10 +36,10 @@ impl OpenDeployment {
     /// With `all`, also what was kept for later runs.
     pub fn clean_scratch(&self, all: bool) {
         let Some(folder) = self.scratch() else { return };
-        let _ = fs::remove_dir_all(if all { folder.clone() } else { folder.join(FOR_THIS_RUN) });
+        remove(&if all { folder.clone() } else { folder.join(FOR_THIS_RUN) });
         // These succeed only on an empty folder.
-        let _ = fs::remove_dir(folder.join(UNTIL_UNINSTALL));
-        let _ = fs::remove_dir(folder);
+        fs::remove_dir(folder.join(UNTIL_UNINSTALL)).ok();
+        fs::remove_dir(folder).ok();
     }
 }
 
@@ -51,21 +56,23 @@ impl Session {
 
     /// Removes this session's folder for planning, and those of killed commands.
     pub fn clean_planning_scratch(&self) {
-        let _ = self.scratch[0].get().map(|planning| fs::remove_dir_all(&planning.path));
+        if let Some(planning) = self.plan_scratch.get() {
+            remove(&planning.path);
+        }
         let entries = fs::read_dir(std::env::temp_dir()).into_iter().flatten().flatten();
         for path in entries
             .filter(|entry| entry.file_name().to_string_lossy().starts_with(FOR_PLANNING))
             .map(|entry| entry.path())
         {
             if is_ours(&path) && fs::File::open(&path).is_ok_and(|folder| folder.try_lock().is_ok()) {
-                let _ = fs::remove_dir_all(path);
+                remove(&path);
             }
         }
     }
 
     async fn scratch_folder(&self, name: &str) -> Result<PathBuf> {
         // One session first plans and then runs, and only the run's folder can be recorded.
-        let scratch = &self.scratch[usize::from(self.deployment.is_writable())];
+        let scratch = if self.deployment.is_writable() { &self.run_scratch } else { &self.plan_scratch };
         let folder = scratch.get_or_try_init(|| self.make_scratch()).await?.path.join(name);
         fs::create_dir_all(&folder).map_err(unusable)?;
         Ok(folder)
@@ -73,7 +80,7 @@ impl Session {
 
     async fn make_scratch(&self) -> Result<Scratch> {
         let is_recorded = self.deployment.is_writable();
-        if let Some(path) = self.deployment.scratch().filter(|_| is_recorded) {
+        if is_recorded && let Some(path) = self.deployment.scratch() {
             return Ok(Scratch { path, _owned: None });
         }
         let made = tempfile::Builder::new()
@@ -93,6 +100,7 @@ impl Session {
     }
 }
 
+/// A private temporary folder.
 pub(super) struct Scratch {
     path: PathBuf,
     /// A session that only plans has nothing in the store, and cleans up after itself.

@@ -10,16 +10,18 @@ use serde_json::Value;
 use tokio::sync::{OnceCell, OwnedMutexGuard, Semaphore};
 use tokio_util::sync::CancellationToken;
 
+use super::instance::set_entry;
 use super::scratch::Scratch;
 use super::{
     Deployments, Error, Event, EventKind, EventSource, Failure, Level, NodeInstance, OpenDeployment, Registry, Remote,
-    Result, Sink, View, lock,
+    Result, Sink, Slot, View, lock,
 };
 use crate::blueprint::{NodeId, quoted};
 use crate::state::{DeploymentId, Identity, Mask, RunId, Store, Summary};
 use crate::topology::{Instance, InstanceId, Values};
 use crate::workflow::Call;
 
+/// What the command line says about a run.
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
     pub retries: Option<i64>,
@@ -35,6 +37,7 @@ pub struct Settings {
     pub replace: Vec<NodeId>,
 }
 
+/// The ways in which a run is told to end early.
 #[derive(Clone, Default)]
 pub struct Signals {
     /// Start nothing new.
@@ -76,6 +79,7 @@ pub(crate) enum Purpose {
 #[derive(Clone)]
 pub struct Session(Arc<Shared>);
 
+/// What a session's clones share.
 pub struct Shared {
     pub(crate) deployment: Arc<OpenDeployment>,
     pub(crate) environment: Environment,
@@ -90,7 +94,10 @@ pub struct Shared {
     consented: Mutex<HashSet<InstanceId>>,
     said: Mutex<HashSet<String>>,
     caches: Mutex<HashMap<TypeId, Arc<dyn Any + Send + Sync>>>,
-    pub(super) scratch: [OnceCell<Scratch>; 2],
+    /// The step that runs this deployment as its child.
+    parent_slot: Option<Arc<Slot>>,
+    pub(super) plan_scratch: OnceCell<Scratch>,
+    pub(super) run_scratch: OnceCell<Scratch>,
 }
 
 impl Deref for Session {
@@ -130,22 +137,22 @@ impl Session {
         let SessionOptions { environment, sink, deployments, depth, run_id } = options;
         environment.backends.teach(&environment.mask);
         environment.mask.learn_fields(&parameters);
-        let (consented, said, caches, scratch) = Default::default();
-        let workflow = workflow.into();
         Session(Arc::new(Shared {
             deployment,
             environment,
-            workflow,
+            workflow: workflow.into(),
             parameters,
             purpose,
             run_id,
             deployments,
             sink,
             depth,
-            consented,
-            said,
-            caches,
-            scratch,
+            consented: Mutex::default(),
+            said: Mutex::default(),
+            caches: Mutex::default(),
+            parent_slot: Slot::parent_of_this_task(),
+            plan_scratch: OnceCell::new(),
+            run_scratch: OnceCell::new(),
         }))
     }
 
@@ -193,6 +200,17 @@ impl Session {
     /// Lets the steps of this process, in any of its deployments, change one resource one at a time.
     pub(crate) async fn lock(&self, identity: Identity) -> ResourceGuard {
         self.environment.store.resource_locks().of(identity).lock_owned().await
+    }
+
+    /// A step's place in the queue for the `-j` slots.
+    pub(crate) fn new_slot(&self) -> Arc<Slot> {
+        Slot::new(&self.environment.slots, self.parent_slot.clone())
+    }
+
+    /// Whether the call's handler can run again to bring its resource up to date.
+    pub(crate) fn can_reconcile(&self, call: &Call) -> bool {
+        let resolved = self.environment.backends.operation(&call.operation.implementation);
+        resolved.is_some_and(|resolved| resolved.handler.reconciler().is_some())
     }
 
     /// Waits until everything that was recorded so far is durable.
@@ -273,10 +291,7 @@ impl Session {
     }
 
     pub async fn set_deployment_note(&self, key: &str, value: Option<Value>) -> Result<()> {
-        self.deployment.update_deployment(|stored| match value {
-            Some(value) => _ = stored.notes.insert(key.into(), value),
-            None => _ = stored.notes.shift_remove(key),
-        })?;
+        self.deployment.update_deployment(|stored| set_entry(&mut stored.notes, key, value))?;
         self.flush().await
     }
 
@@ -307,14 +322,14 @@ impl Session {
         let Some(deployment) = OpenDeployment::load(&self.environment.store, self.mask(), id)? else {
             return Ok(vec![]);
         };
-        let around = SessionOptions {
+        let options = SessionOptions {
             environment: self.environment.clone(),
             sink: self.sink.clone(),
             deployments: self.deployments.clone(),
             depth: self.depth,
             run_id: self.run_id.clone(),
         };
-        Ok(Session::new(deployment.into(), &self.workflow, Values::new(), around).instances())
+        Ok(Session::new(deployment.into(), &self.workflow, Values::new(), options).instances())
     }
 
     /// The instance with this id, or else the instances of the node with this name. Never empty.

@@ -1,216 +1,214 @@
 //! Takes one instance through its steps, and keeps its record true at each.
 
-use std::sync::Mutex;
+use std::collections::HashSet;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, OnceLock};
 
 use tokio::time::Instant;
 
 use super::attempt::Done;
-use super::{Error, EventKind, Level, Result, Session, baseline, lock};
+use super::baseline::Reader;
+use super::rebase::Accepted;
+use super::{Error, EventKind, Failure, Level, Result, Session, lock};
 use crate::state::{Applied, InstanceRecord, InstanceState, StepKey};
-use crate::topology::InstanceId;
-use crate::workflow::{Call, InstanceSpec, Step, Tolerance, Verb, install, operation};
+use crate::workflow::{Call, InstanceSpec, Step, Tolerance, Verb, operation};
 
-/// A failure, with the operation that it came from.
-type Failed<'a> = (Option<&'a str>, Error);
+/// Why an instance's steps ended early.
+struct StepError<'a> {
+    /// The operation that failed, if it was one.
+    operation: Option<&'a str>,
+    error: Error,
+}
+
+impl From<Failure> for StepError<'_> {
+    fn from(failure: Failure) -> Self {
+        StepError { operation: None, error: failure.into() }
+    }
+}
 
 impl Session {
-    /// Reports the start and the end, unless the verb says that nothing happens. `passed` hears of each operation that is done.
+    /// Reports the start and the end, unless the verb says that nothing happens. `passed` hears of each operation
+    /// that is done.
     pub(super) async fn run_steps(
         &self,
-        definition: &InstanceSpec,
+        spec: &InstanceSpec,
         verb: Verb,
         steps: &[Step],
         passed: &(dyn Fn(&str) + Sync),
     ) -> Result<()> {
-        let task = Task {
+        let walk = StepWalk {
             session: self,
-            definition,
+            spec,
             verb,
             deferred: Mutex::default(),
-            began: Mutex::default(),
-            ignored: Mutex::default(),
+            began: OnceLock::new(),
+            has_ignored_failure: AtomicBool::new(false),
         };
-        if let Err((operation, failure)) = task.run(steps, passed).await {
-            let is_untouched = lock(&task.began).is_none() && failure.is_interrupted();
+        if let Err(StepError { operation, error }) = walk.run(steps, passed).await {
+            let is_untouched = !walk.has_begun() && error.is_interrupted();
             if !is_untouched {
-                self.report_failure(definition, operation, &failure);
+                self.report_failure(spec, operation, &error);
             }
-            return Err(failure.into());
+            return Err(error.into());
         }
         if verb != Verb::KEEP {
-            let seconds = lock(&task.began).map_or(0.0, |began| began.elapsed().as_secs_f64());
-            self.emit(
-                Some(self.source_of(&definition.instance, None)),
-                EventKind::Finished { action: verb.done, seconds },
-            );
+            let seconds = walk.began.get().map_or(0.0, |began| began.elapsed().as_secs_f64());
+            self.emit(Some(self.source_of(&spec.instance, None)), EventKind::Finished { action: verb.done, seconds });
         }
         Ok(())
     }
 
-    pub(super) fn report_failure(&self, definition: &InstanceSpec, operation: Option<&str>, failure: &Error) {
-        self.record_failure(definition, operation, failure);
-        self.emit_failure(self.source_of(&definition.instance, operation), failure);
+    pub(super) fn report_failure(&self, spec: &InstanceSpec, operation: Option<&str>, error: &Error) {
+        self.record_failure(spec, operation, error);
+        self.emit_failure(self.source_of(&spec.instance, operation), error);
     }
 
-    fn record_failure(&self, definition: &InstanceSpec, operation: Option<&str>, failure: &Error) {
-        let message = self.mask().apply(&failure.to_string()).into_owned();
-        // If the store itself has failed, the run says so at its end.
-        let _ = self.deployment.update(definition.id(), |record| {
-            (record.error, record.failed_operation) = (Some(message), operation.map(String::from))
+    fn record_failure(&self, spec: &InstanceSpec, operation: Option<&str>, error: &Error) {
+        let message = self.mask().apply(&error.to_string()).into_owned();
+        let recorded = self.deployment.update(spec.id(), |record| {
+            record.error = Some(message);
+            record.failed_operation = operation.map(String::from);
         });
-    }
-
-    /// Takes the baseline of an instance's finished steps again, or with `all` of every step.
-    pub async fn renew_baseline(&self, definition: &InstanceSpec, all: bool) -> Result<()> {
-        let Some(record) = self.deployment.record(definition.id()) else { return Ok(()) };
-        let mut applied = Applied {
-            properties: baseline::of_properties(self, definition, None),
-            steps: Default::default(),
-            ..record.applied.clone()
-        };
-        for call in install::calls(definition) {
-            let before = record.applied.steps.get(&call.key);
-            let files = match before {
-                _ if all => baseline::current_files(self, &call, before).await,
-                Some(before) => before.files.clone(),
-                None => continue,
-            };
-            applied.steps.insert(call.key.clone(), baseline::of_step(self, &call, files, None));
-        }
-        if applied != record.applied {
-            self.deployment.update(definition.id(), |record| record.applied = applied)?;
-        }
-        Ok(())
+        // If the store itself has failed, the run says so at its end.
+        recorded.ok();
     }
 }
 
-struct Task<'a> {
+/// One instance on its way through a list of steps.
+struct StepWalk<'a> {
     session: &'a Session,
-    definition: &'a InstanceSpec,
+    spec: &'a InstanceSpec,
     verb: Verb,
     /// Changes to the record wait until the next call has its slot: an instance that is only queued
     /// must not look as if it had begun.
     deferred: Mutex<Vec<&'a Step>>,
-    began: Mutex<Option<Instant>>,
-    /// Whether a failure was ignored on the way.
-    ignored: Mutex<bool>,
+    /// When its first call got a slot.
+    began: OnceLock<Instant>,
+    has_ignored_failure: AtomicBool,
 }
 
-impl<'a> Task<'a> {
-    async fn run(&self, steps: &'a [Step], passed: &(dyn Fn(&str) + Sync)) -> Result<(), Failed<'a>> {
-        let plain = |failure: super::Failure| (None, Error::from(failure));
-        // It is reported after the changes of state that follow it, so that one commit serves both.
+impl<'a> StepWalk<'a> {
+    fn has_begun(&self) -> bool {
+        self.began.get().is_some()
+    }
+
+    async fn run(&self, steps: &'a [Step], passed: &(dyn Fn(&str) + Sync)) -> Result<(), StepError<'a>> {
+        let mut accepted = Accepted::default();
+        if self.verb != Verb::KEEP && matches!(steps.last(), Some(Step::Settle)) {
+            accepted = self.session.accept(self.spec, steps).await?;
+        }
+        // A call is reported after the changes of state that follow it, so that one commit serves both.
         let mut unreported = None;
-        for step in steps {
+        for (position, step) in steps.iter().enumerate() {
             match step {
                 Step::Calls(calls) => {
                     self.report(unreported.take()).await?;
-                    if let [call] = &calls[..] {
-                        unreported = self.call(call).await?;
-                    } else {
-                        let run = |call| async move { self.report(self.call(call).await?).await };
-                        futures::future::join_all(calls.iter().map(run))
-                            .await
-                            .into_iter()
-                            .collect::<Result<(), _>>()?;
-                    }
-                    calls.iter().for_each(|call| passed(&call.key.operation));
-                }
-                Step::Settle => self.settle().await.map_err(plain)?,
-                Step::Linked(definition, targets) => {
-                    lock(&self.deferred).push(step);
-                    self.take_links_as_done(definition, targets).await.map_err(plain)?;
-                }
-                // These say that something has ended, which is so whether or not anything follows.
-                Step::State(InstanceState::Created | InstanceState::Configured | InstanceState::Stopped)
-                | Step::Unlinked(..) => {
-                    lock(&self.deferred).push(step);
-                    if lock(&self.began).is_some() {
-                        self.catch_up().map_err(plain)?;
+                    unreported = self.call_all(calls).await?;
+                    for call in calls {
+                        passed(&call.key.operation);
                     }
                 }
-                _ => lock(&self.deferred).push(step),
+                Step::Settle => self.finish_install(std::mem::take(&mut accepted))?,
+                Step::Linked(spec, targets) => {
+                    lock(&self.deferred).push(step);
+                    self.session.rebase_links(spec, targets).await?;
+                }
+                _ => {
+                    lock(&self.deferred).push(step);
+                    if self.has_begun() && marks_an_end(step, steps.get(position + 1)) {
+                        self.catch_up()?;
+                    }
+                }
             }
         }
-        self.catch_up().map_err(plain)?;
-        if unreported.is_none() && lock(&self.began).is_some() {
-            self.session.flush().await.map_err(plain)?;
+        self.catch_up()?;
+        if unreported.is_none() && self.has_begun() {
+            self.session.flush().await?;
         }
         self.report(unreported).await
     }
 
-    async fn report(&self, done: Option<Done<'a>>) -> Result<(), Failed<'a>> {
-        let Some(done) = done else { return Ok(()) };
-        self.session.report_done(done).await.map(drop).map_err(|failure: super::Failure| (None, Error::from(failure)))
+    async fn report(&self, done: Option<Done<'a>>) -> Result<(), StepError<'a>> {
+        if let Some(done) = done {
+            self.session.report_done(done).await?;
+        }
+        Ok(())
+    }
+
+    /// Runs them at once. A call that is alone is given back unreported.
+    async fn call_all(&self, calls: &'a [Call]) -> Result<Option<Done<'a>>, StepError<'a>> {
+        if let [call] = calls {
+            return self.call(call).await;
+        }
+        let run = |call| async move { self.report(self.call(call).await?).await };
+        for outcome in futures::future::join_all(calls.iter().map(run)).await {
+            outcome?;
+        }
+        Ok(None)
     }
 
     /// Gives `None` for a failure that is ignored.
-    async fn call(&self, call: &'a Call) -> Result<Option<Done<'a>>, Failed<'a>> {
+    async fn call(&self, call: &'a Call) -> Result<Option<Done<'a>>, StepError<'a>> {
         let name = call.key.operation.as_str();
         match self.session.call(call, &|| self.begin(call)).await {
             Ok(done) => Ok(Some(done)),
-            Err(failure) if call.tolerance == Tolerance::Ignore && !failure.is_interrupted() => {
-                *lock(&self.ignored) = true;
-                self.session.record_failure(self.definition, Some(name), &failure);
-                let message = format!("{} failed, which is ignored: {failure}", operation::short(name));
-                self.session.emit(
-                    Some(self.session.source_of(&self.definition.instance, Some(name))),
-                    EventKind::Log { level: Level::Warning, message },
-                );
+            Err(error) if call.tolerance == Tolerance::Ignore && !error.is_interrupted() => {
+                self.has_ignored_failure.store(true, Ordering::Relaxed);
+                self.session.record_failure(self.spec, Some(name), &error);
+                self.warn(Some(name), format!("{} failed, which is ignored: {error}", operation::short(name)));
                 Ok(None)
             }
-            Err(failure) => Err((Some(name), failure)),
+            Err(error) => Err(StepError { operation: Some(name), error }),
         }
     }
 
+    fn warn(&self, operation: Option<&str>, message: String) {
+        let source = self.session.source_of(&self.spec.instance, operation);
+        self.session.emit(Some(source), EventKind::Log { level: Level::Warning, message });
+    }
+
     fn begin(&self, call: &Call) -> Result<()> {
-        let session = self.session;
-        let who = || Some(session.source_of(&self.definition.instance, None));
-        if lock(&self.began).is_none() {
-            *lock(&self.began) = Some(Instant::now());
-            session.emit(who(), EventKind::Started { action: self.verb.doing });
+        let (deployment, id) = (&self.session.deployment, self.spec.id());
+        if self.began.set(Instant::now()).is_ok() {
+            let source = self.session.source_of(&self.spec.instance, None);
+            self.session.emit(Some(source), EventKind::Started { action: self.verb.doing });
         }
-        let is_this = |(key, _): &(StepKey, _)| *key == call.key;
-        if session.deployment.record(self.definition.id()).is_some_and(|record| record.running.iter().any(is_this)) {
-            session
-                .deployment
-                .update(self.definition.id(), |record| record.running.retain(|running| !is_this(running)))?;
-            let message = format!(
-                "repeating {}, which an earlier run began and did not finish",
-                operation::short(&call.key.operation)
-            );
-            session.emit(who(), EventKind::Log { level: Level::Warning, message });
+        let was_cut_off =
+            deployment.record(id).is_some_and(|record| record.running.iter().any(|(key, _)| *key == call.key));
+        if was_cut_off {
+            deployment.update(id, |record| record.running.retain(|(key, _)| *key != call.key))?;
+            let name = operation::short(&call.key.operation);
+            self.warn(None, format!("repeating {name}, which an earlier run began and did not finish"));
         }
         self.catch_up()
     }
 
     /// Applies the deferred steps.
     fn catch_up(&self) -> Result<()> {
-        let (deployment, id) = (&self.session.deployment, self.definition.id());
-        let mut deferred = lock(&self.deferred);
-        let steps = std::mem::take(&mut *deferred);
+        let (deployment, id) = (&self.session.deployment, self.spec.id());
+        let steps = std::mem::take(&mut *lock(&self.deferred));
         if steps.is_empty() {
             return Ok(());
         }
-        let adopted = steps.iter().find_map(|step| match step {
-            Step::Adopt { definition, .. } => Some(baseline::of_properties(self.session, definition, None)),
-            _ => None,
+        let new_baseline = steps.iter().find_map(|step| {
+            let Step::Adopt { definition, .. } = step else { return None };
+            let mut reader = Reader::new(self.session, definition, None);
+            Some((reader.properties(None), reader.lookups))
         });
-        let has_ignored = *lock(&self.ignored);
+        let has_ignored_failure = self.has_ignored_failure.load(Ordering::Relaxed);
         deployment.update(id, |record| {
-            steps.iter().for_each(|step| apply(step, record, has_ignored));
-            if let Some(properties) = adopted {
+            for alike in steps.chunk_by(|a, b| matches!((a, b), (Step::Unlinked(..), Step::Unlinked(..)))) {
+                apply(alike, record, has_ignored_failure);
+            }
+            if let Some((properties, lookups)) = new_baseline {
                 record.applied.properties = properties;
+                record.add_lookups(lookups);
             }
         })?;
         let Some(record) = deployment.record(id).filter(|record| !record.state.exists()) else { return Ok(()) };
         // A blueprint may switch `delete` off in order to leave something behind.
         for (identity, resource) in &record.resources {
-            let message = format!("leaving {}: no operation of the node deletes it", resource.description);
-            self.session.emit(
-                Some(self.session.source_of(&record.instance, None)),
-                EventKind::Log { level: Level::Warning, message },
-            );
+            self.warn(None, format!("leaving {}: no operation of the node deletes it", resource.description));
             deployment.set_resource(id, identity, None)?;
         }
         if steps.iter().any(|step| matches!(step, Step::Forget)) {
@@ -219,91 +217,103 @@ impl<'a> Task<'a> {
         Ok(())
     }
 
-    async fn take_links_as_done(&self, definition: &InstanceSpec, targets: &[InstanceId]) -> Result<()> {
-        let is_linked = |call: &Call| call.link.as_ref().is_some_and(|(link, _)| targets.contains(&link.target));
-        let mut done = Vec::new();
-        for call in install::calls(definition).into_iter().filter(is_linked) {
-            let files = baseline::current_files(self.session, &call, None).await;
-            done.push((call.key.clone(), baseline::of_step(self.session, &call, files, None)));
-        }
-        Ok(self.session.deployment.update(definition.id(), |record| {
-            let steps = &mut record.applied.steps;
-            steps.retain(|key, _| {
-                key.link
-                    .as_ref()
-                    .is_none_or(|(.., target)| definition.instance.links.iter().any(|link| link.target == *target))
-            });
-            done.into_iter().for_each(|(key, applied)| _ = steps.entry(key).or_insert(applied));
-        })?)
-    }
-
-    async fn settle(&self) -> Result<()> {
-        let (deployment, id) = (&self.session.deployment, self.definition.id());
-        let is_settled = |record: &InstanceRecord| {
-            let has_news = record.error.is_some() || record.may_move || !record.applied.unlinked.is_empty();
-            record.revision == self.definition.revision_id && record.instance == self.definition.instance && !has_news
-        };
-        if self.verb == Verb::KEEP && deployment.record(id).is_some_and(|record| is_settled(&record)) {
+    /// Marks the instance as started. One that is unchanged, and whose record says so already, is not written.
+    fn finish_install(&self, accepted: Accepted) -> Result<()> {
+        let (deployment, id) = (&self.session.deployment, self.spec.id());
+        if self.verb == Verb::KEEP && deployment.record(id).is_some_and(|record| is_up_to_date(&record, self.spec)) {
             lock(&self.deferred).clear();
             return Ok(());
         }
         self.catch_up()?;
         if self.verb != Verb::KEEP {
-            self.session.renew_baseline(self.definition, true).await?;
+            self.session.rebase(self.spec, accepted)?;
         }
-        Ok(deployment.update(id, |record| apply(&Step::Settle, record, false))?)
+        Ok(deployment.update(id, |record| {
+            record.state = InstanceState::Started;
+            record.error = None;
+            record.failed_operation = None;
+            record.applied.is_dirty = false;
+            record.may_move = false;
+            record.running.clear();
+        })?)
     }
 }
 
-fn apply(step: &Step, record: &mut InstanceRecord, has_ignored: bool) {
+/// Whether the step says that something has ended, which is so whether or not anything follows.
+fn marks_an_end(step: &Step, next: Option<&Step>) -> bool {
     match step {
+        Step::State(state) => {
+            matches!(state, InstanceState::Created | InstanceState::Configured | InstanceState::Stopped)
+        }
+        Step::Unlinked(..) => !matches!(next, Some(Step::Unlinked(..))),
+        _ => false,
+    }
+}
+
+fn is_up_to_date(record: &InstanceRecord, spec: &InstanceSpec) -> bool {
+    let has_leftovers = record.error.is_some() || record.may_move || !record.applied.unlinked.is_empty();
+    record.revision == spec.revision_id && record.instance == spec.instance && !has_leftovers
+}
+
+/// Changes the record by one step, or by a series of `Unlinked` steps, which may be thousands long.
+fn apply(steps: &[&Step], record: &mut InstanceRecord, has_ignored_failure: bool) {
+    let Some(first) = steps.first() else { return };
+    match first {
         Step::State(state) => record.state = *state,
-        Step::Adopt { definition, repeat, is_update } => {
-            (record.instance, record.revision) = (definition.instance.clone(), definition.revision_id.clone());
-            if !record.state.exists() {
-                // What a deleted instance had stored would be mistaken for the new one's.
-                record.runtime_properties.clear();
-                (record.state, record.applied) = (InstanceState::Initializing, Applied::default());
-            }
-            record.applied.steps.retain(|key, _| !repeat.contains(key));
-            record.applied.is_dirty |= is_update;
+        Step::Adopt { definition, repeat, is_update } => redefine(record, definition, repeat, *is_update),
+        Step::Undo(names) => record.applied.steps.retain(|key, _| !names.contains(&key.operation.as_str())),
+        Step::Unlinked(..) => record_unlinks(record, steps),
+        // What could not be deleted stays on record as left over.
+        Step::Cleared(_) if has_ignored_failure && is_left_over(record) => record.state = InstanceState::Deleting,
+        Step::Cleared(state) => clear(record, *state, has_ignored_failure),
+        Step::Linked(spec, _) => {
+            record.instance = spec.instance.clone();
             record.applied.unlinked.clear();
         }
-        Step::Undo(names) => record.applied.steps.retain(|key, _| !names.contains(&key.operation.as_str())),
-        Step::Unlinked(type_name, target) => {
-            let is_this =
-                |key: &StepKey| key.link.as_ref().is_some_and(|(_, name, other)| name == type_name && other == target);
-            record.applied.steps.retain(|key, _| key.operation != operation::ESTABLISH || !is_this(key));
+        Step::Calls(_) | Step::Settle | Step::Forget => {}
+    }
+}
+
+fn redefine(record: &mut InstanceRecord, spec: &InstanceSpec, repeat: &[StepKey], is_update: bool) {
+    record.instance = spec.instance.clone();
+    record.revision = spec.revision_id.clone();
+    if !record.state.exists() {
+        // What a deleted instance had stored would be mistaken for the new one's.
+        record.runtime_properties.clear();
+        record.state = InstanceState::Initializing;
+        record.applied = Applied::default();
+    }
+    let repeat: HashSet<_> = repeat.iter().collect();
+    record.applied.steps.retain(|key, _| !repeat.contains(key));
+    record.applied.is_dirty |= is_update;
+    record.applied.unlinked.clear();
+}
+
+fn record_unlinks(record: &mut InstanceRecord, steps: &[&Step]) {
+    let mut undone = HashSet::new();
+    for step in steps {
+        if let Step::Unlinked(type_name, target) = step {
+            undone.insert((type_name, target));
             record.applied.unlinked.push((type_name.clone(), target.clone()));
         }
-        Step::Settle => {
-            (record.state, record.error, record.failed_operation) = (InstanceState::Started, None, None);
-            (record.applied.is_dirty, record.may_move) = (false, false);
-            record.running.clear();
-        }
-        // What could not be deleted stays on record as left over.
-        Step::Cleared(_) if has_ignored && is_left_over(record) => record.state = InstanceState::Deleting,
-        Step::Cleared(state) => {
-            let (runtime_properties, resources) =
-                (std::mem::take(&mut record.runtime_properties), std::mem::take(&mut record.resources));
-            let (error, failed_operation) =
-                if has_ignored { (record.error.take(), record.failed_operation.take()) } else { (None, None) };
-            let fresh = InstanceRecord::new(record.instance.clone(), record.revision.clone());
-            *record = InstanceRecord {
-                state: *state,
-                runtime_properties,
-                resources,
-                error,
-                failed_operation,
-                may_move: record.may_move,
-                ..fresh
-            };
-        }
-        Step::Linked(definition, _) => {
-            record.instance = definition.instance.clone();
-            record.applied.unlinked.clear();
-        }
-        Step::Calls(_) | Step::Forget => {}
+    }
+    record.applied.steps.retain(|key, _| {
+        let is_undone = key.link.as_ref().is_some_and(|(_, type_name, target)| undone.contains(&(type_name, target)));
+        key.operation != operation::ESTABLISH || !is_undone
+    });
+}
+
+/// Leaves of a deleted instance what `status` and its successor need.
+fn clear(record: &mut InstanceRecord, state: InstanceState, keeps_error: bool) {
+    let fresh = InstanceRecord::new(record.instance.clone(), record.revision.clone());
+    let before = std::mem::replace(record, fresh);
+    record.state = state;
+    record.runtime_properties = before.runtime_properties;
+    record.resources = before.resources;
+    record.may_move = before.may_move;
+    if keeps_error {
+        record.error = before.error;
+        record.failed_operation = before.failed_operation;
     }
 }
 

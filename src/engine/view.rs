@@ -1,6 +1,6 @@
 //! What run-time functions see: runtime properties, secrets, labels and other deployments.
 
-use std::cell::Cell;
+use std::cell::RefCell;
 use std::collections::HashSet;
 use std::sync::Arc;
 
@@ -9,22 +9,31 @@ use serde_json::{Value, json};
 
 use super::OpenDeployment;
 use crate::blueprint::{Function, NodeId, and_suggestion, dotted};
-use crate::state::{self, DeploymentId, Revision, Summary};
+use crate::state::{self, DeploymentId, Lookups, Revision, Summary};
 use crate::topology::{EvalError, Evaluator, Instance, InstanceId, Scope, Values, World, path};
 use crate::workflow::InstanceSpec;
 use crate::yaml::Node;
 
 const MAX_DEPLOYMENT_DEPTH: usize = 16;
 
+/// One deployment, as its functions see it.
 pub struct View<'a> {
     deployment: &'a OpenDeployment,
     /// While planning: the instances whose attributes are about to change.
     pub pending: Option<&'a HashSet<InstanceId>>,
     /// While comparing: the instance whose own attributes, and those of later nodes, read as unset.
-    pub(super) compared: Option<&'a InstanceSpec>,
+    compared: Option<&'a InstanceSpec>,
     pub(super) is_teardown: bool,
-    pub(super) read_secret: Cell<bool>,
+    trace: RefCell<Trace>,
     depth: usize,
+}
+
+/// What an evaluation met on its way.
+#[derive(Default)]
+pub(super) struct Trace {
+    pub has_secret: bool,
+    /// Gathered only for a baseline.
+    pub lookups: Lookups,
 }
 
 impl From<state::Error> for EvalError {
@@ -35,7 +44,20 @@ impl From<state::Error> for EvalError {
 
 impl<'a> View<'a> {
     pub fn of(deployment: &'a OpenDeployment) -> Self {
-        View { deployment, pending: None, compared: None, is_teardown: false, read_secret: Cell::new(false), depth: 0 }
+        View { deployment, pending: None, compared: None, is_teardown: false, trace: RefCell::default(), depth: 0 }
+    }
+
+    pub(super) fn for_baseline(
+        deployment: &'a OpenDeployment,
+        spec: &'a InstanceSpec,
+        pending: Option<&'a HashSet<InstanceId>>,
+    ) -> Self {
+        View { pending, compared: Some(spec), ..View::of(deployment) }
+    }
+
+    /// What was met since this was last asked.
+    pub(super) fn take_trace(&self) -> Trace {
+        self.trace.take()
     }
 
     /// Runs `read` with an evaluator for `revision`, under the inputs that workflows were given since.
@@ -63,7 +85,7 @@ impl<'a> View<'a> {
             .into());
         }
         let id = DeploymentId::from(deployment);
-        let other = OpenDeployment::load(&self.deployment.store, &self.deployment.mask, &id)?;
+        let other = self.deployment.other(&id)?;
         let other = other.ok_or_else(|| format!("there is no deployment `{id}`; `ctl deployments` lists them"))?;
         let (name, rest) =
             arguments.split_first().map_or((String::new(), arguments), |(name, rest)| (dotted(name), rest));
@@ -75,15 +97,19 @@ impl<'a> View<'a> {
         };
         let theirs = View { depth: self.depth + 1, ..View::of(&other) };
         let value = theirs.value(node).map_err(|error| format!("capability `{name}` of deployment `{id}`: {error}"))?;
-        self.read_secret.update(|was| was || theirs.read_secret.get());
+        let has_secret = theirs.take_trace().has_secret;
+        self.trace.borrow_mut().has_secret |= has_secret;
         // What is being taken down reads it for the last time.
         if !self.is_teardown && id != self.deployment.id && !self.deployment.read(|own| own.summary.uses.contains(&id))
         {
-            self.deployment.update_deployment(|own| _ = own.summary.uses.insert(id.clone()))?;
+            self.deployment.update_deployment(|own| own.summary.uses.extend([id.clone()]))?;
         }
-        Ok(path::require(&value, rest)
-            .map_err(|lack| format!("capability `{name}` of deployment `{id}` {lack}"))?
-            .clone())
+        let found =
+            path::require(&value, rest).map_err(|lack| format!("capability `{name}` of deployment `{id}` {lack}"))?;
+        if self.compared.is_some() && !has_secret {
+            self.trace.borrow_mut().lookups.add_capability(deployment, arguments, found.clone());
+        }
+        Ok(found.clone())
     }
 
     fn label(&self, own: &Summary, key: &str, index: Option<&Value>) -> Result<Value, EvalError> {
@@ -128,11 +154,15 @@ impl World for View<'_> {
         }
         let Some(record) = self.deployment.record(&instance.id) else { return Ok(None) };
         let found = path::attribute(&record.runtime_properties, steps);
-        Ok(found.map_err(|lack| format!("an attribute of `{}` {lack}", instance.node))?.cloned())
+        let found = found.map_err(|lack| format!("an attribute of `{}` {lack}", instance.node))?;
+        if let (Some(_), Some(value)) = (self.compared, found) {
+            self.trace.borrow_mut().lookups.add_attribute(&instance.id, steps, value.clone());
+        }
+        Ok(found.cloned())
     }
 
     fn secret(&self, name: &str) -> Result<String, EvalError> {
-        self.read_secret.set(true);
+        self.trace.borrow_mut().has_secret = true;
         let value = self.deployment.secret(name)?;
         Ok(value.ok_or_else(|| format!("there is no secret `{name}`; set it with `ctl secrets set {name}`"))?)
     }

@@ -11,6 +11,7 @@ const MAX_UNPACKED_BYTES: u64 = 128 << 20;
 const MAX_ENTRIES: usize = 50_000;
 const MAX_LINK_BYTES: u64 = 4096;
 
+/// One file of a blueprint that is held in memory.
 #[derive(Clone)]
 pub(super) struct Content {
     pub bytes: Arc<[u8]>,
@@ -20,6 +21,7 @@ pub(super) struct Content {
 /// By path, with `/` between the parts.
 pub(super) type Contents = BTreeMap<String, Content>;
 
+/// Gathers the entries of an archive, within the limits.
 #[derive(Default)]
 struct Unpacker {
     contents: Contents,
@@ -99,11 +101,11 @@ impl Unpacker {
             for entry in archive.entries()? {
                 let entry = entry?;
                 let (kind, path) = (entry.header().entry_type(), self.admit(&entry.path()?, entry.size())?);
-                match entry.link_name()?.map(PathBuf::from) {
-                    _ if kind.is_file() => self.add(&path, entry.header().mode()?, entry.size(), entry)?,
-                    Some(target) if kind.is_hard_link() => _ = self.links.insert(path, target),
-                    Some(target) => _ = self.links.insert(path.clone(), path.with_file_name("").join(target)),
-                    None => {}
+                if kind.is_file() {
+                    self.add(&path, entry.header().mode()?, entry.size(), entry)?;
+                } else if let Some(target) = entry.link_name()?.map(PathBuf::from) {
+                    let target = if kind.is_hard_link() { target } else { path.with_file_name("").join(target) };
+                    self.links.insert(path, target);
                 }
             }
             Ok(())
@@ -115,12 +117,15 @@ impl Unpacker {
     /// Counts an entry against the limits, and gives its path.
     fn admit(&mut self, name: &Path, size: u64) -> io::Result<PathBuf> {
         let path = normalized(name);
-        (self.entries, self.bytes) = (self.entries + 1, self.bytes.saturating_add(size));
-        match path.components().all(is_name) {
-            false => Err(escapes(name)),
-            true if self.bytes > MAX_UNPACKED_BYTES || self.entries > MAX_ENTRIES => Err(too_large()),
-            true => Ok(path),
+        self.entries += 1;
+        self.bytes = self.bytes.saturating_add(size);
+        if !path.components().all(is_name) {
+            return Err(escapes(name));
         }
+        if self.bytes > MAX_UNPACKED_BYTES || self.entries > MAX_ENTRIES {
+            return Err(too_large());
+        }
+        Ok(path)
     }
 
     fn add(&mut self, path: &Path, mode: u32, size: u64, entry: impl Read) -> io::Result<()> {

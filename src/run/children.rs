@@ -6,11 +6,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use serde_json::json;
 
 use super::archive::{self, Content, Contents};
 use super::{Error, Install, Loaded, Origin, Plan, Result, RunWorkflow, Runner, Uninstall, User, expand, revision};
-use crate::blueprint::{Function, Report};
+use crate::blueprint::{Arguments, Report};
 use crate::engine::{
     self, BlueprintFile, ChildBlueprint, ChildFiles, ChildInstall, ChildOptions, Context, Deployments, Event,
     EventKind, Failure, FieldDiff, Level, Mode, OpenDeployment, Preview, Published, Purpose, Signals, Sink, View,
@@ -82,6 +81,10 @@ fn as_one_change(plan: &Plan) -> Preview {
 struct Quiet(Arc<dyn User>);
 
 impl Sink for Quiet {
+    fn emit_failure(&self, event: &Event, error: &engine::Error) {
+        self.0.emit_failure(event, error);
+    }
+
     fn emit(&self, event: &Event) {
         if !matches!(event.what, EventKind::Log { level, .. } if level < Level::Warning) {
             self.0.emit(event);
@@ -117,13 +120,15 @@ impl Runner {
 
     async fn preview_child(&self, child: ChildInstall) -> Result<Preview> {
         let before = self.find(&child.id)?;
-        let plan = self.plan(self.request(child).await?).await?;
+        let request = self.request(child).await?;
+        self.check_lineage(&request.id)?;
+        let staged = self.stage(&request).await?;
+        let plan = self.plan_staged(&staged, &request).await?;
         let mut preview = as_one_change(&plan);
         // An edit that runs nothing, as to a `delete` script, must still reach the child's stored copy.
         let is_stored = before.is_some_and(|deployment| {
             let is_installed = deployment.read(|stored| stored.summary.state == DeploymentState::Installed);
-            let wanted = plan.wanted.values().next();
-            is_installed && wanted.is_none_or(|wanted| own_files(&wanted.revision) == own_files(&deployment.newest().1))
+            is_installed && own_files(&staged.deployment.newest().1) == own_files(&deployment.newest().1)
         });
         if !preview.diffs.is_empty() || plan.has_new_values || !is_stored {
             preview.change = Change::InPlace;
@@ -135,16 +140,17 @@ impl Runner {
     async fn load_ahead(
         &self,
         origin: &Origin,
-        mut inputs: Values,
+        inputs: Values,
         deployment: &Arc<OpenDeployment>,
     ) -> Result<Option<Loaded>> {
         let mut is_known = true;
-        for (name, value) in inputs.iter_mut().filter(|(_, value)| has_calls(value)) {
-            // A run-time call keeps whatever reads it unevaluated.
-            (*value, is_known) = (json!({ Function::GetLabel.name(): name }), false);
+        let mut arguments = Arguments::from(&inputs);
+        for (name, _) in inputs.iter().filter(|(_, value)| has_calls(value)) {
+            arguments.mark_unknown(name);
+            is_known = false;
         }
         let load = |inputs| self.loader.load(origin, inputs, Report::default(), Some(deployment.clone()));
-        match load(Some((&inputs).into())).await {
+        match load(Some(arguments)).await {
             Err(_) if !is_known => load(None).await.map(|_| None),
             loaded => loaded.map(Some),
         }

@@ -7,12 +7,15 @@ use super::journal::Journal;
 use super::{Error, Result, Runner};
 use crate::blueprint::{and_suggestion, quoted};
 use crate::engine::{EventKind, Level, OpenDeployment, Purpose, RunSummary, Session, SessionOptions, process};
-use crate::state::{self, DeploymentId, DeploymentState, InstanceState, Lock, RunOutcome, RunRecord};
-use crate::topology::Values;
+use crate::state::{
+    self, DeploymentId, DeploymentState, InstanceState, Lock, ProcessGroup, RunOutcome, RunRecord, StepKey,
+};
+use crate::topology::{Instance, Values};
 use crate::workflow::operation;
 
 const MAX_NESTING: usize = 16;
 
+/// One workflow on one deployment, from `begin` to `finish`.
 pub(super) struct Run {
     pub session: Session,
     journal: Arc<Journal>,
@@ -86,7 +89,7 @@ impl Runner {
         let mut for_children = self.clone();
         for_children.lineage.push(deployment.id.clone());
         for_children.environment.settings.replace.clear();
-        let around = SessionOptions {
+        let options = SessionOptions {
             environment,
             sink: journal.clone(),
             deployments: Arc::new(for_children),
@@ -94,7 +97,7 @@ impl Runner {
             run_id: journal.run.id.clone(),
         };
         Run {
-            session: Session::for_purpose(purpose, deployment, workflow, parameters, around),
+            session: Session::for_purpose(purpose, deployment, workflow, parameters, options),
             journal,
             started: Instant::now(),
         }
@@ -118,22 +121,12 @@ impl Run {
             .unwrap_or(0);
         session.emit(None, EventKind::RunStarted { workflow: session.workflow.clone(), width });
 
-        let unfinished =
-            snapshot.records.values().flat_map(|record| record.running.iter().map(move |running| (record, running)));
-        let stop_orphan =
-            |(record, (key, group)): (&Arc<state::InstanceRecord>, &(state::StepKey, Option<state::ProcessGroup>))| {
-                let (who, group) = (session.source_of(&record.instance, None), group.clone());
-                let message =
-                    format!("stopped the {} script that an earlier run left running", operation::short(&key.operation));
-                async move {
-                    if let Some(group) = group
-                        && process::terminate(&group).await
-                    {
-                        session.emit(Some(who), EventKind::Log { level: Level::Warning, message });
-                    }
-                }
-            };
-        let orphans: Vec<_> = unfinished.map(stop_orphan).collect();
+        let mut orphans = Vec::new();
+        for record in snapshot.records.values() {
+            for (key, group) in &record.running {
+                orphans.extend(group.as_ref().map(|group| self.stop_orphan(&record.instance, key, group)));
+            }
+        }
         futures::future::join_all(orphans).await;
         deployment.clean_scratch(false);
         session.clean_planning_scratch();
@@ -158,44 +151,71 @@ impl Run {
     }
 
     /// `Ok` if no step failed.
-    pub fn outcome(&self, summary: &RunSummary) -> Result<()> {
-        const MOST: usize = 5;
-        match summary {
-            _ if summary.is_interrupted || self.session.signals().abort.is_cancelled() => Err(Error::Interrupted),
-            _ if summary.failed.is_empty() => Ok(()),
-            _ => Err(Error::Steps(self.journal.failures().into_iter().take(MOST).collect::<Vec<_>>().join("; "))),
+    pub fn verdict(&self, summary: &RunSummary) -> Result<()> {
+        const MOST_FAILURES: usize = 5;
+        if summary.is_interrupted || self.session.signals().abort.is_cancelled() {
+            return Err(Error::Interrupted);
         }
+        if summary.failed.is_empty() {
+            return Ok(());
+        }
+        Err(Error::Steps(self.journal.failures().into_iter().take(MOST_FAILURES).collect::<Vec<_>>().join("; ")))
     }
 
-    pub async fn finish(self, summary: &RunSummary, outcome: Result<()>, ending: Ending) -> Result<()> {
-        let deployment = &self.session.deployment;
-        let state = match ending {
-            Ending::LeftOver => DeploymentState::LeftOver,
-            _ => self.state(&outcome),
+    /// Every run ends here, however its work did, so that its record is closed and its watchers hear of it.
+    pub async fn finish(self, work: Result<RunSummary>, ending: Ending) -> Result<()> {
+        if !self.session.deployment.is_writable() {
+            // It was refused before it began, and leaves no trace.
+            return work.map(drop);
+        }
+        let (outcome, counts) = match work {
+            Ok(summary) => (self.verdict(&summary), summary.counts()),
+            Err(error) => (Err(error.after_changes()), Default::default()),
         };
+        let outcome = self.close(&outcome, ending).await.and(outcome);
+        let (workflow, seconds) = (self.session.workflow.clone(), self.started.elapsed().as_secs_f64());
+        self.session.emit(None, EventKind::RunFinished { workflow, outcome: recorded(&outcome), seconds, counts });
+        outcome
+    }
+
+    async fn close(&self, outcome: &Result<()>, ending: Ending) -> Result<()> {
+        let deployment = &self.session.deployment;
         deployment.clean_scratch(ending == Ending::Forget);
         if ending == Ending::Forget {
             self.session.environment.store.forget_deployment(&deployment.id);
         } else {
+            let state = if ending == Ending::LeftOver { DeploymentState::LeftOver } else { self.state(outcome) };
             deployment.update_deployment(|stored| stored.summary.state = state)?;
             deployment.prune()?;
         }
-        let ended = match &outcome {
-            Ok(()) => RunOutcome::Done,
-            Err(Error::Interrupted) => RunOutcome::Interrupted,
-            Err(_) => RunOutcome::Failed,
-        };
-        self.journal.close(ended)?;
-        self.session.flush().await?;
-        let (workflow, seconds) = (self.session.workflow.clone(), self.started.elapsed().as_secs_f64());
-        self.session.emit(None, EventKind::RunFinished { workflow, outcome: ended, seconds, counts: summary.counts() });
-        outcome
+        self.journal.close(recorded(outcome))?;
+        Ok(self.session.flush().await?)
+    }
+
+    /// Ends a step's process that a killed run left behind.
+    async fn stop_orphan(&self, instance: &Instance, key: &StepKey, group: &ProcessGroup) {
+        if process::terminate(group).await {
+            let step = operation::short(&key.operation);
+            let message = format!("stopped the {step} script that an earlier run left running");
+            let source = self.session.source_of(instance, None);
+            self.session.emit(Some(source), EventKind::Log { level: Level::Warning, message });
+        }
     }
 }
 
+fn recorded(outcome: &Result<()>) -> RunOutcome {
+    match outcome {
+        Ok(()) => RunOutcome::Done,
+        Err(Error::Interrupted) => RunOutcome::Interrupted,
+        Err(_) => RunOutcome::Failed,
+    }
+}
+
+/// What becomes of the deployment's record when a run ends.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Ending {
     Keep,
+    /// It stays for what an uninstall could not delete.
     LeftOver,
     Forget,
 }

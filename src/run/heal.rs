@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde::Deserialize;
 
 use super::drive::Run;
-use super::plan::apply;
+use super::plan::teardown::tear_down;
 use super::workflows::{parameters, tolerance};
 use super::{Error, Result};
 use crate::engine::{EventKind, RunSummary, Session};
@@ -16,6 +16,7 @@ use crate::workflow::execute::{Order, Sweep};
 use crate::workflow::operation::{CHECK_STATUS, HEAL, POSTHEAL, PREHEAL};
 use crate::workflow::{Call, DeploymentSnapshot, Tolerance, Verb, install};
 
+/// The parameters of `heal`.
 #[derive(Deserialize)]
 #[serde(default)]
 struct Parameters {
@@ -47,7 +48,7 @@ pub(super) async fn reinstall(
     let before = session.deployment.snapshot();
     let mut inside = before.with_contents(selected.clone());
     inside.retain(|id| selected.contains(id) || before.exists(id));
-    let mut summary = apply::tear_down(session, &inside, &HashSet::new(), tolerance).await?;
+    let mut summary = tear_down(session, &inside, &HashSet::new(), tolerance).await?;
     if summary.is_ok() {
         let snapshot = session.deployment.snapshot();
         let instances = snapshot.records.values().map(|record| (&**record, snapshot.definition(record)));
@@ -78,7 +79,7 @@ pub(super) async fn heal(run: &Run, allowed: &HashSet<InstanceId>) -> Result<Run
 
     let mut summary = RunSummary::default();
     if given.check_status {
-        let graph = Sweep { snapshot: &snapshot, selected: &scope, order: Order::Any }.check_status(Tolerance::Ignore);
+        let graph = Sweep { model: &snapshot, selected: &scope, order: Order::Any }.check_status(Tolerance::Ignore);
         summary.add(session.run_graph(graph, None).await);
     }
     let snapshot = session.deployment.snapshot();
@@ -90,16 +91,18 @@ pub(super) async fn heal(run: &Run, allowed: &HashSet<InstanceId>) -> Result<Run
     let (healable, mut broken): (HashSet<_>, HashSet<_>) =
         scope.into_iter().filter(is_unhealthy).partition(|id| maps(&snapshot, id, HEAL));
     let healable = &healable - &snapshot.with_contents(broken.clone());
-    let graph = Sweep { snapshot: &snapshot, selected: &healable, order: Order::TargetsFirst }.operations(
+    let graph = Sweep { model: &snapshot, selected: &healable, order: Order::TargetsFirst }.operations(
         Verb::HEAL,
         &[PREHEAL, HEAL, POSTHEAL],
         &Values::new(),
     );
     let mut healing = session.run_graph(graph, None).await;
     for id in healing.done.keys() {
-        session
-            .deployment
-            .update(id, |record| (record.health, record.error, record.failed_operation) = (None, None, None))?;
+        session.deployment.update(id, |record| {
+            record.health = None;
+            record.error = None;
+            record.failed_operation = None;
+        })?;
     }
     broken.extend(healing.failed.drain().chain(healing.skipped.drain()));
     summary.add(healing);

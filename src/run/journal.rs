@@ -3,12 +3,13 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use crate::engine::{Event, EventKind, Level, Sink, lock};
+use crate::engine::{Error, Event, EventKind, Level, Sink, lock};
 use crate::state::{LogLine, Mask, RunOutcome, RunRecord, Store};
 
 const MAX_BYTES: usize = 4 << 20;
 const SAVE_EVERY: Duration = Duration::from_millis(300);
 
+/// The log of one run.
 pub(super) struct Journal {
     next: Arc<dyn Sink>,
     store: Store,
@@ -17,6 +18,7 @@ pub(super) struct Journal {
     state: Mutex<State>,
 }
 
+/// What a journal has gathered.
 #[derive(Default)]
 struct State {
     is_open: bool,
@@ -59,7 +61,7 @@ impl Journal {
         if state.is_open && !state.unsaved.is_empty() {
             state.chunks += 1;
             // A store that cannot take this fails the run at its next step.
-            let _ = self.store.append_log(&self.run, state.chunks, &std::mem::take(&mut state.unsaved));
+            self.store.append_log(&self.run, state.chunks, &std::mem::take(&mut state.unsaved)).ok();
         }
     }
 }
@@ -67,6 +69,17 @@ impl Journal {
 impl Sink for Journal {
     fn emit(&self, event: &Event) {
         self.next.emit(event);
+        self.keep(event);
+    }
+
+    fn emit_failure(&self, event: &Event, error: &Error) {
+        self.next.emit_failure(event, error);
+        self.keep(event);
+    }
+}
+
+impl Journal {
+    fn keep(&self, event: &Event) {
         let (level, message) = match &event.what {
             EventKind::OperationStarted { attempt: 0 } => (Level::Info, "started".into()),
             EventKind::Progress { message } => (Level::Info, message.clone()),
@@ -82,10 +95,10 @@ impl Sink for Journal {
         let mut state = lock(&self.state);
         let was_full = state.bytes > MAX_BYTES;
         state.bytes += message.len() + size_of::<LogLine>();
-        let who = event.who.as_ref();
+        let source = event.who.as_ref();
         let message = match &event.what {
             EventKind::Failed { .. } => {
-                state.failures.push(format!("`{}`: {message}", who.map_or("", |who| who.name())));
+                state.failures.push(format!("`{}`: {message}", source.map_or("", |source| source.name())));
                 message
             }
             _ if was_full => return,
@@ -96,9 +109,9 @@ impl Sink for Journal {
         };
         state.unsaved.push(LogLine {
             time: event.time,
-            node: who.map(|who| who.node.clone()),
-            instance: who.map(|who| who.instance.clone()),
-            operation: who.and_then(|who| who.operation.clone()),
+            node: source.map(|source| source.node.clone()),
+            instance: source.map(|source| source.instance.clone()),
+            operation: source.and_then(|source| source.operation.clone()),
             level,
             message: self.mask.apply(&message).into_owned(),
         });

@@ -114,8 +114,10 @@ fn choose_main(place: &Path, mut names: Vec<String>, wanted: Option<&str>) -> Re
     }
 }
 
+/// Gives the path of each blueprint that `ctl blueprints add` has named.
 pub type Registered = Arc<dyn Fn() -> Result<BTreeMap<String, PathBuf>> + Send + Sync>;
 
+/// Reads blueprints, and knows where their imports are found.
 #[derive(Clone)]
 pub struct Loader {
     pub plugin_folders: Vec<PathBuf>,
@@ -125,6 +127,7 @@ pub struct Loader {
     pub registered: Registered,
 }
 
+/// A blueprint that has no errors, bound to its inputs.
 pub struct Loaded {
     pub topology: Topology,
     pub report: Report,
@@ -163,7 +166,10 @@ impl Loader {
         let origin = Origin { main: main.into(), path: main.into(), contents: Some(contents.into()), folder: None };
         let mut report = Report::default();
         let catalog = blueprint::catalog(main.as_ref(), &self.files(origin, None), &mut report);
-        catalog.filter(|_| !report.has_errors()).ok_or_else(|| Error::Blueprint(report.into()))
+        match catalog {
+            Some(catalog) if !report.has_errors() => Ok(catalog),
+            _ => Err(Error::Blueprint(report.into())),
+        }
     }
 
     fn files(&self, origin: Origin, pins: Option<Arc<OpenDeployment>>) -> Files {
@@ -177,6 +183,7 @@ impl Loader {
     }
 }
 
+/// The files that one blueprint's parser may read.
 struct Files {
     loader: Loader,
     origin: Origin,

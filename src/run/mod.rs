@@ -11,6 +11,7 @@ mod load;
 mod plan;
 mod revision;
 mod scale;
+mod stage;
 mod uninstall;
 mod users;
 mod watch;
@@ -19,9 +20,10 @@ mod workflows;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use install::{Install, expand};
+pub use install::Install;
 pub use load::{Loaded, Loader, Origin};
-pub use plan::{Plan, Planned};
+pub use plan::{Planned, ShownPlan as Plan};
+pub use stage::expand;
 pub use uninstall::Uninstall;
 pub use watch::Watched;
 pub use workflows::{RunWorkflow, UPDATE, unavailable};
@@ -31,6 +33,7 @@ pub use crate::compat::run::*;
 use crate::engine::{self, Environment, Failure, Sink};
 use crate::state::{self, DeploymentId};
 
+/// Why a command did not succeed.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// The blueprint or its inputs are wrong. Nothing was changed.
@@ -50,6 +53,7 @@ pub enum Error {
     Interrupted,
 }
 
+/// What a command gives.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 fn summary(report: &Report) -> String {
@@ -102,6 +106,7 @@ pub trait User: Sink {
     fn confirm(&self, question: &str) -> Option<bool>;
 }
 
+/// Runs commands on the deployments of one store.
 #[derive(Clone)]
 pub struct Runner {
     pub environment: Environment,

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use serde::Deserialize;
 
 use super::drive::Run;
-use super::plan::apply;
 use super::plan::preflight::Preflight;
+use super::plan::teardown::tear_down;
 use super::workflows::{excluded, parameters, tolerance};
 use super::{Error, Result, expand};
 use crate::blueprint::{NodeId, and_suggestion};
@@ -17,6 +17,7 @@ use crate::topology::{Instance, InstanceId, Topology};
 use crate::workflow::converge::Action;
 use crate::workflow::{DeploymentSnapshot, Tolerance, install};
 
+/// One instance id, or a list of them.
 #[derive(Deserialize)]
 #[serde(untagged)]
 enum Names {
@@ -24,6 +25,7 @@ enum Names {
     Many(Vec<String>),
 }
 
+/// The parameters of `scale`.
 #[derive(Deserialize)]
 struct Parameters {
     #[serde(alias = "node_id")]
@@ -77,7 +79,8 @@ pub(super) async fn scale(run: &Run) -> Result<RunSummary> {
 fn entity(topology: &Topology, given: &Parameters) -> Result<NodeId> {
     let (blueprint, name) = (&topology.blueprint, given.scalable_entity_name.as_str());
     match blueprint.nodes.get(name) {
-        Some(node) => Ok(node.host.clone().filter(|_| given.scale_compute).unwrap_or_else(|| name.into())),
+        Some(node) if given.scale_compute => Ok(node.host.clone().unwrap_or_else(|| name.into())),
+        Some(_) => Ok(name.into()),
         None if blueprint.groups.contains_key(name) => Ok(name.into()),
         None => {
             let help = and_suggestion(name, blueprint.groups.keys().chain(blueprint.nodes.keys()).map(NodeId::as_str));
@@ -117,16 +120,16 @@ fn in_order_of_staying(
     };
     let (going, staying) = (units(&given.include_instances)?, units(&given.exclude_instances)?);
     let all: HashSet<_> = instances.iter().filter_map(|instance| unit(instance)).collect();
-    let refusal = match () {
-        _ if going.is_empty() && staying.is_empty() => None,
-        _ if delta > 0 || given.scale_compute => {
-            Some("`include_instances` and `exclude_instances` are for scaling in, without `scale_compute`")
-        }
-        _ if !going.is_disjoint(&staying) => Some("an instance is in both `include_instances` and `exclude_instances`"),
-        _ if all.len() - staying.len() < delta.unsigned_abs() => {
-            Some("`exclude_instances` leaves too few instances to remove")
-        }
-        _ => None,
+    let refusal = if going.is_empty() && staying.is_empty() {
+        None
+    } else if delta > 0 || given.scale_compute {
+        Some("`include_instances` and `exclude_instances` are for scaling in, without `scale_compute`")
+    } else if !going.is_disjoint(&staying) {
+        Some("an instance is in both `include_instances` and `exclude_instances`")
+    } else if all.len() - staying.len() < delta.unsigned_abs() {
+        Some("`exclude_instances` leaves too few instances to remove")
+    } else {
+        None
     };
     if let Some(refusal) = refusal {
         return Err(Error::refused(refusal));
@@ -156,7 +159,7 @@ fn restage(
     }
     let declared = revision.topology.count(entity).default;
     deployment
-        .update_deployment(|stored| _ = stored.scaled.insert(entity.clone(), Scaled { declared, current: count }))?;
+        .update_deployment(|stored| stored.scaled.extend([(entity.clone(), Scaled { declared, current: count })]))?;
     let scaled: HashMap<_, _> =
         deployment.read(|stored| stored.scaled.iter().map(|(name, scaled)| (name.clone(), scaled.current)).collect());
     let instances = expand(&revision.topology, existing, &scaled).map_err(|error| Error::refused(error.message))?;
@@ -173,7 +176,7 @@ async fn apply(
     departures: &HashSet<InstanceId>,
     tolerance: Tolerance,
 ) -> Result<RunSummary> {
-    let mut summary = apply::tear_down(session, departures, departures, tolerance).await?;
+    let mut summary = tear_down(session, departures, departures, tolerance).await?;
     if summary.is_ok() {
         let (snapshot, newest) = (session.deployment.snapshot(), session.deployment.newest().0);
         let instances: Vec<_> = snapshot

@@ -2,15 +2,16 @@
 
 use std::collections::HashSet;
 
-use super::drive::Ending;
-use super::plan::apply;
+use super::drive::{Ending, Run};
+use super::plan::teardown::tear_down;
 use super::{Error, Result, Runner, workflows};
 use crate::blueprint::{self, Arguments, Report, Role, quoted};
-use crate::engine::{Level, OpenDeployment};
+use crate::engine::{Level, OpenDeployment, RunSummary};
 use crate::state::{DeploymentId, DeploymentState};
 use crate::topology::Values;
 use crate::workflow::Verb;
 
+/// A request to uninstall a deployment.
 pub struct Uninstall {
     pub id: DeploymentId,
     pub inputs: Arguments,
@@ -27,31 +28,10 @@ impl Runner {
         self.override_inputs(&deployment, request.inputs, request.report)?;
         let parameters = Values::from_iter([("ignore_failure".into(), request.ignore_failure.into())]);
         let run = self.prepare(deployment.clone(), "uninstall", parameters);
-        run.begin(Some(DeploymentState::Uninstalling), false).await?;
-
-        let everything = deployment.with_snapshot(|snapshot| snapshot.records.keys().cloned().collect());
-        let tolerance = workflows::tolerance(request.ignore_failure);
-        let mut summary = apply::tear_down(&run.session, &everything, &HashSet::new(), tolerance).await?;
-        let snapshot = deployment.snapshot();
-        let left: Vec<_> = snapshot.records.values().filter(|record| record.state.exists()).collect();
-        summary.done.retain(|id, verb| !snapshot.exists(id) && *verb != Verb::KEEP);
-        let outcome = run.outcome(&summary);
-        let ending = match (&outcome, left.as_slice()) {
-            (Err(_), _) => Ending::Keep,
-            (Ok(()), []) => Ending::Forget,
-            (Ok(()), _) => {
-                let names = left.iter().map(|record| run.session.source_of(&record.instance, None).name().to_string());
-                run.session.say(
-                    Level::Warning,
-                    format!(
-                        "left over: {}; `ctl status` has the details, and `ctl uninstall --forget` drops the record",
-                        quoted(names)
-                    ),
-                );
-                Ending::LeftOver
-            }
-        };
-        run.finish(&summary, outcome, ending).await
+        let work = remove_everything(&run, request.ignore_failure).await;
+        let has_succeeded = work.as_ref().is_ok_and(|summary| run.verdict(summary).is_ok());
+        let ending = if has_succeeded { report_left_over(&run) } else { Ending::Keep };
+        run.finish(work, ending).await
     }
 
     /// Drops the record and touches nothing. Needs no key.
@@ -90,4 +70,27 @@ impl Runner {
             stored.inputs.extend(inputs);
         })?)
     }
+}
+
+async fn remove_everything(run: &Run, ignore_failure: bool) -> Result<RunSummary> {
+    run.begin(Some(DeploymentState::Uninstalling), false).await?;
+    let deployment = &run.session.deployment;
+    let everything = deployment.with_snapshot(|snapshot| snapshot.records.keys().cloned().collect());
+    let mut summary =
+        tear_down(&run.session, &everything, &HashSet::new(), workflows::tolerance(ignore_failure)).await?;
+    summary.done.retain(|id, verb| !deployment.exists(id) && *verb != Verb::KEEP);
+    Ok(summary)
+}
+
+/// Says what could not be deleted, and tells whether the record must stay for that.
+fn report_left_over(run: &Run) -> Ending {
+    let snapshot = run.session.deployment.snapshot();
+    let left = snapshot.records.values().filter(|record| record.state.exists());
+    let names: Vec<_> = left.map(|record| run.session.source_of(&record.instance, None).name().to_string()).collect();
+    if names.is_empty() {
+        return Ending::Forget;
+    }
+    let advice = "`ctl status` has the details, and `ctl uninstall --forget` drops the record";
+    run.session.say(Level::Warning, format!("left over: {}; {advice}", quoted(names)));
+    Ending::LeftOver
 }

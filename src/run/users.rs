@@ -8,6 +8,7 @@ use super::{Error, Result, Runner};
 use crate::blueprint::{Function, quoted};
 use crate::state::{self, DeploymentId, InstanceRecord, Store, Summary};
 
+/// Some deployments.
 type Ids = BTreeSet<DeploymentId>;
 
 /// `start`, and all that `next` leads to.
@@ -31,6 +32,7 @@ pub(super) fn named_in(value: &Value) -> Vec<DeploymentId> {
     own.into_iter().chain(within.flat_map(named_in)).collect()
 }
 
+/// Every deployment of a store, to ask who uses and who owns whom.
 struct Family<'a> {
     store: &'a Store,
     summaries: Vec<Summary>,
@@ -47,10 +49,10 @@ impl<'a> Family<'a> {
 
     /// `--parent` names a parent too, but only one that holds its child removes it.
     fn is_owner(&self, parent: &DeploymentId, child: &Summary) -> state::Result<bool> {
-        // An instance that came from Cloudify holds nothing, and only shows its child's id.
+        // An instance that came from Cloudify claims nothing, and only shows its child's id.
         let shows_child = |record: &InstanceRecord| {
-            let shown = record.runtime_properties.get("deployment").filter(|_| record.is_imported());
-            shown.is_some_and(|shown| shown["id"] == child.id.as_str())
+            let shown = record.runtime_properties.get("deployment");
+            record.is_imported() && shown.is_some_and(|shown| shown["id"] == child.id.as_str())
         };
         Ok(self
             .store

@@ -10,6 +10,7 @@ use notify::{EventKind, RecommendedWatcher, RecursiveMode, Watcher};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio_util::sync::CancellationToken;
 
+use super::stage::Staged;
 use super::{Error, Install, Result, Runner};
 use crate::blueprint::{Implementation, normalized};
 use crate::engine::OpenDeployment;
@@ -52,7 +53,8 @@ impl Runner {
             watched.saved(&saved);
             // These are for one install, not for every save.
             let settings = &mut self.environment.settings;
-            (settings.replace, settings.refresh) = (Vec::new(), false);
+            settings.replace.clear();
+            settings.refresh = false;
         }
     }
 
@@ -60,8 +62,10 @@ impl Runner {
     async fn round(&self, files: &mut Files, watched: &impl Watched) -> (Result<Arc<OpenDeployment>>, Option<PathBuf>) {
         files.begin(watched.named_paths());
         let (sender, mut staged) = unbounded_channel();
-        let tell =
-            |deployment: &Arc<OpenDeployment>, read: &[PathBuf]| _ = sender.send((deployment.clone(), read.to_vec()));
+        let tell = |staged: &Staged| {
+            // The receiver outlives the install.
+            sender.send((staged.deployment.clone(), staged.sources.clone())).ok();
+        };
         let mut install = std::pin::pin!(async { self.install_watched(watched.request()?, &tell).await });
         let mut saved = None;
         let outcome = loop {
@@ -111,25 +115,36 @@ impl Files {
         let forward = move |event: notify::Result<notify::Event>| {
             let Some(event) = event.ok().filter(|event| !event.kind.is_access()) else { return };
             let is_new = matches!(event.kind, EventKind::Create(_) | EventKind::Modify(ModifyKind::Name(_)));
-            event.paths.into_iter().for_each(|path| _ = sender.send((path, is_new)));
+            for path in event.paths {
+                // Nobody listens once the watch has ended.
+                sender.send((path, is_new)).ok();
+            }
         };
         let watcher = notify::recommended_watcher(forward)
             .map_err(|error| Error::Failed(format!("cannot watch files: {error}")))?;
-        let (changed, sources) = Default::default();
-        Ok(Files { watcher, events, changed, sources, deployment: None, heeds_new_files: false })
+        Ok(Files {
+            watcher,
+            events,
+            changed: HashMap::new(),
+            sources: BTreeMap::new(),
+            deployment: None,
+            heeds_new_files: false,
+        })
     }
 
     /// Watches the nearest folder that exists, and for a link also its target's.
     fn watch_around(&mut self, path: &Path) {
         for path in [Some(path.into()), path.canonicalize().ok()].into_iter().flatten() {
             if let Some(folder) = path.ancestors().find(|folder| folder.is_dir()) {
-                let _ = self.watcher.watch(folder, RecursiveMode::NonRecursive);
+                // A folder that has just gone cannot be watched, and holds nothing to save.
+                self.watcher.watch(folder, RecursiveMode::NonRecursive).ok();
             }
         }
     }
 
     fn begin(&mut self, named: Vec<PathBuf>) {
-        (self.deployment, self.heeds_new_files) = (None, false);
+        self.deployment = None;
+        self.heeds_new_files = false;
         self.changed.clear();
         self.sources.clear();
         while self.events.try_recv().is_ok() {}

@@ -10,7 +10,8 @@ use serde_json::Value;
 use super::drive::{Ending, Run};
 use super::plan::apply;
 use super::plan::preflight::Preflight;
-use super::plan::{Plan, Selection};
+use super::plan::teardown::tear_down;
+use super::plan::{Plan, Selection, Use};
 use super::{Error, Install, Result, Runner, Uninstall, heal, scale};
 use crate::blueprint::{self, Activity, Arguments, Report, Role, Workflow, quoted, suggestion};
 use crate::engine::{EventKind, Level, OpenDeployment, Registry, RunSummary, View, decode};
@@ -25,6 +26,7 @@ const BUILTIN: &str = crate::standard!("plugins.workflows.");
 /// Cloudify's later type files do not declare it, so a blueprint may use the name for its own.
 pub const UPDATE: &str = "update";
 
+/// A request to run one of a deployment's workflows.
 #[derive(Default)]
 pub struct RunWorkflow {
     pub name: String,
@@ -35,6 +37,7 @@ pub struct RunWorkflow {
     pub report: Report,
 }
 
+/// The workflows of Cloudify's own plugin, by their tasks' names.
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Builtin {
@@ -62,6 +65,7 @@ impl Builtin {
     }
 }
 
+/// The parameters that several built-in workflows share.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Parameters {
@@ -106,22 +110,9 @@ impl Runner {
             None => (request.name == UPDATE).then_some(Builtin::Update),
         };
         if builtin == Some(Builtin::Update) {
-            if let Some(name) = request.parameters.values.keys().next() {
-                return Err(Error::refused(format!(
-                    "`{UPDATE}` has no parameter `{name}`; `ctl install` has the options for an update"
-                )));
-            }
-            let exclude = deployment.read(|stored| stored.excluded.clone());
             drop(lock);
-            return self
-                .install(Install {
-                    inputs: request.inputs,
-                    report: request.report,
-                    exclude,
-                    ..Install::again(id.clone())
-                })
-                .await
-                .map(|_| false);
+            self.update(&deployment, request).await?;
+            return Ok(false);
         }
         let Some(workflow) = workflow else {
             let help = suggestion(&request.name, declared.keys().map(String::as_str))
@@ -131,30 +122,43 @@ impl Runner {
         self.override_inputs(&deployment, request.inputs.clone(), request.report.clone())?;
         let run = self.prepare(deployment.clone(), &request.name, bind_parameters(&deployment, workflow, &request)?);
 
-        let task = workflow.implementation.task();
-        let backend = self.environment.backends.workflow(task).filter(|_| builtin.is_none());
         if let Some(why) = unavailable(workflow, &deployment.snapshot(), &self.environment.backends) {
             return Err(Error::refused(format!("`{}` is not available: {why}", request.name)));
         }
-        let (summary, outcome) = match (builtin, backend) {
-            (Some(builtin), _) => {
-                let summary = self.run_builtin(&run, builtin).await?;
-                let outcome = run.outcome(&summary);
-                (summary, outcome)
-            }
-            (None, Some(backend)) => {
-                run.begin(None, false).await?;
-                (RunSummary::default(), backend.run(&run.session, &workflow.implementation).await.map_err(Error::from))
-            }
-            (None, None) => {
-                return Err(Error::refused(format!(
-                    "ctl does not support the workflow `{}`, which is mapped to `{task}`",
-                    request.name
-                )));
-            }
+        let work = match builtin {
+            Some(builtin) => self.run_builtin(&run, builtin).await,
+            None => self.run_plugin_workflow(&run, workflow).await,
         };
-        let has_drifted = builtin == Some(Builtin::CheckDrift) && report_drift(&run, &summary);
-        run.finish(&summary, outcome, Ending::Keep).await.map(|()| has_drifted)
+        let has_drifted =
+            builtin == Some(Builtin::CheckDrift) && work.as_ref().is_ok_and(|done| report_drift(&run, done));
+        run.finish(work, Ending::Keep).await?;
+        Ok(has_drifted)
+    }
+
+    /// An install from the stored copy.
+    async fn update(&self, deployment: &OpenDeployment, request: RunWorkflow) -> Result<()> {
+        if let Some(name) = request.parameters.values.keys().next() {
+            return Err(Error::refused(format!(
+                "`{UPDATE}` has no parameter `{name}`; `ctl install` has the options for an update"
+            )));
+        }
+        let exclude = deployment.read(|stored| stored.excluded.clone());
+        let again = Install::again(deployment.id.clone());
+        self.install(Install { inputs: request.inputs, report: request.report, exclude, ..again }).await?;
+        Ok(())
+    }
+
+    async fn run_plugin_workflow(&self, run: &Run, workflow: &Workflow) -> Result<RunSummary> {
+        let task = workflow.implementation.task();
+        let Some(handler) = self.environment.backends.workflow(task) else {
+            let name = &run.session.workflow;
+            return Err(Error::refused(format!(
+                "ctl does not support the workflow `{name}`, which is mapped to `{task}`"
+            )));
+        };
+        run.begin(None, false).await?;
+        handler.run(&run.session, &workflow.implementation).await?;
+        Ok(RunSummary::default())
     }
 
     async fn run_builtin(&self, run: &Run, builtin: Builtin) -> Result<RunSummary> {
@@ -163,7 +167,7 @@ impl Runner {
         let snapshot = session.deployment.snapshot();
         let selected = select(run, &snapshot, &given.filter);
         let sweep = |order| Sweep {
-            snapshot: &snapshot,
+            model: &snapshot,
             selected: &selected,
             order: if given.run_by_dependency_order { order } else { Order::Any },
         };
@@ -209,7 +213,7 @@ impl Runner {
         }
         let mut summary = session.run_graph(graph, None).await;
         if builtin == Builtin::Restart && summary.is_ok() {
-            let graph = Sweep { snapshot: &session.deployment.snapshot(), ..sweep(Order::TargetsFirst) }.start(inputs);
+            let graph = Sweep { model: &session.deployment.snapshot(), ..sweep(Order::TargetsFirst) }.start(inputs);
             summary.add(session.run_graph(graph, None).await);
         }
         Ok(summary)
@@ -226,8 +230,12 @@ impl Runner {
         let descendants = if given.recursive { self.descendants_in_order(id, is_whole)? } else { vec![] };
         let after = |removed: usize| move |error: Error| if removed > 0 { error.after_changes() } else { error };
         for (removed, id) in descendants.iter().cloned().enumerate() {
-            let (inputs, report) = Default::default();
-            let request = Uninstall { id, inputs, report, ignore_failure: given.ignore_failure };
+            let request = Uninstall {
+                id,
+                inputs: Arguments::default(),
+                report: Report::default(),
+                ignore_failure: given.ignore_failure,
+            };
             self.uninstall(request).await.map_err(after(removed))?;
         }
         if is_whole {
@@ -235,7 +243,7 @@ impl Runner {
             self.refuse_if_used(id).map_err(after(descendants.len()))?;
         }
         run.begin(None, false).await?;
-        apply::tear_down(&run.session, selected, &HashSet::new(), tolerance(given.ignore_failure)).await
+        Ok(tear_down(&run.session, selected, &HashSet::new(), tolerance(given.ignore_failure)).await?)
     }
 }
 
@@ -298,7 +306,9 @@ pub fn unavailable(workflow: &Workflow, snapshot: &DeploymentSnapshot, backends:
 /// What the filter passes, less what the last install left out.
 fn select(run: &Run, snapshot: &DeploymentSnapshot, filter: &Filter) -> HashSet<InstanceId> {
     for name in filter.node_ids.iter().chain(&filter.node_instance_ids) {
-        let _ = snapshot.named(name).inspect_err(|why| run.session.say(Level::Warning, why));
+        if let Err(why) = snapshot.named(name) {
+            run.session.say(Level::Warning, why);
+        }
     }
     &filter.select(snapshot) - &excluded(&run.session.deployment, snapshot)
 }
@@ -343,20 +353,23 @@ async fn install_stored(
     if selected.is_empty() {
         return run.begin(None, false).await.map(|()| RunSummary::default());
     }
-    let only =
-        selected.iter().filter(|_| !filter.is_empty()).map(|id| snapshot.records[id].instance.node.clone()).collect();
-    let selection =
-        Selection { only, exclude: run.session.deployment.read(|stored| stored.excluded.clone()), replace: vec![] };
-    let plan = Plan::make(&run.session, &selection, false).await?;
-    if let Some(planned) =
-        plan.changes().find(|planned| !planned.destroys.is_empty() && !run.session.settings().has_consent)
+    let mut selection =
+        Selection { exclude: run.session.deployment.read(|stored| stored.excluded.clone()), ..Selection::default() };
+    if !filter.is_empty() {
+        let nodes: HashSet<_> = selected.iter().map(|id| &snapshot.records[id].instance.node).collect();
+        selection.only = nodes.into_iter().cloned().collect();
+    }
+    let plan = Plan::make(&run.session, &selection, Use::ToApply).await?;
+    if !run.session.settings().has_consent
+        && let Some((_, entry)) = plan.changes().find(|(_, entry)| !entry.destroys.is_empty())
     {
         return Err(Error::refused(format!(
             "this would destroy {}; pass `--yes` to allow that",
-            planned.destroys.join(", ")
+            entry.destroys.join(", ")
         )));
     }
-    Preflight::of_install(&run.session, plan.changes().map(|planned| &planned.definition).collect()).await?;
+    let specs: Vec<_> = plan.changes().filter_map(|(id, _)| run.session.deployment.wanted(id)).collect();
+    Preflight::of_install(&run.session, specs.iter().collect()).await?;
     run.begin(None, false).await?;
     apply::converge(&run.session, plan, &selection).await
 }
@@ -372,7 +385,7 @@ async fn roll_back(run: &Run, mut selected: HashSet<InstanceId>, is_full: bool) 
         )
     });
     let teardown = Teardown {
-        snapshot: &snapshot,
+        model: &snapshot,
         selected: &selected,
         leaving: &HashSet::new(),
         tolerance: Tolerance::Ignore,
@@ -381,8 +394,7 @@ async fn roll_back(run: &Run, mut selected: HashSet<InstanceId>, is_full: bool) 
     let mut summary = session.run_graph(teardown.rollback_graph(), None).await;
     if is_full && summary.is_ok() {
         summary.add(
-            apply::tear_down(session, &snapshot.records.keys().cloned().collect(), &HashSet::new(), Tolerance::Ignore)
-                .await?,
+            tear_down(session, &snapshot.records.keys().cloned().collect(), &HashSet::new(), Tolerance::Ignore).await?,
         );
     }
     Ok(summary)

@@ -19,6 +19,9 @@ use crate::state::{ProcessGroup, is_own_secret_variable};
 /// Holds a program back until its process group is on record, so that a crash leaves no unknown process.
 const GATE: &str = "read -r ctl_go || exit 1";
 
+/// What messages call a script of the blueprint.
+const SCRIPT: &str = "the script";
+
 /// One word for a POSIX shell, whatever it holds.
 pub fn quote(text: &str) -> String {
     format!("'{}'", text.replace('\'', r"'\''"))
@@ -66,7 +69,7 @@ impl Process {
     pub fn script(line: &str) -> Process {
         let mut command = Command::new("/bin/sh");
         command.arg("-c").arg(format!("{GATE}; exec </dev/null; {line}"));
-        Process { name: "the script".into(), command, input: Vec::new() }
+        Process { name: SCRIPT.into(), command, input: Vec::new() }
     }
 
     pub fn args(mut self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Process {
@@ -204,7 +207,7 @@ impl Process {
     }
 
     fn cannot_run(&self, error: std::io::Error) -> Error {
-        if error.kind() == ErrorKind::ArgumentListTooLong {
+        if error.kind() == ErrorKind::ArgumentListTooLong && self.name == SCRIPT {
             return Error::fatal("the inputs are too large for environment variables")
                 .advise("a Python script can take them");
         }

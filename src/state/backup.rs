@@ -34,6 +34,7 @@ struct File<Records> {
     records: Records,
 }
 
+/// A row as an export writes it.
 #[derive(Serialize, Deserialize)]
 struct Record {
     #[serde(flatten)]

@@ -89,6 +89,7 @@ impl std::fmt::Display for Address {
     }
 }
 
+/// One stored record: a part in clear, and a sealed part.
 #[derive(Clone, Debug)]
 pub(super) struct Row {
     pub address: Address,
@@ -97,6 +98,7 @@ pub(super) struct Row {
     pub sealed: Vec<u8>,
 }
 
+/// One write to the table.
 pub(super) enum Change {
     Put(Row),
     Delete(Address),
@@ -115,8 +117,12 @@ pub(super) struct Batch {
 impl Batch {
     pub fn add(&mut self, change: Change) {
         match change {
-            Change::Put(row) => _ = self.rows.insert(row.address.clone(), Some(row)),
-            Change::Delete(address) => _ = self.rows.insert(address, None),
+            Change::Put(row) => {
+                self.rows.insert(row.address.clone(), Some(row));
+            }
+            Change::Delete(address) => {
+                self.rows.insert(address, None);
+            }
             Change::DeleteFrom(start) => {
                 self.rows.retain(|at, _| !at.starts_with(&start));
                 self.cleared.push(start);
@@ -160,6 +166,7 @@ impl Query {
     }
 }
 
+/// The keys that a query asks for.
 #[derive(Clone)]
 pub(super) enum Keys {
     Exactly(String),

@@ -22,7 +22,7 @@ crate::id_type! {
 }
 
 impl DeploymentId {
-    /// What a node holds when it owns or shares this deployment.
+    /// What a node claims when it owns or shares this deployment.
     pub fn identity(&self) -> Identity {
         format!("deployment:{self}").into()
     }
@@ -41,8 +41,10 @@ impl DeploymentId {
     }
 }
 
+/// A deployment's labels. Each key has a list of values.
 pub type Labels = BTreeMap<String, Vec<String>>;
 
+/// What a deployment's instances add up to.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum DeploymentState {
@@ -95,6 +97,7 @@ impl Summary {
     }
 }
 
+/// What is stored of a deployment as a whole, beside the records of its instances.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Deployment {
     pub summary: Summary,

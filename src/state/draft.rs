@@ -5,8 +5,10 @@ use std::collections::HashMap;
 use super::Result;
 use super::database::{Address, Batch, Change};
 
+/// Makes a sealed row when its commit is due.
 type Sealer = Box<dyn FnOnce() -> Result<Change> + Send>;
 
+/// The writes that wait for the next commit.
 #[derive(Default)]
 pub(super) struct Draft {
     batch: Batch,

@@ -26,6 +26,7 @@ impl Digest {
     }
 }
 
+/// One file of a revision. Its contents are stored once, under their digest.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct FileEntry {
     pub digest: Digest,

@@ -21,6 +21,7 @@ crate::id_type! {
     RunId
 }
 
+/// One past or present run of a workflow.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RunRecord {
     pub id: RunId,
@@ -31,6 +32,7 @@ pub struct RunRecord {
     pub outcome: Option<RunOutcome>,
 }
 
+/// How a run ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum RunOutcome {
@@ -53,6 +55,7 @@ impl RunRecord {
     }
 }
 
+/// Where a line of the log came from, or how much it matters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Level {
@@ -73,6 +76,7 @@ impl std::fmt::Display for Level {
     }
 }
 
+/// One line of a run's log.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct LogLine {
     pub time: Timestamp,

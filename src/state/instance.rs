@@ -15,6 +15,7 @@ use super::{DeploymentId, Digest, Result, RevisionId, Store};
 use crate::blueprint::Side;
 use crate::topology::{Instance, InstanceId, Values};
 
+/// How far an instance has got, in Cloudify's words.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum InstanceState {
@@ -46,6 +47,7 @@ impl std::fmt::Display for InstanceState {
     }
 }
 
+/// All that is stored of one instance.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct InstanceRecord {
     pub instance: Arc<Instance>,
@@ -128,6 +130,7 @@ pub struct Applied {
     pub is_dirty: bool,
 }
 
+/// Names one of an instance's operations.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct StepKey {
     /// The operation's full name.
@@ -137,6 +140,14 @@ pub struct StepKey {
     pub link: Option<(Side, String, InstanceId)>,
 }
 
+impl StepKey {
+    /// For a relationship's operation, the instance at its other end.
+    pub(crate) fn target(&self) -> Option<&InstanceId> {
+        self.link.as_ref().map(|(_, _, target)| target)
+    }
+}
+
+/// What one finished step was run with.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct StepBaseline {
     pub implementation: String,
@@ -159,6 +170,7 @@ crate::id_type! {
     Identity
 }
 
+/// Something in the world that an instance claims.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Resource {
@@ -174,6 +186,7 @@ pub struct Resource {
     pub also_known_as: Vec<Identity>,
 }
 
+/// What `check_status` last found.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Health {
     pub is_ok: bool,

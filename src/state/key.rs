@@ -14,6 +14,7 @@ pub(crate) fn is_own_secret_variable(name: &str) -> bool {
     name.starts_with(SECRET_VARIABLE) || ["CTL_KEY", "CTL_NEW_KEY"].contains(&name)
 }
 
+/// Where the key that seals the state comes from.
 #[derive(Clone)]
 pub enum KeySource {
     /// The value of `CTL_KEY`.

@@ -57,6 +57,7 @@ pub struct Mask {
     shapes: Arc<OnceLock<Vec<SecretShape>>>,
 }
 
+/// What a mask has learnt.
 #[derive(Default)]
 struct Known {
     learnt: HashSet<String>,

@@ -14,6 +14,7 @@ mod key;
 mod locks;
 mod mask;
 mod postgres;
+mod reads;
 mod seal;
 mod shared;
 mod sqlite;
@@ -35,6 +36,7 @@ pub(crate) use key::{SECRET_VARIABLE, is_own_secret_variable};
 pub(crate) use mask::SecretShape;
 pub use mask::{Mask, is_sensitive_name};
 pub use postgres::Server;
+pub(crate) use reads::{Lookups, PropertyKind, PropertyRead, StepReads};
 pub use shared::{Claim, SecretRecord};
 pub use store::{Lock, Store, StoreLocation};
 pub use writer::Failure;
@@ -47,6 +49,7 @@ pub fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }
 
+/// Why the state cannot be read or written.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
     #[error("cannot use the state in {place}: {cause}")]
@@ -71,4 +74,5 @@ pub enum Error {
     Locked { id: DeploymentId, holder: Holder },
 }
 
+/// What the store's functions give.
 pub type Result<T, E = Error> = std::result::Result<T, E>;

@@ -20,12 +20,14 @@ pub(super) fn probe_address() -> Address {
     Address::new(Kind::Meta, "", "key")
 }
 
+/// How the store's key is made from the user's text.
 #[derive(Serialize, Deserialize)]
 struct Derivation {
     salt: Digest,
     rounds: NonZeroU32,
 }
 
+/// Seals and opens rows, each for its own address.
 #[derive(Clone)]
 pub(super) struct Cipher(XChaCha20Poly1305);
 

@@ -11,13 +11,14 @@ use super::store::{put_clear, read_clear};
 use super::{DeploymentId, Digest, Identity, InstanceRecord, Result, Store};
 use crate::topology::InstanceId;
 
+/// What is stored of a secret in clear.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SecretRecord {
     pub name: String,
     pub updated: Timestamp,
 }
 
-/// One holder of a resource. The last one deletes it.
+/// One owner of a resource. The last one deletes it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Claim {
     pub deployment: DeploymentId,
@@ -33,7 +34,7 @@ fn claim_prefix(identity: &Identity) -> String {
     format!("{}/", Digest::of(identity.as_str().as_bytes()))
 }
 
-/// Adds the instance's claim on `identity`, or drops it if the instance no longer holds that.
+/// Adds the instance's claim on `identity`, or drops it if the instance no longer has one.
 pub(super) fn claim(id: &DeploymentId, record: &InstanceRecord, identity: &Identity) -> Result<Change> {
     let claim = Claim { deployment: id.clone(), instance: record.instance.id.clone() };
     let address = Address::new(Kind::Claim, id, format!("{}{}", claim_prefix(identity), claim.instance));

@@ -22,6 +22,7 @@ const RESTORE: &str = "move the folder aside, and restore it from a backup";
 /// In place: `REPLACE` would also write a page of each index.
 const OVERWRITE: &str = "UPDATE SET clear = ?4, sealed = ?5";
 
+/// A store in a folder of this machine.
 pub(super) struct Sqlite {
     connection: Connection,
     folder: PathBuf,
@@ -141,7 +142,9 @@ fn create(folder: &Path) -> io::Result<bool> {
     }
     let draft = folder.join(FILE).with_added_extension("new");
     // The journal of a file that was deleted would be played into this one.
-    let _ = [&draft, &folder.join(JOURNAL)].map(fs::remove_file);
+    for file in [&draft, &folder.join(JOURNAL)] {
+        fs::remove_file(file).ok();
+    }
     let file = private_file(&draft)?;
     let built = Connection::open(&draft).and_then(|mut connection| {
         connection.execute_batch("PRAGMA synchronous = OFF; PRAGMA journal_mode = OFF")?;

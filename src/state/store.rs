@@ -16,6 +16,7 @@ use super::sqlite::Sqlite;
 use super::writer::Writer;
 use super::{DeploymentId, Error, Failure, Holder, KeySource, Result, Server};
 
+/// Where a store is kept.
 #[derive(Clone)]
 pub enum StoreLocation {
     Folder(PathBuf),
@@ -54,6 +55,7 @@ impl std::fmt::Display for StoreLocation {
 #[derive(Clone)]
 pub struct Store(Arc<Shared>);
 
+/// What a store's clones share.
 struct Shared {
     writer: Writer,
     key: KeySource,
@@ -72,7 +74,7 @@ impl Drop for Lock {
     fn drop(&mut self) {
         let id = self.id.clone();
         // This fails only if the connection has gone, and the lock with it.
-        let _ = self.store.0.writer.call(move |database| database.unlock(&id));
+        self.store.0.writer.call(move |database| database.unlock(&id)).ok();
     }
 }
 

@@ -4,6 +4,7 @@
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::{Duration, Instant};
 
+use tokio::runtime::{Handle, RuntimeFlavor};
 use tokio::sync::{SetOnce, oneshot};
 
 use super::database::Database;
@@ -21,8 +22,10 @@ const LONGEST_GAP: Duration = Duration::from_millis(6);
 /// holds a prefix of the writes.
 pub type Failure = Arc<SetOnce<Error>>;
 
+/// Work to do on the writer's thread.
 type Job = Box<dyn FnOnce(&mut dyn Database) + Send>;
 
+/// What the writer's thread is asked to do.
 enum Request {
     /// The draft has stopped being empty.
     Wake,
@@ -33,6 +36,7 @@ enum Request {
     Peek(Job),
 }
 
+/// The handle on the writer's thread.
 pub(super) struct Writer {
     pub failure: Failure,
     draft: Arc<Mutex<Draft>>,
@@ -55,10 +59,12 @@ impl Writer {
             let failure = Failure::default();
             match open(&failure) {
                 Ok(database) => {
-                    let _ = opened.send(Ok(failure.clone()));
+                    opened.send(Ok(failure.clone())).ok();
                     serve(database, &queue, &shared, &failure);
                 }
-                Err(error) => _ = opened.send(Err(error)),
+                Err(error) => {
+                    opened.send(Err(error)).ok();
+                }
             }
         });
         let thread = thread.map_err(|_| stopped())?;
@@ -68,7 +74,9 @@ impl Writer {
 
     fn send(&self, request: Request) {
         // If the thread is gone, the next flush says so.
-        let _ = self.requests.as_ref().map(|requests| requests.send(request));
+        if let Some(requests) = &self.requests {
+            requests.send(request).ok();
+        }
     }
 
     /// What `edit` adds is committed together. It must not use the store.
@@ -108,15 +116,29 @@ impl Writer {
         job: impl FnOnce(&mut dyn Database) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let (done, outcome) = mpsc::channel();
-        self.send(request(Box::new(move |database| _ = done.send(job(database)))));
-        outcome.recv().map_err(|_| stopped())?
+        self.send(request(Box::new(move |database| {
+            done.send(job(database)).ok();
+        })));
+        receive(&outcome).ok_or_else(stopped)?
     }
+}
+
+/// Waits for the writer's answer. If that is slow, as behind a commit, this worker's other tasks move to another thread.
+fn receive<T>(answer: &mpsc::Receiver<T>) -> Option<T> {
+    /// Moving the tasks costs more than a wait as short as this.
+    const PROMPTLY: Duration = Duration::from_micros(500);
+    if !Handle::try_current().is_ok_and(|runtime| runtime.runtime_flavor() == RuntimeFlavor::MultiThread) {
+        return answer.recv().ok();
+    }
+    answer.recv_timeout(PROMPTLY).or_else(|_| tokio::task::block_in_place(|| answer.recv())).ok()
 }
 
 impl Drop for Writer {
     fn drop(&mut self) {
         self.requests = None;
-        let _ = self.thread.take().map(std::thread::JoinHandle::join);
+        if let Some(thread) = self.thread.take() {
+            thread.join().ok();
+        }
     }
 }
 
@@ -144,11 +166,14 @@ fn serve(mut database: Box<dyn Database>, queue: &mpsc::Receiver<Request>, draft
             && !due.is_empty()
             && let Err(error) = due.seal().and_then(|batch| database.commit(&batch))
         {
-            let _ = failure.set(error);
+            failure.set(error).ok();
         }
         let others = u32::try_from(waiting.len().saturating_sub(1)).unwrap_or(u32::MAX);
         not_before = Instant::now() + GAP_FOR_EACH.saturating_mul(others).min(LONGEST_GAP);
-        waiting.into_iter().for_each(|done| _ = done.send(failure.get().cloned().map_or(Ok(()), Err)));
+        for done in waiting {
+            // A step that was dropped no longer waits.
+            done.send(failure.get().cloned().map_or(Ok(()), Err)).ok();
+        }
         jobs.into_iter().for_each(|job| job(database.as_mut()));
     }
 }

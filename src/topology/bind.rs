@@ -6,7 +6,9 @@ use petgraph::graph::{DiGraph, NodeIndex};
 use serde_json::Value;
 
 use super::{Count, EvalError, Evaluator, Need, Scope, Subject, Topology};
-use crate::blueprint::{self, Arguments, Blueprint, Diagnostic, Function, NodeId, Report, Role, Side, Template};
+use crate::blueprint::{
+    self, Arguments, Blueprint, Declaration, Diagnostic, Function, NodeId, Report, Role, Side, Template,
+};
 use crate::yaml::{Node, Span};
 
 /// With `given` absent, as for `validate`, an input with no default stays unknown rather than missing.
@@ -18,12 +20,9 @@ pub fn bind(blueprint: Blueprint, given: Option<&Arguments>, report: &mut Report
         None => (&Arguments::default(), &mut ignored),
     };
     let mut inputs = blueprint::bind(&blueprint.inputs, &blueprint.data_types, arguments, Role::Input, input_report);
-    for (name, declared) in &blueprint.inputs {
-        let is_unknown = given.is_none() && declared.default.as_ref().is_none_or(Node::is_null);
-        if is_unknown || !inputs.contains_key(name) {
-            // A run-time call keeps whatever reads it unevaluated.
-            inputs.insert(name.clone(), Node::from(&serde_json::json!({ Function::GetLabel.name(): name })));
-        }
+    if given.is_none() {
+        let has_default = |declared: &Declaration| declared.default.as_ref().is_some_and(|default| !default.is_null());
+        inputs.retain(|name, _| blueprint.inputs.get(name).is_some_and(has_default));
     }
     let mut topology = Topology { blueprint, inputs, ..Topology::default() };
     let mut checker =
@@ -218,7 +217,9 @@ fn order_reads(topology: &mut Topology, reads: IndexMap<(NodeId, NodeId), Span>,
     let nodes = &topology.blueprint.nodes;
     let index = |node: &NodeId| nodes.get_index_of(node).map(NodeIndex::new);
     let mut graph = DiGraph::<(), ()>::new();
-    nodes.keys().for_each(|_| _ = graph.add_node(()));
+    for _ in nodes {
+        graph.add_node(());
+    }
     for (from, template) in nodes.values().enumerate() {
         graph.extend_with_edges(
             template.relationships.iter().filter_map(|r| Some((NodeIndex::new(from), index(&r.target)?))),

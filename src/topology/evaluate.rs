@@ -6,7 +6,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
-use super::{Instance, InstanceId, Topology, Values, path, text};
+use super::{Input, Instance, InstanceId, Topology, Values, path, text};
 use crate::blueprint::{Function, NodeId, Primitive, dotted};
 use crate::yaml::{Kind, MAX_DEPTH, Node, Span};
 
@@ -15,6 +15,7 @@ const MAX_CALL_DEPTH: usize = 50;
 const BUDGET: usize = 96 << 20;
 const COST_OF_A_VALUE: usize = 96;
 
+/// Why a function has no value.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum EvalError {
     #[error("{message}")]
@@ -89,8 +90,16 @@ pub fn has_calls(value: &Value) -> bool {
 
 impl<'a> Evaluator<'a> {
     pub fn without_state(topology: &'a Topology) -> Self {
-        let (world, newer_inputs, on_input, calls, depth, spent) = Default::default();
-        Evaluator { topology, world, newer_inputs, keeps: Some(Function::is_run_time), on_input, calls, depth, spent }
+        Evaluator {
+            topology,
+            world: None,
+            newer_inputs: None,
+            keeps: Some(Function::is_run_time),
+            on_input: None,
+            calls: RefCell::default(),
+            depth: Cell::new(0),
+            spent: Cell::new(0),
+        }
     }
 
     pub fn new(topology: &'a Topology, world: &'a dyn World) -> Self {
@@ -144,7 +153,7 @@ impl<'a> Evaluator<'a> {
         EvalError::Invalid { message, span: self.calls.borrow().iter().min().copied().unwrap_or_default() }
     }
 
-    /// Makes a fault point at the innermost call that has a position.
+    /// Makes an error point at the innermost call that has a position.
     fn traced_call(
         &self,
         function: Function,
@@ -225,9 +234,15 @@ impl<'a> Evaluator<'a> {
         }
     }
 
+    /// `None` keeps the call.
     fn input(&self, name: &str, path: &[Value], scope: &Scope) -> Result<Option<Value>, EvalError> {
-        let input = self.newer_inputs.and_then(|inputs| inputs.get(name)).or(self.topology.inputs.get(name));
-        let input = input.ok_or_else(|| format!("there is no input `{name}`"))?;
+        let newer = self.newer_inputs.and_then(|inputs| inputs.get(name));
+        let input = match newer.map_or_else(|| self.topology.input(name), Input::Known) {
+            Input::Known(input) => input,
+            Input::Unknown if self.keeps.is_some() => return Ok(None),
+            Input::Unknown => return Err(format!("the input `{name}` is not known yet").into()),
+            Input::Undeclared => return Err(format!("there is no input `{name}`").into()),
+        };
         self.on_input.inspect(|listener| listener(name, path, scope));
         self.follow(input, path, scope)?.map_err(|lack| format!("input `{name}` {lack}").into())
     }

@@ -29,7 +29,7 @@ pub type Values = serde_json::Map<String, serde_json::Value>;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Topology {
     pub blueprint: Blueprint,
-    /// Every declared input. A value may itself call functions.
+    /// Every input whose value is known, which for a run is all of them. A value may itself call functions.
     pub inputs: IndexMap<String, Node>,
     /// For each node and scaling group that does not simply have one instance.
     pub counts: IndexMap<NodeId, Count>,
@@ -64,7 +64,40 @@ impl Default for Count {
     }
 }
 
+/// What a topology knows of an input.
+enum Input<'a> {
+    Known(&'a Node),
+    /// It is declared, and gets its value later: from the user after `validate`, or from a parent's run.
+    Unknown,
+    Undeclared,
+}
+
+/// Who brought a node's resource into being. Cloudify's plugins all say so by one property.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Provenance {
+    Managed,
+    /// It was there before, and stays afterwards.
+    External,
+}
+
+impl Provenance {
+    pub fn of(properties: &Values) -> Provenance {
+        match properties.get("use_external_resource") {
+            Some(serde_json::Value::Bool(true)) => Provenance::External,
+            _ => Provenance::Managed,
+        }
+    }
+}
+
 impl Topology {
+    fn input(&self, name: &str) -> Input<'_> {
+        match self.inputs.get(name) {
+            Some(value) => Input::Known(value),
+            None if self.blueprint.inputs.contains_key(name) => Input::Unknown,
+            None => Input::Undeclared,
+        }
+    }
+
     pub fn node(&self, id: &NodeId) -> Option<&Template> {
         self.blueprint.nodes.get(id)
     }

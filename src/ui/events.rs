@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use console::style;
 
 use super::Verbosity;
-use crate::engine::{Event, EventKind, Level};
+use crate::engine::{Error, Event, EventKind, Level};
 use crate::state::{Mask, RunOutcome};
 use crate::workflow::operation;
 
@@ -31,6 +31,13 @@ pub(super) fn plain(text: &str, mask: &Mask) -> String {
     let text: String =
         console::strip_ansi_codes(text).chars().filter(|c| !c.is_control() || matches!(c, '\n' | '\t')).collect();
     mask.apply(&text).into_owned()
+}
+
+/// An error for a person to read: why, then what could not be done, then what to do about it.
+pub(super) fn cause_first(error: &Error) -> String {
+    let advice = error.advice.as_ref().map(|advice| format!("help: {advice}"));
+    let lines: Vec<_> = error.cause.clone().into_iter().chain([error.failure.to_string()]).chain(advice).collect();
+    lines.join("\n")
 }
 
 /// An instance of a child deployment is named after it.

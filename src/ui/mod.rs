@@ -7,5 +7,6 @@ mod live;
 pub mod plan;
 mod printer;
 pub mod table;
+pub(crate) mod trace;
 
 pub use printer::{Printer, Verbosity};

@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::live::Board;
 use super::{diagnostics, events};
 use crate::blueprint::{Report, Severity};
-use crate::engine::{Event, Sink};
+use crate::engine::{self, Event, EventKind, Sink};
 use crate::run::{Error, User};
 use crate::state::Mask;
 
@@ -114,6 +114,14 @@ impl Sink for Printer {
             self.note(&line);
         }
         self.board.iter().for_each(|board| board.follow(event, &self.mask));
+    }
+
+    /// Off a terminal, the message stays the one line that logs are searched for.
+    fn emit_failure(&self, event: &Event, error: &engine::Error) {
+        if self.board.is_none() {
+            return self.emit(event);
+        }
+        self.emit(&Event { what: EventKind::Failed { message: events::cause_first(error) }, ..event.clone() });
     }
 }
 

@@ -1,15 +1,21 @@
 //! What `install` does to one instance, given how it differs from what was last applied.
 
+#[cfg(test)]
+mod tests;
+
 use std::collections::HashSet;
 
-use super::operation::{self, ESTABLISH, LINK_UPDATE, STARTING, UPDATE, UPDATE_APPLY, UPDATE_CONFIG, UPDATING};
-use super::{Call, DeploymentSnapshot, InstanceSpec, Step, Tolerance, Verb, install, uninstall};
-use crate::blueprint::Relationship;
+use serde::{Deserialize, Serialize};
+
+use super::operation::{self, ESTABLISH, LINK_UPDATE, STARTING, UPDATE, UPDATING};
+use super::{Call, DeploymentSnapshot, InstanceSpec, LinkSet, Step, Tolerance, Verb, install, uninstall};
+use crate::blueprint::{Relationship, Template};
 use crate::state::{InstanceRecord, InstanceState, StepKey};
 use crate::topology::Link;
 
-/// What a back end would have to do to match a definition.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+/// What a back end would have to do to match a spec.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Change {
     #[default]
     None,
@@ -17,10 +23,11 @@ pub enum Change {
     Replace,
 }
 
-#[derive(Clone, Debug, Default)]
+/// What a comparison found out about one instance.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Differences {
     pub properties: bool,
-    /// Finished install steps whose implementation, inputs or files differ now, or that are gone.
+    /// Finished steps whose implementation, inputs, files or other reads differ now, or that are gone.
     pub steps: HashSet<StepKey>,
     /// The verdict of its back ends, drift included, if they gave one.
     pub previewed: Option<Change>,
@@ -32,7 +39,9 @@ pub struct Differences {
     pub is_forced: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// What an install does to one instance.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Action {
     Keep,
     Create,
@@ -43,6 +52,7 @@ pub enum Action {
     Delete,
 }
 
+/// An action, with the steps that carry it out.
 #[derive(Clone)]
 pub struct Decision {
     pub action: Action,
@@ -64,12 +74,21 @@ impl Action {
     }
 }
 
+/// Installs `wanted` from nothing.
 pub fn create(wanted: &InstanceSpec, action: Action) -> Decision {
-    let adopt = Step::Adopt { definition: wanted.clone(), repeat: vec![], is_update: false };
-    Decision { action, steps: [vec![adopt], install::steps(wanted, true, |_| true), vec![Step::Settle]].concat() }
+    let mut steps = vec![Step::Adopt { definition: wanted.clone(), repeat: vec![], is_update: false }];
+    steps.extend(install::steps(wanted, true, |_| true));
+    steps.push(Step::Settle);
+    Decision { action, steps }
 }
 
-/// `model` must hold the instance's record and those of its old targets.
+/// Runs nothing. The record only moves to the new revision.
+pub(crate) fn keep(wanted: &InstanceSpec) -> Decision {
+    let redefine = Step::Adopt { definition: wanted.clone(), repeat: vec![], is_update: false };
+    Decision { action: Action::Keep, steps: vec![redefine, Step::Settle] }
+}
+
+/// `snapshot` must hold the instance's record and those of its old targets.
 pub fn decide(
     snapshot: &DeploymentSnapshot,
     record: &InstanceRecord,
@@ -80,147 +99,167 @@ pub fn decide(
         return create(wanted, Action::Create);
     }
     let old = snapshot.definition(record);
-    let case = Case { snapshot, record, old: &old, wanted, found, calls: install::calls(wanted) };
-    let has_operations = !old.template().operations.is_empty() || !wanted.template().operations.is_empty();
-    let has_moved = old.instance.container != wanted.instance.container;
-    let must_replace = found.is_forced
-        || has_moved
-        || found.previewed == Some(Change::Replace)
-        || has_operations && case.changes_kind();
+    let changed_links = found.steps.iter().filter_map(|key| key.link.as_ref());
+    let case = Case {
+        snapshot,
+        record,
+        old: &old,
+        wanted,
+        found,
+        old_links: old.link_set(),
+        changed_links: changed_links.map(|(_, type_name, target)| (type_name.as_str(), target)).collect(),
+    };
+    if case.must_replace() {
+        return create(wanted, Action::Replace);
+    }
     match record.state {
-        _ if must_replace => create(wanted, Action::Replace),
-        InstanceState::Deleting => create(wanted, Action::Replace),
         InstanceState::Started | InstanceState::Stopping | InstanceState::Stopped => case.installed(),
         _ => case.unfinished(),
     }
 }
 
+/// An instance that exists, with all that bears on what to do with it.
 struct Case<'a> {
     snapshot: &'a DeploymentSnapshot,
     record: &'a InstanceRecord,
     old: &'a InstanceSpec,
     wanted: &'a InstanceSpec,
     found: &'a Differences,
-    calls: Vec<Call>,
+    old_links: LinkSet<'a>,
+    /// Those of which some step has changed.
+    changed_links: LinkSet<'a>,
+}
+
+/// The first part of the task that creates a node, which names its plugin's package.
+fn package(template: &Template) -> Option<&str> {
+    template.operations.get(operation::CREATE)?.implementation.task().split('.').next()
 }
 
 impl Case<'_> {
+    fn has_operations(&self) -> bool {
+        !self.old.template().operations.is_empty() || !self.wanted.template().operations.is_empty()
+    }
+
+    fn must_replace(&self) -> bool {
+        self.found.is_forced
+            || self.record.state == InstanceState::Deleting
+            || self.old.instance.container != self.wanted.instance.container
+            || self.found.previewed == Some(Change::Replace)
+            || self.has_operations() && self.changes_kind()
+    }
+
     /// Another plugin cannot take over what the old one made, and no type becomes an unrelated one.
     fn changes_kind(&self) -> bool {
         let (old, new) = (self.old.template(), self.wanted.template());
-        let package = |template: &crate::blueprint::Template| {
-            template
-                .operations
-                .get(operation::CREATE)
-                .and_then(|create| create.implementation.task().split('.').next().map(String::from))
-        };
+        let changes_plugin = package(old).is_some() && package(old) != package(new);
         let are_related = old.types.includes(new.types.name()) || new.types.includes(old.types.name());
-        package(old).is_some() && package(old) != package(new) || !are_related && self.found.previewed.is_none()
+        changes_plugin || !are_related && self.found.previewed.is_none()
     }
 
     fn is_done(&self, call: &Call) -> bool {
         self.record.applied.steps.contains_key(&call.key)
     }
 
+    /// Whether the call has yet to run because the instance was stopped.
+    fn is_due_to_start(&self, call: &Call) -> bool {
+        self.record.state != InstanceState::Started
+            && STARTING.contains(&call.key.operation.as_str())
+            && !self.is_done(call)
+    }
+
     fn unfinished(&self) -> Decision {
+        let found = self.found;
         // Any step may have read the properties, and a back end's later steps rely on its earlier ones.
+        let is_reapplied = found.previewed == Some(Change::InPlace) || !found.steps.is_disjoint(&found.repeatable);
         let is_stale = |key: &StepKey| {
-            let is_reapplied = self.found.previewed == Some(Change::InPlace)
-                || self.found.steps.iter().any(|step| self.found.repeatable.contains(step));
-            self.found.properties
-                || self.found.steps.contains(key)
-                || is_reapplied && self.found.repeatable.contains(key)
+            found.properties || found.steps.contains(key) || is_reapplied && found.repeatable.contains(key)
         };
-        let repeat: Vec<_> = self.record.applied.steps.keys().filter(|key| is_stale(key)).cloned().collect();
-        let steps = install::steps(self.wanted, true, |call| !self.is_done(call) || repeat.contains(&call.key));
-        self.decision(Action::Resume, repeat, steps)
+        let repeat = self.record.applied.steps.keys().filter(|key| is_stale(key)).cloned().collect();
+        let steps = install::steps(self.wanted, true, |call| !self.is_done(call) || is_stale(&call.key));
+        self.decision(Action::Resume, Step::Adopt { definition: self.wanted.clone(), repeat, is_update: false }, steps)
     }
 
     fn installed(&self) -> Decision {
-        let is_stopped = self.record.state != InstanceState::Started;
-        let is_to_start = |call: &Call| is_stopped && STARTING.contains(&call.key.operation.as_str());
-        let added = self.calls.iter().filter(|call| !self.is_done(call) && !is_to_start(call)).map(|call| &call.key);
-        let changed: HashSet<&StepKey> =
-            self.found.steps.iter().chain(added).filter(|key| key.link.is_none()).collect();
-        let is_redefined = self.found.properties || !changed.is_empty() || self.record.applied.is_dirty;
-        let is_reapplied =
-            !self.found.repeatable.is_empty() && (is_redefined || self.found.previewed == Some(Change::InPlace));
-
-        let template = self.wanted.template();
-        let maps_update =
-            [UPDATE, UPDATE_CONFIG, UPDATE_APPLY].iter().any(|name| template.operations.contains_key(*name));
-        let runs_update = is_redefined && maps_update && !self.found.has_builtin_update;
-        let has_effects = !template.operations.is_empty() || !self.old.template().operations.is_empty();
-        if is_redefined && has_effects && !runs_update && !is_reapplied {
+        let found = self.found;
+        let changed = self.changed_node_steps();
+        let is_redefined = found.properties || !changed.is_empty() || self.record.applied.is_dirty;
+        let is_reapplied = !found.repeatable.is_empty() && (is_redefined || found.previewed == Some(Change::InPlace));
+        let runs_update = is_redefined && self.wanted.maps_update() && !found.has_builtin_update;
+        let has_work = is_redefined && self.has_operations();
+        if has_work && !runs_update && !is_reapplied {
             return create(self.wanted, Action::Replace);
         }
 
         let is_repeated = |call: &Call| match &call.link {
             Some((link, _)) => self.is_link_step_due(call, link),
-            None if self.found.repeatable.contains(&call.key) => is_reapplied,
+            None if found.repeatable.contains(&call.key) => is_reapplied,
             None => changed.contains(&call.key) && !runs_update,
         };
-        let mut steps =
-            install::steps(self.wanted, false, |call| is_repeated(call) || is_to_start(call) && !self.is_done(call));
-        if is_redefined && has_effects {
-            let names = UPDATING.iter().filter(|name| runs_update || **name != UPDATE);
-            let updates = names.filter_map(|name| Call::of_node(self.wanted, name)).map(Step::from);
-            let of_links = Call::of_links(self.wanted, LINK_UPDATE, |link, relationship| {
-                self.old.has_link(relationship, &link.target)
-            });
-            // Updating comes after starting, and before new relationships are established.
-            let is_establish = |step: &Step| step.calls().iter().any(|call| call.key.operation == ESTABLISH);
-            let at = steps.iter().position(is_establish).unwrap_or(steps.len());
-            steps.splice(at..at, updates.chain(of_links.into_iter().map(Step::Calls)));
+        let mut steps = install::steps(self.wanted, false, |call| is_repeated(call) || self.is_due_to_start(call));
+        if has_work {
+            self.insert_updates(&mut steps, runs_update);
         }
-        let is_relinked = self.old.links().count() != self.wanted.links().count()
-            || self.wanted.links().any(|(link, relationship)| !self.old.has_link(relationship, &link.target));
-        let is_same = !is_redefined && !is_relinked && self.found.steps.is_empty();
-        let action = match (is_stopped, is_same) {
-            (true, true) => Action::Start,
-            (false, true) if steps.is_empty() => Action::Keep,
-            _ => Action::Update,
+        let is_same = !is_redefined && !self.is_relinked() && found.steps.is_empty();
+        let action = if is_same && self.record.state != InstanceState::Started {
+            Action::Start
+        } else if is_same && steps.is_empty() {
+            Action::Keep
+        } else {
+            Action::Update
         };
-        let repeat = self.found.steps.iter().filter(|key| key.link.is_some()).cloned().collect();
-        let mut decision = self.decision(action, repeat, steps);
-        if let Some(Step::Adopt { is_update, .. }) =
-            decision.steps.iter_mut().find(|step| matches!(step, Step::Adopt { .. }))
-        {
-            *is_update = is_redefined || is_reapplied;
-        }
-        decision
+        let repeat = found.steps.iter().filter(|key| key.link.is_some()).cloned().collect();
+        let is_update = is_redefined || is_reapplied;
+        self.decision(action, Step::Adopt { definition: self.wanted.clone(), repeat, is_update }, steps)
+    }
+
+    /// The node's own steps that differ, or that are new.
+    fn changed_node_steps(&self) -> HashSet<StepKey> {
+        let own = install::steps(self.wanted, false, |call| call.link.is_none());
+        let added = own.iter().flat_map(Step::calls).filter(|call| !self.is_done(call) && !self.is_due_to_start(call));
+        let changed = self.found.steps.iter().filter(|key| key.link.is_none());
+        changed.chain(added.map(|call| &call.key)).cloned().collect()
+    }
+
+    /// Updating comes after starting, and before new relationships are established.
+    fn insert_updates(&self, steps: &mut Vec<Step>, runs_update: bool) {
+        let names = UPDATING.iter().filter(|name| runs_update || **name != UPDATE);
+        let of_node = names.filter_map(|name| Call::of_node(self.wanted, name)).map(Step::from);
+        let of_links =
+            Call::of_links(self.wanted, LINK_UPDATE, |link, relationship| self.old_links.has(link, relationship));
+        let is_establish = |step: &Step| step.calls().iter().any(|call| call.key.operation == ESTABLISH);
+        let at = steps.iter().position(is_establish).unwrap_or(steps.len());
+        steps.splice(at..at, of_node.chain(of_links.into_iter().map(Step::Calls)));
+    }
+
+    fn is_relinked(&self) -> bool {
+        self.old.links().count() != self.wanted.links().count()
+            || self.wanted.links().any(|(link, relationship)| !self.old_links.has(link, relationship))
     }
 
     /// A new instance of an old target is only established, as when scaling out.
     fn is_link_step_due(&self, call: &Call, link: &Link) -> bool {
         let Some(relationship) = self.wanted.template().relationships.get(link.relationship) else { return false };
+        if call.key.operation == ESTABLISH {
+            return !self.is_done(call) || self.changed_links.has(link, relationship);
+        }
         let is_same =
             |old: &Relationship| old.target == relationship.target && old.types.name() == relationship.types.name();
         let is_new_instance =
-            !self.old.has_link(relationship, &link.target) && self.old.template().relationships.iter().any(is_same);
-        match call.key.operation.as_str() {
-            ESTABLISH => !self.is_done(call) || self.is_link_changed(link, relationship),
-            _ => self.found.steps.contains(&call.key) || !self.is_done(call) && !is_new_instance,
-        }
+            !self.old_links.has(link, relationship) && self.old.template().relationships.iter().any(is_same);
+        self.found.steps.contains(&call.key) || !self.is_done(call) && !is_new_instance
     }
 
-    fn is_link_changed(&self, link: &Link, relationship: &Relationship) -> bool {
-        let is_this = |key: &StepKey| {
-            key.link
-                .as_ref()
-                .is_some_and(|(_, name, target)| *target == link.target && name == relationship.types.name())
-        };
-        self.found.steps.iter().any(is_this)
-    }
-
-    /// Undoes the relationships that went or changed, by their old definition, before `steps`.
-    fn decision(&self, action: Action, repeat: Vec<StepKey>, steps: Vec<Step>) -> Decision {
+    /// First undoes the relationships that went or changed, by their old spec. Then `redefine`, then `steps`.
+    fn decision(&self, action: Action, redefine: Step, steps: Vec<Step>) -> Decision {
+        let wanted_links = self.wanted.link_set();
         let is_undone = |link: &Link, relationship: &Relationship| {
-            !self.wanted.has_link(relationship, &link.target)
-                || action != Action::Resume && self.is_link_changed(link, relationship)
+            !wanted_links.has(link, relationship)
+                || action != Action::Resume && self.changed_links.has(link, relationship)
         };
-        let unlink = uninstall::unlink(self.snapshot, self.record, Tolerance::Strict, is_undone);
-        let adopt = Step::Adopt { definition: self.wanted.clone(), repeat, is_update: false };
-        Decision { action, steps: [unlink, vec![adopt], steps, vec![Step::Settle]].concat() }
+        let mut all = uninstall::unlink(self.snapshot, self.record, Tolerance::Strict, is_undone);
+        all.push(redefine);
+        all.extend(steps);
+        all.push(Step::Settle);
+        Decision { action, steps: all }
     }
 }

@@ -7,6 +7,7 @@ use super::{Call, DeploymentSnapshot, InstanceSpec, Step, TaskGraph, Tolerance, 
 use crate::state::{InstanceRecord, InstanceState};
 use crate::topology::{InstanceId, Values};
 
+/// Whether instances wait for each other, and which way round.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Order {
     Any,
@@ -14,16 +15,17 @@ pub enum Order {
     SourcesFirst,
 }
 
+/// A pass over the selected instances, from which each of these workflows makes its graph.
 pub struct Sweep<'a> {
-    pub snapshot: &'a DeploymentSnapshot,
+    pub model: &'a DeploymentSnapshot,
     pub selected: &'a HashSet<InstanceId>,
     pub order: Order,
 }
 
 impl Sweep<'_> {
     fn graph(&self, work: impl Fn(&InstanceRecord, &InstanceSpec) -> Work) -> TaskGraph {
-        let work = self.snapshot.records.iter().map(|(id, record)| {
-            let definition = self.snapshot.definition(record);
+        let work = self.model.records.iter().map(|(id, record)| {
+            let definition = self.model.definition(record);
             let work = if self.selected.contains(id) { work(record, &definition) } else { Work::None };
             (definition, work)
         });
@@ -41,61 +43,57 @@ impl Sweep<'_> {
         })
     }
 
+    /// As `graph`, with no work for an instance that does not exist.
+    fn graph_of_existing(&self, work: impl Fn(&InstanceRecord, &InstanceSpec) -> Work) -> TaskGraph {
+        self.graph(|record, spec| if record.state.exists() { work(record, spec) } else { Work::None })
+    }
+
     /// Unlike Cloudify's, this records the state, so that `install` knows to start the instance again.
     pub fn stop(&self, inputs: &Values) -> TaskGraph {
-        self.graph(|record, definition| {
-            let call = with_inputs(definition, STOP, inputs);
-            if !matches!(record.state, InstanceState::Started | InstanceState::Stopping) {
-                return Work::of_calls(
-                    Verb::STOP,
-                    call.filter(|_| record.state == InstanceState::Starting).into_iter().collect(),
-                );
+        self.graph(|record, spec| {
+            let call = with_inputs(spec, STOP, inputs);
+            match record.state {
+                InstanceState::Started | InstanceState::Stopping => {
+                    let mut steps = vec![Step::State(InstanceState::Stopping), Step::Undo(&[START])];
+                    steps.extend(call);
+                    steps.push(Step::State(InstanceState::Stopped));
+                    Work::Steps(Verb::STOP, steps)
+                }
+                InstanceState::Starting => Work::of_calls(Verb::STOP, call.into_iter().collect()),
+                _ => Work::None,
             }
-            let before = [Step::State(InstanceState::Stopping), Step::Undo(&[START])];
-            Work::Steps(
-                Verb::STOP,
-                before.into_iter().chain(call).chain([Step::State(InstanceState::Stopped)]).collect(),
-            )
         })
     }
 
     pub fn start(&self, inputs: &Values) -> TaskGraph {
-        self.graph(|record, definition| {
-            let call = with_inputs(definition, START, inputs).filter(|_| record.state.exists());
-            let is_rest_done = || {
-                super::install::calls(definition)
-                    .iter()
-                    .all(|call| call.key.operation == START || record.applied.steps.contains_key(&call.key))
-            };
-            match matches!(record.state, InstanceState::Stopping | InstanceState::Stopped) && is_rest_done() {
-                true => {
-                    Work::Steps(Verb::START, call.into_iter().chain([Step::State(InstanceState::Started)]).collect())
-                }
-                false => Work::of_calls(Verb::START, call.into_iter().collect()),
+        self.graph_of_existing(|record, spec| {
+            let mut steps: Vec<_> = with_inputs(spec, START, inputs).into_iter().collect();
+            let is_stopped = matches!(record.state, InstanceState::Stopping | InstanceState::Stopped);
+            let is_done = |call: &Call| call.key.operation == START || record.applied.steps.contains_key(&call.key);
+            if !is_stopped || !super::install::calls(spec).iter().all(is_done) {
+                return Work::of_calls(Verb::START, steps);
             }
+            steps.push(Step::State(InstanceState::Started));
+            Work::Steps(Verb::START, steps)
         })
     }
 
     pub fn check_status(&self, tolerance: Tolerance) -> TaskGraph {
-        self.graph(|record, definition| {
-            let call = Call::of_node(definition, CHECK_STATUS).filter(|_| record.state.exists());
-            Work::of_calls(Verb::CHECK, call.map(|call| call.tolerating(tolerance).into()).into_iter().collect())
+        self.graph_of_existing(|_, spec| {
+            let call = Call::of_node(spec, CHECK_STATUS).map(|call| call.tolerating(tolerance).into());
+            Work::of_calls(Verb::CHECK, call.into_iter().collect())
         })
     }
 
     pub fn check_drift(&self, tolerance: Tolerance) -> TaskGraph {
-        self.graph(|record, definition| {
+        self.graph_of_existing(|_, spec| {
             // The Kubernetes types map this one under the validation interface too.
-            let own = Call::of_node(definition, CHECK_DRIFT)
-                .or_else(|| Call::of_node(definition, "check_drift"))
-                .map(|call| vec![call]);
-            let groups = own
-                .into_iter()
-                .chain(Call::of_links(definition, LINK_CHECK_DRIFT, |_, _| true))
-                .filter(|_| record.state.exists());
-            let once =
+            let own = Call::of_node(spec, CHECK_DRIFT).or_else(|| Call::of_node(spec, "check_drift"));
+            let groups =
+                own.map(|call| vec![call]).into_iter().chain(Call::of_links(spec, LINK_CHECK_DRIFT, |_, _| true));
+            let tolerant =
                 |calls: Vec<Call>| Step::Calls(calls.into_iter().map(|call| call.tolerating(tolerance)).collect());
-            Work::of_calls(Verb::CHECK, groups.map(once).collect())
+            Work::of_calls(Verb::CHECK, groups.map(tolerant).collect())
         })
     }
 }

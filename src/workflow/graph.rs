@@ -38,6 +38,7 @@ verbs! {
     KEEP "comparing" "unchanged"
 }
 
+/// What a task has to do.
 #[derive(Clone)]
 pub enum Work {
     /// The task only passes order on.
@@ -54,12 +55,14 @@ impl Work {
     }
 }
 
+/// One instance's part in a workflow.
 pub struct Task {
     pub definition: InstanceSpec,
     pub work: Work,
     pub after: Vec<Dependency>,
 }
 
+/// A task that another must wait for.
 pub struct Dependency {
     /// A position in the graph.
     pub task: usize,
@@ -67,6 +70,7 @@ pub struct Dependency {
     pub operation: Option<String>,
 }
 
+/// The tasks of one pass over a deployment.
 #[derive(Default)]
 pub struct TaskGraph {
     pub tasks: Vec<Task>,
@@ -115,7 +119,9 @@ impl TaskGraph {
         for (source, definition) in definitions().enumerate() {
             let links = definition.links().map(|(link, relationship)| (&link.target, relationship.starts_after()));
             for (target, operation) in links.chain(definition.instance.after.iter().map(|target| (target, None))) {
-                if let Some(at) = position.get(target).filter(|_| rank[target] < rank[definition.id()]) {
+                if let Some(at) = position.get(target)
+                    && rank[target] < rank[definition.id()]
+                {
                     edges.push((source, *at, operation.map(|name| format!("{LIFECYCLE}.{name}"))));
                 }
             }

@@ -15,7 +15,7 @@ pub fn steps(definition: &InstanceSpec, with_states: bool, is_wanted: impl Fn(&C
     let is_compute = definition.template().types.includes(COMPUTE);
     let node = |before, name, after| {
         let Some(call) = Call::of_node(definition, name).filter(&is_wanted) else { return vec![] };
-        let state = |state: Option<_>| state.filter(|_| with_states).map(Step::State);
+        let state = |state: Option<_>| if with_states { state.map(Step::State) } else { None };
         state(before).into_iter().chain([call.into()]).chain(state(after)).collect()
     };
     let links = |name| {
@@ -56,7 +56,8 @@ pub fn calls(definition: &InstanceSpec) -> Vec<Call> {
 /// What an instance that stays does once `arrivals`, which it has relationships to, are installed.
 pub fn establish(record: &InstanceRecord, definition: &InstanceSpec, arrivals: &HashSet<InstanceId>) -> Work {
     // An `all_to_one` relationship whose target has left moves to one that was there before.
-    let is_new = |link: &Link| arrivals.contains(&link.target) || !record.instance.links.contains(link);
+    let before: HashSet<_> = record.instance.links.iter().map(|link| (link.relationship, &link.target)).collect();
+    let is_new = |link: &Link| arrivals.contains(&link.target) || !before.contains(&(link.relationship, &link.target));
     let targets: Vec<_> =
         definition.instance.links.iter().filter(|link| is_new(link)).map(|link| link.target.clone()).collect();
     if targets.is_empty() && record.instance == definition.instance {
@@ -75,9 +76,10 @@ pub fn graph<'a>(
     action: Action,
 ) -> TaskGraph {
     TaskGraph::targets_first(instances.into_iter().map(|(record, definition)| {
-        let work = match arrivals.contains(definition.id()) {
-            true => Work::Steps(action.verb(), converge::create(&definition, action).steps),
-            false => establish(record, &definition, arrivals),
+        let work = if arrivals.contains(definition.id()) {
+            Work::Steps(action.verb(), converge::create(&definition, action).steps)
+        } else {
+            establish(record, &definition, arrivals)
         };
         (definition, work)
     }))

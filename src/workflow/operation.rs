@@ -50,6 +50,9 @@ pub const STARTING: [&str; 6] = [START, HOST_STATE, MONITOR_INSTALL, MONITOR_STA
 pub const STOPPING: [&str; 6] = [VALIDATE_DELETE, MONITORING_STOP, PRESTOP, MONITOR_STOP, MONITOR_UNINSTALL, STOP];
 pub const UPDATING: [&str; 6] = [PREUPDATE, UPDATE, POSTUPDATE, UPDATE_CONFIG, UPDATE_APPLY, UPDATE_POSTAPPLY];
 
+/// A node that maps one of these takes changed values in place.
+pub(crate) const UPDATES: [&str; 3] = [UPDATE, UPDATE_CONFIG, UPDATE_APPLY];
+
 /// A Compute node's operations that run while there is no machine to run them on.
 pub const WITHOUT_HOST: [&str; 8] = [VALIDATE_CREATE, PRECREATE, CREATE, CONFIGURE, START, STOP, DELETE, POSTDELETE];
 

@@ -1,51 +1,25 @@
-//! A deployment's instances with their definitions, as workflows see them.
+//! A deployment's instances with their specs, as workflows see them.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use indexmap::IndexMap;
 use serde::Deserialize;
 
-use crate::blueprint::{Relationship, Template, and_suggestion};
+use super::{ContentsIndex, InstanceSpec};
+use crate::blueprint::and_suggestion;
 use crate::state::{InstanceRecord, Revision, RevisionId};
-use crate::topology::{Dag, Instance, InstanceId, Link};
+use crate::topology::{Dag, InstanceId};
 
+/// A deployment's records at one instant, with the revisions that they name.
 #[derive(Clone, Default)]
 pub struct DeploymentSnapshot {
     pub records: IndexMap<InstanceId, Arc<InstanceRecord>>,
     pub revisions: HashMap<RevisionId, Arc<Revision>>,
 }
 
-/// An instance under one revision of the blueprint.
-#[derive(Clone)]
-pub struct InstanceSpec {
-    pub instance: Arc<Instance>,
-    pub revision_id: RevisionId,
-    pub revision: Arc<Revision>,
-}
-
-impl InstanceSpec {
-    pub fn id(&self) -> &InstanceId {
-        &self.instance.id
-    }
-
-    pub fn template(&self) -> &Template {
-        static NONE: LazyLock<Template> = LazyLock::new(Template::default);
-        self.revision.topology.node(&self.instance.node).unwrap_or(&NONE)
-    }
-
-    pub fn links(&self) -> impl DoubleEndedIterator<Item = (&Link, &Relationship)> {
-        let relationships = &self.template().relationships;
-        self.instance.links.iter().filter_map(|link| Some((link, relationships.get(link.relationship)?)))
-    }
-
-    pub fn has_link(&self, relationship: &Relationship, target: &InstanceId) -> bool {
-        self.links().any(|(link, own)| link.target == *target && own.types.name() == relationship.types.name())
-    }
-}
-
 impl DeploymentSnapshot {
-    /// The definition that the instance runs now.
+    /// The spec that the instance runs now.
     pub fn definition(&self, record: &InstanceRecord) -> InstanceSpec {
         let revision = self.revisions.get(&record.revision).cloned().unwrap_or_default();
         InstanceSpec { instance: record.instance.clone(), revision_id: record.revision.clone(), revision }
@@ -80,30 +54,11 @@ impl DeploymentSnapshot {
 
     /// `start` with everything that is contained in them, or that lives inside a resource of theirs.
     pub fn with_contents(&self, start: impl IntoIterator<Item = InstanceId>) -> HashSet<InstanceId> {
-        let mut pending: Vec<_> = start.into_iter().collect();
-        let mut reached = HashSet::new();
-        if pending.is_empty() {
-            return reached;
+        let start: Vec<_> = start.into_iter().collect();
+        if start.is_empty() {
+            return HashSet::new();
         }
-        // Instance ids and resource identities cannot be confused: an identity has a scheme.
-        let mut inside = HashMap::<&str, Vec<&InstanceId>>::new();
-        for (id, record) in &self.records {
-            let around =
-                record.resources.values().flat_map(|resource| &resource.within).map(|identity| identity.as_str());
-            for outer in around.chain(record.instance.container.as_ref().map(InstanceId::as_str)) {
-                inside.entry(outer).or_default().push(id);
-            }
-        }
-        while let Some(id) = pending.pop() {
-            let Some(record) = self.records.get(&id).filter(|_| reached.insert(id.clone())) else { continue };
-            let identities = record
-                .resources
-                .iter()
-                .flat_map(|(identity, resource)| resource.also_known_as.iter().chain([identity]));
-            let names = identities.map(|identity| identity.as_str()).chain([id.as_str()]);
-            pending.extend(names.filter_map(|name| inside.get(name)).flatten().copied().cloned());
-        }
-        reached
+        ContentsIndex::of(&self.records).with_contents(&self.records, start)
     }
 }
 

@@ -7,12 +7,13 @@ use crate::blueprint::{Operation, Relationship, Side, find_operation};
 use crate::state::{InstanceState, Revision, StepKey};
 use crate::topology::{InstanceId, Link, Values};
 
+/// One thing that is done to an instance: operations to call, or a change to its record.
 #[derive(Clone)]
 pub enum Step {
     State(InstanceState),
     /// These run at once: the two sides of a relationship, for all of its targets.
     Calls(Vec<Call>),
-    /// Takes on a definition, and forgets that the steps in `repeat` were done.
+    /// Takes on a spec, and forgets that the steps in `repeat` were done.
     Adopt {
         definition: InstanceSpec,
         repeat: Vec<StepKey>,
@@ -22,7 +23,7 @@ pub enum Step {
     Undo(&'static [&'static str]),
     /// A relationship, by type and target, was undone while the instance stays.
     Unlinked(String, InstanceId),
-    /// The instance has the links of this definition, and those to these targets are established.
+    /// The instance has the links of this spec, and those to these targets are established.
     Linked(InstanceSpec, Vec<InstanceId>),
     /// The instance is started, and what it was installed with is the new baseline.
     Settle,

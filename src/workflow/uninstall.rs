@@ -4,15 +4,16 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::operation::*;
-use super::{Call, DeploymentSnapshot, InstanceSpec, Step, TaskGraph, Tolerance, Verb, Work};
+use super::{Call, DeploymentSnapshot, InstanceSpec, LinkSet, Step, TaskGraph, Tolerance, Verb, Work};
 use crate::blueprint::Relationship;
 use crate::blueprint::names::COMPUTE;
 use crate::state::InstanceState::*;
 use crate::state::{InstanceRecord, Revision};
 use crate::topology::{InstanceId, Link};
 
+/// The removal of some instances. Those that stay let go of them first.
 pub struct Teardown<'a> {
-    pub snapshot: &'a DeploymentSnapshot,
+    pub model: &'a DeploymentSnapshot,
     pub selected: &'a HashSet<InstanceId>,
     /// Those of the selected instances that will not come back, and lose their record.
     pub leaving: &'a HashSet<InstanceId>,
@@ -54,15 +55,15 @@ impl Teardown<'_> {
         if self.selected.is_empty() {
             return TaskGraph::default();
         }
-        TaskGraph::sources_first(self.snapshot.records.iter().map(|(id, record)| {
-            let definition = self.snapshot.definition(record);
+        TaskGraph::sources_first(self.model.records.iter().map(|(id, record)| {
+            let definition = self.model.definition(record);
             let work = if self.selected.contains(id) {
                 work(record)
             } else {
                 // What stays lets go of what is removed.
                 let is_removed =
                     |link: &Link, _: &Relationship| record.state.exists() && self.selected.contains(&link.target);
-                match unlink(self.snapshot, record, self.tolerance, is_removed) {
+                match unlink(self.model, record, self.tolerance, is_removed) {
                     steps if steps.is_empty() => Work::None,
                     steps if steps.iter().all(|step| step.calls().is_empty()) => Work::Steps(Verb::KEEP, steps),
                     steps => Work::Steps(Verb::UNLINK, steps),
@@ -73,7 +74,7 @@ impl Teardown<'_> {
     }
 
     fn node_steps(&self, record: &InstanceRecord, names: &[&str]) -> Vec<Step> {
-        let definition = self.snapshot.definition(record);
+        let definition = self.model.definition(record);
         let is_compute = definition.template().types.includes(COMPUTE);
         let names = names.iter().filter(|name| is_compute || ![MONITOR_STOP, MONITOR_UNINSTALL].contains(name));
         let calls = names.filter_map(|name| self.mended(record, Call::of_node(&definition, name)?));
@@ -85,7 +86,7 @@ impl Teardown<'_> {
     }
 
     fn delete(&self, record: &InstanceRecord) -> Vec<Step> {
-        let unlinks = unlink_calls(self.snapshot, record, |_, _| true).into_iter().map(|calls| {
+        let unlinks = unlink_calls(self.model, record, |_, _| true).into_iter().map(|calls| {
             Step::Calls(
                 calls
                     .into_iter()
@@ -97,13 +98,13 @@ impl Teardown<'_> {
         steps.chain(self.node_steps(record, &[DELETE, POSTDELETE])).collect()
     }
 
-    /// An instance is removed by the definition that made it. Once a step of that has failed, its
+    /// An instance is removed by the spec that made it. Once a step of that has failed, its
     /// implementation comes from the newest blueprint, so that a broken script can be mended.
     fn mended(&self, record: &InstanceRecord, mut call: Call) -> Option<Call> {
-        let template = self.newest.topology.node(&record.instance.node);
-        let Some(template) = template.filter(|_| record.failed_operation.as_ref() == Some(&call.key.operation)) else {
+        if record.failed_operation.as_ref() != Some(&call.key.operation) {
             return Some(call);
-        };
+        }
+        let Some(template) = self.newest.topology.node(&record.instance.node) else { return Some(call) };
         let operations = match &call.key.link {
             None => &template.operations,
             Some((side, type_name, _)) => {
@@ -117,27 +118,23 @@ impl Teardown<'_> {
         if let Some(inputs) = operation.inputs.entries_mut() {
             inputs.extend(call.operation.inputs.entries().clone());
         }
-        (call.operation, call.files) = (operation, self.newest.clone());
+        call.operation = operation;
+        call.files = self.newest.clone();
         Some(call)
     }
 }
 
-/// Whether the link may still be in place.
-fn is_linked(snapshot: &DeploymentSnapshot, record: &InstanceRecord, link: &Link, relationship: &Relationship) -> bool {
-    let is_undone =
-        |(type_name, target): &(String, InstanceId)| *target == link.target && type_name == relationship.types.name();
-    snapshot.exists(&link.target) && !record.applied.unlinked.iter().any(is_undone)
-}
-
+/// The `unlink` calls of the selected links that may still be in place, the last relationship first.
 fn unlink_calls(
     snapshot: &DeploymentSnapshot,
     record: &InstanceRecord,
     select: impl Fn(&Link, &Relationship) -> bool,
 ) -> Vec<Vec<Call>> {
-    let is_wanted = |link: &Link, relationship: &Relationship| {
-        select(link, relationship) && is_linked(snapshot, record, link, relationship)
+    let undone: LinkSet = record.applied.unlinked.iter().map(|(name, target)| (name.as_str(), target)).collect();
+    let is_due = |link: &Link, relationship: &Relationship| {
+        select(link, relationship) && snapshot.exists(&link.target) && !undone.has(link, relationship)
     };
-    Call::of_links(&snapshot.definition(record), UNLINK, is_wanted).into_iter().rev().collect()
+    Call::of_links(&snapshot.definition(record), UNLINK, is_due).into_iter().rev().collect()
 }
 
 /// Undoes the selected relationships of an instance that itself stays, the last one first.

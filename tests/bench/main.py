@@ -6,12 +6,14 @@ import platform
 
 import cluster
 import local
+import scaling
 
 BENCHMARKS = {
     "validate": local.validate,
     "scripts": local.scripts,
     "layers": local.layers,
     "growth": local.growth,
+    "scaling": scaling.second_installs,
     "kubernetes": cluster.config_maps,
     "watch": cluster.watch,
 }

@@ -26,6 +26,7 @@ def ctl_environment(folder):
 class Samples:
     def __init__(self):
         self.seconds = collections.defaultdict(list)
+        self.processor_seconds = collections.defaultdict(list)
         self.mebibytes = collections.defaultdict(float)
 
     def time(self, name, command, folder, environment=None):
@@ -37,6 +38,7 @@ class Samples:
             )
             _, child.returncode, usage = os.wait4(child.pid, 0)
             self.seconds[name].append(time.monotonic() - started)
+            self.processor_seconds[name].append(usage.ru_utime + usage.ru_stime)
             self.mebibytes[name] = max(self.mebibytes[name], usage.ru_maxrss / 1024)
             log.seek(0)
             output = log.read()
@@ -44,11 +46,12 @@ class Samples:
             sys.exit(f"{command} failed:\n{output[-2000:]}")
         return output
 
-    def report(self, work, ours, peer, theirs, most):
+    def report(self, work, ours, peer, theirs, most, of_processor=False):
         """`most` is the largest ratio that meets the target."""
         if theirs not in self.seconds:
             return
-        own, other = (statistics.median(self.seconds[name]) for name in (ours, theirs))
+        times = self.processor_seconds if of_processor else self.seconds
+        own, other = (statistics.median(times[name]) for name in (ours, theirs))
         verdict = "met" if own / other <= most else "MISSED"
         print(
             f"| {work} | {own:.3f} s | {peer} | {other:.3f} s | {own / other:.3g} | {most:.3g}, {verdict} |", flush=True

@@ -108,6 +108,25 @@ fn a_terminal_shows_live_progress_within_its_width_and_asks_for_consent() {
 }
 
 #[test]
+fn a_terminal_gets_a_failures_advice_apart_and_a_pipe_gets_one_line() {
+    let dev = Sandbox::with_blueprint(
+        "
+        node_templates:
+          db:
+            type: cloudify.nodes.Root
+            interfaces:
+              cloudify.interfaces.lifecycle:
+                create: { implementation: a.sh, inputs: { text: { get_input: text } } }
+        inputs: { text: {} }",
+    );
+    dev.write("a.sh", "exit 0");
+    dev.write("large.yaml", format!("text: {}", "x".repeat(3 << 20)));
+    let (message, advice) = ("the inputs are too large for environment variables", "a Python script can take them");
+    dev.ctl("install -i large.yaml").status(1).says(&format!("{message}; {advice}"));
+    install_on_a_terminal(&dev, 120, "", "").status(1).says(&format!("{message}\r\n")).says(&format!("help: {advice}"));
+}
+
+#[test]
 fn a_pipe_gets_plain_lines_and_only_data_on_stdout() {
     let dev = Sandbox::with_blueprint(WAITING);
     dev.write("seen", "");

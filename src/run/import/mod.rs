@@ -10,8 +10,8 @@ use indexmap::IndexSet;
 pub use secrets::{ExportedSecret, Passphrase};
 pub use source::Installed;
 
-use super::install::describe;
 use super::plan::preflight::Preflight;
+use super::stage::describe;
 use super::{Error, Install, Result, Runner, revision};
 use crate::blueprint::{Arguments, Implementation, NodeId};
 use crate::engine::baseline::{self, Placeholder};
@@ -63,10 +63,13 @@ impl Runner {
         let unfinished = snapshot.records.values().filter(|record| record.state != InstanceState::Started);
         let unfinished: IndexSet<_> = unfinished.map(|record| record.instance.node.clone()).collect();
         deployment.update_deployment(|stored| {
-            (stored.inputs, stored.scaled) = (inputs, scaled);
+            stored.inputs = inputs;
+            stored.scaled = scaled;
             stored.given_labels = installed.labels.into_iter().chain(request.labels).collect();
             let summary = &mut stored.summary;
-            (summary.blueprint, summary.installed_in, summary.is_imported) = (origin.path, request.directory, true);
+            summary.blueprint = origin.path;
+            summary.installed_in = request.directory;
+            summary.is_imported = true;
             summary.state = if unfinished.is_empty() { DeploymentState::Installed } else { DeploymentState::Partial };
             describe(stored, &revision.topology, true);
         })?;
@@ -120,8 +123,8 @@ async fn baseline_of(session: &Session, definition: &InstanceSpec, state: Instan
 /// Of the files that a step read, only its script can be known without running it.
 async fn step_baseline(session: &Session, call: &Call) -> Result<StepBaseline, String> {
     let mut step = baseline::of_step(session, call, Default::default(), None);
-    let named = step.inputs.get("script_path").and_then(|path| path.as_str());
-    step.files.extend(named.map(|path| (path.into(), "".into())));
+    let script = baseline::script(session, call, step.inputs.clone());
+    step.files.extend(script.map(|script| (script.path, "".into())));
     step.files = baseline::current_files(session, call, Some(&step)).await;
     match &call.operation.implementation {
         Implementation::Script(path) if !step.files.contains_key(path) => {

@@ -66,9 +66,9 @@ impl<'a> Placement<'a> {
         for one in found {
             let groups =
                 one.scaling_groups.iter().flatten().filter_map(|group| Some((&group.name, group.id.as_ref()?)));
-            groups
-                .chain([(&one.node_id, &one.id)])
-                .for_each(|(element, id)| _ = ids.entry(element).or_default().insert(id));
+            for (element, id) in groups.chain([(&one.node_id, &one.id)]) {
+                ids.entry(element).or_default().insert(id);
+            }
         }
         let by_id = found.iter().map(|one| (&one.id, one)).collect();
         Ok(Placement { topology, parents: parents_in(topology)?, by_id, ids })
@@ -186,5 +186,6 @@ impl<'a> Placement<'a> {
 }
 
 fn only<T>(mut items: impl Iterator<Item = T>) -> Option<T> {
-    items.next().filter(|_| items.next().is_none())
+    let first = items.next()?;
+    items.next().is_none().then_some(first)
 }

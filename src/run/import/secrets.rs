@@ -13,6 +13,7 @@ use serde_json::Value;
 use super::source::read_json;
 use crate::run::{Error, Result};
 
+/// One entry of `cfy secrets export`.
 #[derive(Deserialize)]
 pub struct ExportedSecret {
     pub key: String,

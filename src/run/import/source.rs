@@ -18,6 +18,7 @@ const INSTANCES: &str = "node-instances";
 /// What older versions of cfy call `deployment.json`.
 const OLD_RECORD: &str = "data";
 
+/// A deployment as Cloudify recorded it.
 pub struct Installed {
     pub id: DeploymentId,
     /// Files that hold nothing recognisable.
@@ -46,6 +47,7 @@ pub(super) struct Found {
     pub scaling_groups: Option<Vec<FoundGroup>>,
 }
 
+/// A relationship in Cloudify's record of an instance.
 #[derive(Deserialize)]
 pub(super) struct FoundLink {
     #[serde(rename = "type")]
@@ -53,12 +55,14 @@ pub(super) struct FoundLink {
     pub target_id: InstanceId,
 }
 
+/// A scaling group in Cloudify's record of an instance.
 #[derive(Deserialize)]
 pub(super) struct FoundGroup {
     pub name: NodeId,
     pub id: Option<InstanceId>,
 }
 
+/// What has been recognised so far in Cloudify's files.
 #[derive(Default)]
 struct Collected {
     deployments: Vec<Value>,
@@ -142,7 +146,9 @@ impl Collected {
             Value::Object(mut fields) if WRAPPERS.iter().any(|key| fields.contains_key(*key)) => {
                 WRAPPERS.iter().filter_map(|key| fields.remove(*key)).try_for_each(|inner| self.add(file, inner))?;
             }
-            _ => _ = self.skipped.insert(file.into()),
+            _ => {
+                self.skipped.insert(file.into());
+            }
         }
         Ok(())
     }

@@ -2,182 +2,177 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
-use async_trait::async_trait;
-
-use super::compare::Comparison;
-use super::{Plan, Selection};
-use crate::engine::{self, Decider, Failure, RunSummary, Session};
+use super::replace::Replanner;
+use super::teardown::tear_down;
+use super::{Entry, Plan, Selection, Use, wanted_specs};
+use crate::blueprint::quoted;
+use crate::engine::{Accepted, EventKind, RunSummary, Session};
 use crate::run::{Error, Result};
+use crate::state::InstanceState;
 use crate::topology::{Dag, InstanceId};
-use crate::workflow::converge::Action;
-use crate::workflow::uninstall::Teardown;
-use crate::workflow::{InstanceSpec, Step, TaskGraph, Tolerance, Verb, Work, install};
+use crate::workflow::converge::{self, Action};
+use crate::workflow::{DeploymentSnapshot, InstanceSpec, TaskGraph, Tolerance, Verb, Work, install};
 
 /// A replacement that is found mid-run can take down instances that have had their turn.
 const MAX_ROUNDS: usize = 3;
 
+/// Applies `plan`, and plans again for as long as that replaces instances mid-run.
 pub(in crate::run) async fn converge(session: &Session, mut plan: Plan, selection: &Selection) -> Result<RunSummary> {
-    let mut summary = RunSummary::default();
-    for _ in 0..MAX_ROUNDS {
-        let replanner = Arc::new(Replanner {
-            session: session.clone(),
-            selected: plan.having(|_| true),
-            has_replaced: AtomicBool::new(false),
-            turn: Default::default(),
-        });
-        summary.add(round(session, plan, &replanner).await?);
-        // Relationship operations and later steps may have written what earlier ones had read.
-        for (id, _) in summary.done.iter().filter(|(id, verb)| **verb != Verb::KEEP && !summary.failed.contains(*id)) {
-            if let Some(definition) = session
-                .deployment
-                .definition(id)
-                .filter(|_| session.deployment.with_snapshot(|snapshot| snapshot.exists(id)))
-            {
-                session.renew_baseline(&definition, false).await?;
-            }
-        }
-        if !summary.is_ok() || !replanner.has_replaced.load(Ordering::Relaxed) {
+    plan.require_fresh(&session.deployment)?;
+    let selection = Selection { replace: Vec::new(), ..selection.clone() };
+    let mut run = Converging { session, summary: RunSummary::default(), unlinked: HashSet::new() };
+    for round in 1.. {
+        let has_replaced_mid_run = run.round(&plan).await?;
+        if !run.summary.is_ok() || !has_replaced_mid_run {
             break;
         }
-        plan = match Plan::make(session, &Selection { replace: vec![], ..selection.clone() }, false).await {
-            Err(Error::Interrupted) => return Ok(RunSummary { is_interrupted: true, ..summary }),
-            planned => planned.map_err(Error::after_changes)?,
+        plan = match Plan::make(session, &selection, Use::ToApply).await {
+            Err(Error::Interrupted) => return Ok(RunSummary { is_interrupted: true, ..run.summary }),
+            planned => planned?,
         };
+        if round >= MAX_ROUNDS && plan.changes().next().is_some() {
+            let nodes: indexmap::IndexSet<_> = plan.changes().map(|(_, entry)| &entry.node).collect();
+            return Err(Error::Failed(format!("{} still had changes after {MAX_ROUNDS} rounds", quoted(nodes))));
+        }
     }
-    Ok(summary)
+    run.report_unlinked(&plan);
+    Ok(run.summary)
 }
 
-pub(in crate::run) async fn tear_down(
-    session: &Session,
-    selected: &HashSet<InstanceId>,
-    leaving: &HashSet<InstanceId>,
-    tolerance: Tolerance,
-) -> Result<RunSummary> {
-    if selected.is_empty() {
-        return Ok(RunSummary::default());
-    }
-    let snapshot = session.deployment.snapshot();
-    let returning = selected.iter().filter(|id| !leaving.contains(*id) && snapshot.exists(id));
-    for id in snapshot.dag().with_dependents(returning).difference(selected).filter(|id| snapshot.exists(id)) {
-        session.deployment.update(id, |record| record.may_move = true)?;
-    }
-    let graph =
-        Teardown { snapshot: &snapshot, selected, leaving, tolerance, newest: &session.deployment.newest().1 }.graph();
-    Ok(session.run_graph(graph, None).await)
+/// An install, through all its rounds.
+struct Converging<'a> {
+    session: &'a Session,
+    summary: RunSummary,
+    /// The replaced instances that dependents outside the selection have yet to be linked to again.
+    unlinked: HashSet<InstanceId>,
 }
 
-async fn round(session: &Session, mut plan: Plan, replanner: &Arc<Replanner>) -> Result<RunSummary> {
-    let gone = plan.having(|planned| planned.action() == Action::Delete);
-    let replaced =
-        plan.having(|planned| planned.action() == Action::Replace && planned.is_certain && planned.error.is_none());
-    let first = gone.difference(&plan.late).chain(&replaced).cloned().collect();
-    let mut summary = tear_down(session, &first, &gone, Tolerance::Strict).await?;
+impl Converging<'_> {
+    /// Tells whether anything was replaced that the plan had not been sure of.
+    async fn round(&mut self, plan: &Plan) -> Result<bool> {
+        let session = self.session;
+        let gone = plan.having(|entry| entry.action == Action::Delete);
+        let late = plan.having(|entry| entry.is_late);
+        let replaced = plan.having(Entry::is_sure_replacement);
+        let first = gone.difference(&late).chain(&replaced).cloned().collect();
+        let mut summary = tear_down(session, &first, &gone, Tolerance::Strict).await?;
 
-    // What could not be taken down cannot be built again, nor can what depends on it.
-    let stuck = replaced.iter().filter(|id| session.deployment.with_snapshot(|snapshot| snapshot.exists(id)));
-    let blocked = Dag::new(plan.wanted.values().map(|definition| &*definition.instance)).with_dependents(stuck);
-    summary
-        .skipped
-        .extend(blocked.iter().filter(|id| !summary.failed.contains(*id) && plan.entries.contains_key(*id)).cloned());
-    let snapshot = session.deployment.snapshot();
-    let work = plan.wanted.iter().map(|(id, wanted)| match plan.entries.get_mut(id) {
-        _ if blocked.contains(id) => (wanted.clone(), Work::None),
-        None => {
-            let definition = snapshot.definition(&snapshot.records[id]);
-            let work = install::establish(&snapshot.records[id], &definition, &replaced);
-            (definition, work)
+        let replanner = Arc::new(Replanner::new(session, plan.entries.keys().cloned().collect()));
+        let graph = self.building_graph(plan, &replaced, &mut summary);
+        if !summary.is_interrupted {
+            summary.add(session.run_graph(graph, Some(replanner.clone())).await);
         }
-        Some(planned) => {
-            let is_decided = planned.action() == Action::Create
-                || replaced.contains(id)
-                || !planned.is_downstream && planned.is_certain && planned.error.is_none();
-            let work = if is_decided {
-                Work::Steps(planned.action().verb(), std::mem::take(&mut planned.decision.steps))
-            } else {
-                Work::Decide
-            };
-            (wanted.clone(), work)
+        let replaced_mid_run = replanner.replaced();
+        self.unlinked.extend(replaced.into_iter().chain(replaced_mid_run.iter().cloned()));
+        if !summary.is_interrupted {
+            let relinked = self.relink(plan, &summary).await;
+            summary.add(relinked);
         }
-    });
-    let graph = TaskGraph::targets_first(work);
-    drop(snapshot);
-    if !summary.is_interrupted {
-        summary.add(session.run_graph(graph, Some(replanner.clone())).await);
+        if summary.is_ok() {
+            summary.add(tear_down(session, &late, &gone, Tolerance::Strict).await?);
+        } else {
+            summary.skipped.extend(late);
+        }
+        self.summary.add(summary);
+        self.rebase(plan)?;
+        Ok(!replaced_mid_run.is_empty())
     }
-    if summary.is_ok() {
-        summary.add(tear_down(session, &plan.late, &gone, Tolerance::Strict).await?);
-    } else {
-        summary.skipped.extend(plan.late);
-    }
-    Ok(summary)
-}
 
-/// Compares an instance again once its dependencies have run.
-struct Replanner {
-    session: Session,
-    selected: HashSet<InstanceId>,
-    has_replaced: AtomicBool,
-    /// Two teardowns at once could both unlink one dependent.
-    turn: tokio::sync::Mutex<()>,
-}
-
-#[async_trait]
-impl Decider for Replanner {
-    async fn decide(&self, wanted: &InstanceSpec) -> engine::Result<(Verb, Vec<Step>)> {
-        let session = &self.session;
-        let planned = Comparison {
-            session,
-            wanted,
-            pending: &Arc::default(),
-            is_forced: false,
-            is_downstream: false,
-            previews_creation: false,
-        }
-        .run()
-        .await;
-        if session.signals().stop.is_cancelled() {
-            return Err(Failure::Interrupted);
-        }
-        if let Some(error) = planned.error {
-            return Err(Failure::Fatal(error));
-        }
-        if !planned.destroys.is_empty() && !session.has_consent_for(wanted.id()) {
-            return Err(Failure::needs_consent(&planned.destroys));
-        }
-        if planned.action() == Action::Replace {
-            self.take_down(wanted.id()).await?;
-        }
-        Ok((planned.action().verb(), planned.decision.steps))
-    }
-}
-
-impl Replanner {
-    async fn take_down(&self, id: &InstanceId) -> engine::Result<()> {
-        let _turn = self.turn.lock().await;
+    /// Notes in `summary` the instances that must be left out.
+    fn building_graph(&self, plan: &Plan, replaced: &HashSet<InstanceId>, summary: &mut RunSummary) -> TaskGraph {
         let snapshot = self.session.deployment.snapshot();
-        let mut inside = snapshot.with_contents([id.clone()]);
-        inside.retain(|id| snapshot.exists(id));
-        if let Some(outside) = inside.iter().find(|id| !self.selected.contains(*id)) {
-            return Err(Failure::Fatal(format!(
-                "it must be replaced, but `{outside}` would go with it, and is outside the selection"
-            )));
+        let wanted = wanted_specs(self.session, &snapshot);
+        // What could not be taken down cannot be built again, nor can what depends on it.
+        let stuck: Vec<_> = replaced.iter().filter(|id| snapshot.exists(id)).collect();
+        let mut blocked = HashSet::new();
+        if !stuck.is_empty() {
+            blocked = Dag::new(wanted.values().map(|spec| &*spec.instance)).with_dependents(stuck);
         }
-        let unapproved = inside.iter().filter(|id| !self.session.has_consent_for(id));
-        let losses: Vec<_> =
-            unapproved.flat_map(|id| super::losses(&snapshot, &snapshot.records[id], &HashSet::new())).collect();
-        if !losses.is_empty() {
-            return Err(Failure::needs_consent(&losses));
+        let skipped = blocked.iter().filter(|id| !summary.failed.contains(*id) && plan.entries.contains_key(*id));
+        summary.skipped.extend(skipped.cloned().collect::<Vec<_>>());
+        TaskGraph::targets_first(wanted.into_iter().map(|(id, spec)| {
+            let work = match plan.entries.get(&id) {
+                Some(entry) if !blocked.contains(&id) => work_of(entry, &snapshot, &spec),
+                _ => Work::None,
+            };
+            (spec, work)
+        }))
+    }
+
+    /// Has the instances outside the selection establish their relationships to the replaced ones that are back.
+    async fn relink(&mut self, plan: &Plan, summary: &RunSummary) -> RunSummary {
+        if self.unlinked.is_empty() {
+            return RunSummary::default();
         }
-        self.has_replaced.store(true, Ordering::Relaxed);
-        let summary = tear_down(&self.session, &inside, &HashSet::new(), Tolerance::Strict)
-            .await
-            .map_err(|error| Failure::Fatal(error.to_string()))?;
-        match summary {
-            _ if summary.is_interrupted => Err(Failure::Interrupted),
-            _ if summary.is_ok() => Ok(()),
-            _ => Err(Failure::Fatal("it must be replaced, but could not be removed".into())),
+        let snapshot = self.session.deployment.snapshot();
+        let is_back = |id: &InstanceId| {
+            let is_started = snapshot.records.get(id).is_some_and(|record| record.state == InstanceState::Started);
+            is_started && !summary.failed.contains(id) && !summary.skipped.contains(id)
+        };
+        let arrivals: HashSet<_> = self.unlinked.extract_if(is_back).collect();
+        let graph = TaskGraph::targets_first(self.relinks(plan, &snapshot, &arrivals));
+        self.session.run_graph(graph, None).await
+    }
+
+    fn relinks(
+        &self,
+        plan: &Plan,
+        snapshot: &DeploymentSnapshot,
+        targets: &HashSet<InstanceId>,
+    ) -> Vec<(InstanceSpec, Work)> {
+        let outside =
+            snapshot.records.iter().filter(|(id, record)| record.state.exists() && !plan.entries.contains_key(*id));
+        let relink = |(_, record): (_, &Arc<_>)| {
+            let spec = snapshot.definition(record);
+            let work = install::establish(record, &spec, targets);
+            (spec, work)
+        };
+        outside.map(relink).collect()
+    }
+
+    /// Says which instances outside the selection stay without a link, since its target has not come back.
+    fn report_unlinked(&mut self, plan: &Plan) {
+        if self.unlinked.is_empty() || self.summary.is_interrupted {
+            return;
+        }
+        for (spec, work) in self.relinks(plan, &self.session.deployment.snapshot(), &self.unlinked) {
+            if matches!(work, Work::Steps(Verb::LINK, _)) {
+                let message = "what it is linked to was not installed again".into();
+                self.session.emit(Some(self.session.source_of(&spec.instance, None)), EventKind::Skipped { message });
+                self.summary.skipped.insert(spec.id().clone());
+            }
         }
     }
+
+    /// Relationship operations and later steps may have written what earlier ones had read. An instance outside the
+    /// selection keeps its baseline, so that a later install still finds what has changed for it.
+    fn rebase(&self, plan: &Plan) -> Result<()> {
+        let deployment = &self.session.deployment;
+        for (id, verb) in &self.summary.done {
+            let has_run =
+                *verb != Verb::KEEP && !self.summary.failed.contains(id) && !self.summary.skipped.contains(id);
+            if has_run
+                && plan.entries.contains_key(id)
+                && deployment.exists(id)
+                && let Some(spec) = deployment.definition(id)
+            {
+                self.session.rebase(&spec, Accepted::default())?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Derives an entry's steps, unless they must wait for its dependencies.
+fn work_of(entry: &Entry, snapshot: &DeploymentSnapshot, wanted: &InstanceSpec) -> Work {
+    if !entry.is_final() {
+        return Work::Decide;
+    }
+    let decision = match entry.action {
+        Action::Create | Action::Replace => converge::create(wanted, entry.action),
+        Action::Keep => converge::keep(wanted),
+        _ => converge::decide(snapshot, &snapshot.records[wanted.id()], wanted, &entry.differences),
+    };
+    Work::Steps(entry.action.verb(), decision.steps)
 }

@@ -1,172 +1,84 @@
-//! Works out what an install would do to every instance, before it does anything.
+//! Works out what an install would do to every instance, before it does anything, and then carries that out.
 
 pub(super) mod apply;
 mod compare;
+mod data;
+mod differ;
+mod losses;
 pub(super) mod preflight;
+mod replace;
+mod select;
+mod shown;
+pub(super) mod teardown;
+#[cfg(test)]
+mod tests;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use futures::StreamExt;
+use futures::{FutureExt, StreamExt};
 use indexmap::{IndexMap, IndexSet};
 
 use self::compare::Comparison;
+pub(super) use self::data::{Entry, Plan};
+use self::select::Selected;
+pub(super) use self::select::Selection;
+pub use self::shown::{Planned, ShownPlan};
 use super::{Error, Result};
-use crate::blueprint::{Implementation, NodeId, and_suggestion, quoted};
-use crate::engine::{FieldDiff, Session};
-use crate::state::{DeploymentId, Identity, InstanceRecord};
+use crate::blueprint::quoted;
+use crate::engine::Session;
+use crate::state::Identity;
 use crate::topology::{Dag, InstanceId};
-use crate::workflow::converge::{Action, Decision};
+use crate::workflow::converge::Action;
 use crate::workflow::{Call, DeploymentSnapshot, InstanceSpec, operation};
 
+/// Comparisons that ask a back end also need a slot, so `-j` can lower this, or raise it.
 const COMPARED_AT_ONCE: usize = 32;
-const HOLD_DATA: [&str; 4] = [
-    crate::blueprint::names::COMPUTE,
-    crate::standard!("nodes.Volume"),
-    crate::standard!("nodes.DBMS"),
-    crate::standard!("nodes.Database"),
-];
 
-pub struct Planned {
-    pub definition: InstanceSpec,
-    pub(in crate::run) decision: Decision,
-    /// False if it depends on values that are known only once `waits_for` have run.
-    pub is_certain: bool,
-    pub waits_for: IndexSet<String>,
-    /// What it works on: scripts, objects, releases.
-    pub summary: IndexSet<String>,
-    pub diffs: Vec<FieldDiff>,
-    /// What holds data, and would be lost.
-    pub destroys: Vec<String>,
-    /// The nodes that stay, and run their relationships to it again.
-    pub relinks: IndexSet<NodeId>,
-    /// Why it could not be compared.
-    pub error: Option<String>,
-    pub(in crate::run) definition_diffs: Vec<FieldDiff>,
-    pub(in crate::run) resources: Vec<Identity>,
-    /// Its back end could not say which resources it will hold.
-    pub(in crate::run) is_opaque: bool,
-    /// Something that it depends on changes first, so it is compared again when its turn comes.
-    pub(in crate::run) is_downstream: bool,
+/// What a plan is made for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Use {
+    ToApply,
+    /// Back ends are also asked about what is only to be created.
+    ToShow,
 }
 
-impl Planned {
-    pub(in crate::run) fn new(definition: InstanceSpec, is_downstream: bool) -> Planned {
-        let (waits_for, summary, diffs, destroys, error, definition_diffs, resources) = Default::default();
-        let decision = Decision { action: Action::Delete, steps: vec![] };
-        Planned {
-            definition,
-            decision,
-            is_certain: true,
-            waits_for,
-            summary,
-            diffs,
-            destroys,
-            relinks: IndexSet::new(),
-            error,
-            definition_diffs,
-            resources,
-            is_opaque: false,
-            is_downstream,
-        }
-    }
-
-    pub fn action(&self) -> Action {
-        self.decision.action
-    }
-}
-
-pub struct Plan {
-    pub deployment: DeploymentId,
-    /// Removals first, then the selected instances, each after its dependencies.
-    pub entries: IndexMap<InstanceId, Planned>,
-    /// Whether outputs, capabilities or labels differ, which no instance shows.
-    pub has_new_values: bool,
-    /// What the blueprint asks for, selected or not.
-    pub(in crate::run) wanted: IndexMap<InstanceId, InstanceSpec>,
-    /// Removals that wait until the rest has run.
-    pub(in crate::run) late: HashSet<InstanceId>,
-}
-
-#[derive(Clone, Default)]
-pub(in crate::run) struct Selection {
-    pub only: Vec<NodeId>,
-    pub exclude: Vec<NodeId>,
-    pub replace: Vec<NodeId>,
+/// The specs that the blueprint asks for, selected or not, in the order of their records.
+fn wanted_specs(session: &Session, snapshot: &DeploymentSnapshot) -> IndexMap<InstanceId, InstanceSpec> {
+    snapshot.records.keys().filter_map(|id| Some((id.clone(), session.deployment.wanted(id)?))).collect()
 }
 
 impl Plan {
-    pub fn changes(&self) -> impl Iterator<Item = &Planned> {
-        self.entries.values().filter(|planned| planned.action() != Action::Keep)
-    }
-
-    pub(in crate::run) fn having(&self, test: impl Fn(&Planned) -> bool) -> HashSet<InstanceId> {
-        self.entries.iter().filter(|(_, planned)| test(planned)).map(|(id, _)| id.clone()).collect()
-    }
-
-    /// With `is_shown`, back ends are also asked about what is only to be created.
-    pub(in crate::run) async fn make(session: &Session, selection: &Selection, is_shown: bool) -> Result<Plan> {
+    pub(super) async fn make(session: &Session, selection: &Selection, purpose: Use) -> Result<Plan> {
         let snapshot = session.deployment.snapshot();
-        let wanted: IndexMap<_, _> =
-            snapshot.records.keys().filter_map(|id| Some((id.clone(), session.deployment.wanted(id)?))).collect();
-        let dag = Dag::new(wanted.values().map(|definition| &*definition.instance));
-        let (selected, gone) = selection.apply(&snapshot, &wanted, &dag)?;
-        let previews_creation = is_shown || gone.iter().any(|id| !snapshot.records[id].resources.is_empty());
-        let order: Vec<_> = dag.order().into_iter().filter(|id| selected.contains(*id)).map(|id| &wanted[id]).collect();
+        let wanted = wanted_specs(session, &snapshot);
+        let dag = Dag::new(wanted.values().map(|spec| &*spec.instance));
+        let selected = selection.select(&snapshot, &wanted, &dag);
+        let order = dag.order().into_iter().filter(|id| selected.wanted.contains(*id)).map(|id| &wanted[id]);
+        // What a new instance will claim decides whether an old one's resources are deleted.
+        let may_hand_over = selected.gone.iter().any(|id| !snapshot.records[id].resources.is_empty());
+        let planner = Planner {
+            session,
+            snapshot: &snapshot,
+            selected: &selected,
+            waves: in_waves(order),
+            previews_creation: purpose == Use::ToShow || may_hand_over,
+        };
+        let named = select::instances_of(&snapshot, &selection.replace);
+        let forced = named.into_iter().filter(|id| selected.wanted.contains(*id)).cloned().collect();
+        let compared = planner.compare_with_contents(forced).await?;
 
-        let is_named = |record: &&Arc<InstanceRecord>| {
-            selection.replace.contains(&record.instance.node) && selected.contains(&record.instance.id)
-        };
-        let mut forced: HashSet<_> =
-            snapshot.records.values().filter(is_named).map(|record| record.instance.id.clone()).collect();
-        let compared = loop {
-            let compared = compare_all(session, &order, &forced, &gone, previews_creation).await;
-            let replaced = compared.iter().filter(|(_, planned)| {
-                planned.action() == Action::Replace && planned.is_certain && planned.error.is_none()
-            });
-            let inside = snapshot.with_contents(replaced.map(|(id, _)| id.clone()));
-            let outside =
-                inside.iter().filter(|id| snapshot.exists(id) && !selected.contains(*id) && !gone.contains(*id));
-            let outside: IndexSet<_> = outside.map(|id| &snapshot.records[id].instance.node).collect();
-            if !outside.is_empty() {
-                return Err(Error::refused(format!(
-                    "{} would go with what is replaced, but is outside the selection",
-                    quoted(outside)
-                )));
-            }
-            let is_missed = |id: &InstanceId| {
-                snapshot.exists(id)
-                    && compared
-                        .get(id)
-                        .is_some_and(|planned| planned.action() != Action::Replace || !planned.is_certain)
-            };
-            let missed: Vec<_> = inside.into_iter().filter(|id| is_missed(id) && !forced.contains(id)).collect();
-            if missed.is_empty() {
-                break compared;
-            }
-            forced.extend(missed);
-        };
-        if session.signals().stop.is_cancelled() {
-            return Err(Error::Interrupted);
-        }
-
-        let removal = |id: &InstanceId| {
-            let record = &snapshot.records[id];
-            let mut planned = Planned::new(snapshot.definition(record), false);
-            planned.summary = record.resources.values().map(|resource| resource.description.clone()).collect();
-            (id.clone(), planned)
-        };
-        let entries = snapshot.records.keys().filter(|id| gone.contains(*id)).map(removal).chain(compared).collect();
         let mut plan = Plan {
             deployment: session.deployment_id().clone(),
-            entries,
-            has_new_values: false,
-            wanted,
-            late: HashSet::new(),
+            revision: session.deployment.newest().0,
+            entries: planner.removals().chain(compared).collect(),
         };
-        plan.find_late_removals(&snapshot, &gone);
+        plan.find_late_removals(&snapshot, &selected.gone);
         plan.find_losses(&snapshot);
-        plan.find_relinks(&snapshot);
+        plan.find_relinks(&snapshot, &wanted);
+        if purpose == Use::ToShow {
+            plan.bind_to_records(&session.deployment);
+        }
         Ok(plan)
     }
 
@@ -177,193 +89,143 @@ impl Plan {
             return;
         }
         let old = snapshot.dag();
-        let taken: HashSet<_> = self.changes().flat_map(|planned| &planned.resources).collect();
-        let may_be_taken = self.changes().any(|planned| planned.is_opaque);
+        let taken: HashSet<_> = self.changes().flat_map(|(_, entry)| &entry.resources).collect();
+        let may_be_taken = self.changes().any(|(_, entry)| entry.is_opaque);
         let stays = |id: &InstanceId| {
-            self.entries.get(id).is_some_and(|planned| matches!(planned.action(), Action::Update | Action::Resume))
+            self.entries.get(id).is_some_and(|entry| matches!(entry.action, Action::Update | Action::Resume))
         };
-        let waits = |id: &&InstanceId| {
+        let must_wait = |id: &&InstanceId| {
             let resources = &snapshot.records[*id].resources;
-            !resources.is_empty()
-                && (may_be_taken
-                    || resources.keys().any(|identity| taken.contains(identity))
-                    || old.dependents(id).any(stays))
+            let is_taken = may_be_taken || resources.keys().any(|identity| taken.contains(identity));
+            !resources.is_empty() && (is_taken || old.dependents(id).any(stays))
         };
-        let inside_replaced = snapshot.with_contents(self.having(|planned| planned.action() == Action::Replace));
-        let late = old.with_dependencies(gone.iter().filter(waits));
-        self.late = late.into_iter().filter(|id| gone.contains(id) && !inside_replaced.contains(id)).collect();
-    }
-
-    fn find_relinks(&mut self, snapshot: &DeploymentSnapshot) {
-        let replaced = self.having(|planned| planned.action() == Action::Replace);
-        let staying = self.wanted.iter().filter(|(id, _)| snapshot.exists(id) && !replaced.contains(*id));
-        for (_, definition) in staying.filter(|_| !replaced.is_empty()) {
-            let to_replaced = |name| Call::of_links(definition, name, |link, _| replaced.contains(&link.target));
-            for call in [operation::UNLINK, operation::ESTABLISH].into_iter().flat_map(to_replaced).flatten() {
-                if let Some(planned) = call.link.and_then(|(link, _)| self.entries.get_mut(&link.target)) {
-                    planned.relinks.insert(definition.instance.node.clone());
-                }
-            }
+        let late = old.with_dependencies(gone.iter().filter(must_wait));
+        let inside_replaced = snapshot.with_contents(self.having(|entry| entry.action == Action::Replace));
+        for (id, entry) in &mut self.entries {
+            entry.is_late = gone.contains(id) && late.contains(id) && !inside_replaced.contains(id);
         }
     }
 
     fn find_losses(&mut self, snapshot: &DeploymentSnapshot) {
-        let taken: HashSet<Identity> = self
-            .entries
-            .values()
-            .filter(|planned| planned.action() != Action::Replace)
-            .flat_map(|planned| planned.resources.clone())
-            .collect();
-        let replaced = snapshot.with_contents(self.having(|planned| planned.action() == Action::Replace));
-        for (id, planned) in
-            self.entries.iter_mut().filter(|(id, planned)| planned.action() == Action::Delete || replaced.contains(*id))
-        {
-            planned.destroys.extend(losses(snapshot, &snapshot.records[id], &taken));
+        let staying = self.entries.values().filter(|entry| entry.action != Action::Replace);
+        let taken: HashSet<Identity> = staying.flat_map(|entry| entry.resources.clone()).collect();
+        let replaced = snapshot.with_contents(self.having(|entry| entry.action == Action::Replace));
+        for (id, entry) in &mut self.entries {
+            if entry.action == Action::Delete || replaced.contains(id) {
+                entry.destroys.extend(losses::of(snapshot, &snapshot.records[id], &taken));
+            }
+        }
+    }
+
+    fn find_relinks(&mut self, snapshot: &DeploymentSnapshot, wanted: &IndexMap<InstanceId, InstanceSpec>) {
+        let replaced = self.having(|entry| entry.action == Action::Replace);
+        if replaced.is_empty() {
+            return;
+        }
+        for (_, spec) in wanted.iter().filter(|(id, _)| snapshot.exists(id) && !replaced.contains(*id)) {
+            let to_replaced = |name| Call::of_links(spec, name, |link, _| replaced.contains(&link.target));
+            for call in [operation::UNLINK, operation::ESTABLISH].into_iter().flat_map(to_replaced).flatten() {
+                if let Some(entry) = call.key.target().and_then(|target| self.entries.get_mut(target)) {
+                    entry.relinks.insert(spec.instance.node.clone());
+                }
+            }
         }
     }
 }
 
-/// What holds data and goes with the instance, unless another takes it over.
-pub(in crate::run) fn losses(
-    snapshot: &DeploymentSnapshot,
-    record: &InstanceRecord,
-    taken: &HashSet<Identity>,
-) -> Vec<String> {
-    let definition = snapshot.definition(record);
-    let template = definition.template();
-    let lost = record.resources.iter().filter(|(identity, _)| !taken.contains(*identity)).map(|(_, resource)| resource);
-    let is_all_kept = !record.resources.is_empty() && lost.clone().next().is_none();
-    let mut losses: Vec<_> =
-        lost.filter(|resource| resource.holds_data).map(|resource| resource.description.clone()).collect();
-    let is_external = record.applied.properties.get("use_external_resource") == Some(&true.into());
-    let has_effects = !template.operations.is_empty() && !is_external && !is_all_kept;
-    if let Some(kind) = HOLD_DATA.iter().find(|kind| template.types.includes(kind) && has_effects && losses.is_empty())
-    {
-        losses.push(format!("a {}", kind.rsplit('.').next().unwrap_or(kind)));
-    }
-    // Nothing is on record of what a plugin made under Cloudify, so it may hold data.
-    let uses_plugin =
-        template.operations.values().any(|one| matches!(one.implementation, Implementation::Plugin { .. }));
-    let is_unknown = uses_plugin && record.is_imported() && record.resources.is_empty();
-    if is_unknown && has_effects && losses.is_empty() {
-        losses.push("what Cloudify made for it".into());
-    }
-    if record.state.exists() { losses } else { vec![] }
-}
-
-/// Compares in waves, each instance once those that it depends on have been.
-async fn compare_all(
-    session: &Session,
-    order: &[&InstanceSpec],
-    forced: &HashSet<InstanceId>,
-    gone: &HashSet<InstanceId>,
-    previews_creation: bool,
-) -> IndexMap<InstanceId, Planned> {
+/// Groups instances, given in order, so that each depends only on those of earlier waves.
+fn in_waves<'a>(order: impl Iterator<Item = &'a InstanceSpec>) -> Vec<Vec<&'a InstanceSpec>> {
     let mut depths = HashMap::<&InstanceId, usize>::new();
     let mut waves = Vec::<Vec<&InstanceSpec>>::new();
-    for definition in order {
-        let depth =
-            definition.instance.dependencies().filter_map(|id| depths.get(id)).max().map_or(0, |deepest| deepest + 1);
-        depths.insert(definition.id(), depth);
+    for spec in order {
+        let deepest = spec.instance.dependencies().filter_map(|id| depths.get(id)).max();
+        let depth = deepest.map_or(0, |deepest| deepest + 1);
+        depths.insert(spec.id(), depth);
         waves.resize_with(waves.len().max(depth + 1), Vec::new);
-        waves[depth].push(definition);
+        waves[depth].push(spec);
     }
-    let mut compared = IndexMap::<InstanceId, Planned>::with_capacity(order.len());
-    let mut pending = Arc::new(HashSet::new());
-    for wave in waves {
-        let compare = |wanted: &InstanceSpec| {
-            let is_moving = |id: &InstanceId| {
-                gone.contains(id)
-                    || compared.get(id).is_some_and(|planned| planned.action() != Action::Keep || planned.is_downstream)
-            };
-            let before = session.deployment.record(wanted.id());
-            let is_downstream = wanted
-                .instance
-                .dependencies()
-                .chain(before.iter().flat_map(|record| record.instance.dependencies()))
-                .any(is_moving);
-            let (wanted, pending, is_forced) = (wanted.clone(), pending.clone(), forced.contains(wanted.id()));
-            async move {
-                Comparison { session, wanted: &wanted, pending: &pending, is_forced, is_downstream, previews_creation }
-                    .run()
-                    .await
-            }
-        };
-        let comparisons: Vec<_> = wave.into_iter().map(compare).map(Box::pin).collect();
-        for planned in futures::stream::iter(comparisons).buffered(COMPARED_AT_ONCE).collect::<Vec<_>>().await {
-            let id = planned.definition.id().clone();
-            if planned.decision.steps.iter().any(|step| !step.calls().is_empty()) {
-                Arc::make_mut(&mut pending).insert(id.clone());
-            }
-            compared.insert(id, planned);
-        }
-    }
-    compared
+    waves
 }
 
-impl Selection {
-    pub fn is_everything(&self) -> bool {
-        self.only.is_empty() && self.exclude.is_empty()
+/// Compares the selected instances of one deployment.
+struct Planner<'a> {
+    session: &'a Session,
+    snapshot: &'a DeploymentSnapshot,
+    selected: &'a Selected,
+    waves: Vec<Vec<&'a InstanceSpec>>,
+    previews_creation: bool,
+}
+
+impl Planner<'_> {
+    fn removals(&self) -> impl Iterator<Item = (InstanceId, Entry)> {
+        self.snapshot.records.iter().filter(|(id, _)| self.selected.gone.contains(*id)).map(|(id, record)| {
+            let summary = record.resources.values().map(|resource| resource.description.clone()).collect();
+            (id.clone(), Entry { summary, ..Entry::new(&record.instance.node, Action::Delete) })
+        })
     }
 
-    /// The wanted instances to converge, and the unwanted ones to remove.
-    fn apply(
-        &self,
-        snapshot: &DeploymentSnapshot,
-        wanted: &IndexMap<InstanceId, InstanceSpec>,
-        dag: &Dag,
-    ) -> Result<(HashSet<InstanceId>, HashSet<InstanceId>)> {
-        let newest = wanted.values().next().map(|definition| &definition.revision.topology.blueprint.nodes);
-        let known = || {
-            snapshot
-                .records
-                .values()
-                .map(|record| &record.instance.node)
-                .chain(newest.into_iter().flat_map(IndexMap::keys))
-        };
-        let unknown =
-            self.only.iter().chain(&self.exclude).chain(&self.replace).filter(|name| known().all(|node| node != *name));
-        let complain = |name: &NodeId| {
-            let names: IndexSet<_> = known().map(NodeId::as_str).collect();
-            format!("there is no node `{name}`{}", and_suggestion(name.as_str(), names))
-        };
-        let complaints: Vec<_> = unknown.map(complain).collect();
-        if !complaints.is_empty() {
-            return Err(Error::Refused(complaints));
+    /// What is inside a replaced instance is replaced too, which can change what follows from it. So this compares
+    /// again until no more is `forced`.
+    async fn compare_with_contents(&self, mut forced: HashSet<InstanceId>) -> Result<IndexMap<InstanceId, Entry>> {
+        loop {
+            let compared = self.compare_all(&forced).await;
+            if self.session.signals().stop.is_cancelled() {
+                return Err(Error::Interrupted);
+            }
+            let replaced = compared.iter().filter(|(_, entry)| entry.is_sure_replacement());
+            let mut inside = self.snapshot.with_contents(replaced.map(|(id, _)| id.clone()));
+            inside.retain(|id| self.snapshot.exists(id));
+            self.require_selected(&inside)?;
+            let is_missed = |entry: &Entry| entry.action != Action::Replace || !entry.is_certain;
+            inside.retain(|id| !forced.contains(id) && compared.get(id).is_some_and(is_missed));
+            if inside.is_empty() {
+                return Ok(compared);
+            }
+            forced.extend(inside);
         }
+    }
 
-        let of_nodes = |nodes: &[NodeId]| -> Vec<&InstanceId> {
-            snapshot
-                .records
-                .iter()
-                .filter(|(_, record)| nodes.contains(&record.instance.node))
-                .map(|(id, _)| id)
-                .collect()
-        };
-        let mut selected = if self.only.is_empty() {
-            wanted.keys().cloned().collect()
-        } else {
-            dag.with_dependencies(of_nodes(&self.only))
-        };
-        let excluded = dag.with_dependents(of_nodes(&self.exclude));
-        selected.retain(|id| !excluded.contains(id));
-
-        let mut gone: HashSet<_> = snapshot.records.keys().filter(|id| !wanted.contains_key(*id)).cloned().collect();
-        if !self.is_everything() {
-            let old = snapshot.dag();
-            let excluded = old.with_dependents(of_nodes(&self.exclude));
-            let nodes: HashSet<_> = selected.iter().map(|id| &wanted[id].instance.node).chain(&self.only).collect();
-            gone.retain(|id| {
-                !excluded.contains(id) && (self.only.is_empty() || nodes.contains(&snapshot.records[id].instance.node))
-            });
-            // What is left alone keeps what it stands on.
-            let untouched = snapshot
-                .records
-                .keys()
-                .filter(|id| snapshot.exists(id) && !selected.contains(*id) && !gone.contains(*id));
-            let needed = old.with_dependencies(untouched);
-            gone.retain(|id| !needed.contains(id));
+    fn require_selected(&self, going: &HashSet<InstanceId>) -> Result<()> {
+        let outside = going.iter().filter(|id| !self.selected.contains(id));
+        let nodes: IndexSet<_> = outside.map(|id| &self.snapshot.records[id].instance.node).collect();
+        if nodes.is_empty() {
+            return Ok(());
         }
-        Ok((selected, gone))
+        Err(Error::refused(format!("{} would go with what is replaced, but is outside the selection", quoted(nodes))))
+    }
+
+    async fn compare_all(&self, forced: &HashSet<InstanceId>) -> IndexMap<InstanceId, Entry> {
+        let at_once = COMPARED_AT_ONCE.max(self.session.environment.slots.available_permits());
+        let mut entries = IndexMap::<InstanceId, Entry>::with_capacity(self.selected.wanted.len());
+        let mut pending = Arc::new(HashSet::new());
+        for wave in &self.waves {
+            let comparison = |wanted| Comparison {
+                session: self.session,
+                wanted,
+                pending: pending.clone(),
+                is_forced: forced.contains(InstanceSpec::id(wanted)),
+                is_downstream: self.is_downstream(wanted, &entries),
+                previews_creation: self.previews_creation,
+            };
+            let comparisons: Vec<_> = wave.iter().map(|wanted| comparison(*wanted).run().boxed()).collect();
+            let verdicts: Vec<_> = futures::stream::iter(comparisons).buffered(at_once).collect().await;
+            for (wanted, verdict) in wave.iter().zip(verdicts) {
+                if verdict.steps.iter().any(|step| !step.calls().is_empty()) {
+                    Arc::make_mut(&mut pending).insert(wanted.id().clone());
+                }
+                entries.insert(wanted.id().clone(), verdict.entry);
+            }
+        }
+        entries
+    }
+
+    /// Whether something that the instance depends on, or used to, is about to change.
+    fn is_downstream(&self, wanted: &InstanceSpec, entries: &IndexMap<InstanceId, Entry>) -> bool {
+        let is_changing = |id: &InstanceId| {
+            self.selected.gone.contains(id)
+                || entries.get(id).is_some_and(|entry| entry.action != Action::Keep || entry.is_downstream)
+        };
+        let before = &self.snapshot.records[wanted.id()].instance;
+        wanted.instance.dependencies().chain(before.dependencies()).any(is_changing)
     }
 }

@@ -5,10 +5,10 @@ use std::collections::HashSet;
 use indexmap::{IndexMap, IndexSet};
 
 use crate::blueprint::names::MAKE_DEPLOYMENTS;
-use crate::blueprint::{NodeId, quoted};
+use crate::blueprint::{NodeId, Template, quoted};
 use crate::engine::{Context, Mode, Resolved, Session};
 use crate::run::{Error, Result};
-use crate::topology::Need;
+use crate::topology::{Need, Topology};
 use crate::workflow::uninstall;
 use crate::workflow::{Call, InstanceSpec, install};
 
@@ -74,54 +74,44 @@ impl Preflight {
         }
     }
 
-    fn needs(&mut self, session: &Session, definition: &InstanceSpec) -> Result<()> {
-        let (topology, node) = (&definition.revision.topology, &definition.instance.node);
+    fn needs(&mut self, session: &Session, spec: &InstanceSpec) -> Result<()> {
+        let (topology, node) = (&spec.revision.topology, &spec.instance.node);
         for need in topology.needs.get(node).into_iter().flatten() {
-            let parent = session.summary().parent();
-            let deployment = match need {
-                Need::Secret(name) => {
-                    if !self.secrets_written.contains(name) && session.secret(name)?.is_none() {
-                        self.add(node, format!("there is no secret `{name}`; set it with `ctl secrets set {name}`"));
-                    }
-                    continue;
-                }
-                Need::DeploymentGroup => {
-                    self.add(node, "ctl does not support `get_group_capability`: it has no deployment groups".into());
-                    continue;
-                }
-                Need::Deployment(_)
-                    if topology
-                        .blueprint
-                        .nodes
-                        .values()
-                        .any(|other| MAKE_DEPLOYMENTS.iter().any(|name| other.types.includes(name))) =>
-                {
-                    continue;
-                }
-                Need::Deployment(id) => id.as_str(),
-                Need::Parent => parent.as_ref().map_or("", |parent| parent.as_str()),
-            };
-            if deployment.is_empty() {
-                self.add(
-                    node,
-                    "`get_environment_capability` needs a parent deployment; give one with `--parent ID`".into(),
-                );
-            } else if session.environment.store.summaries()?.iter().all(|summary| summary.id.as_str() != deployment) {
-                self.add(node, format!("there is no deployment `{deployment}` to read a capability from"));
+            if let Some(problem) = self.unmet(session, topology, need)? {
+                self.add(node, problem);
             }
         }
         Ok(())
     }
 
+    fn unmet(&self, session: &Session, topology: &Topology, need: &Need) -> Result<Option<String>> {
+        let makes_deployments = |node: &Template| MAKE_DEPLOYMENTS.iter().any(|name| node.types.includes(name));
+        Ok(match need {
+            Need::Secret(name) if self.secrets_written.contains(name) || session.secret(name)?.is_some() => None,
+            Need::Secret(name) => Some(format!("there is no secret `{name}`; set it with `ctl secrets set {name}`")),
+            Need::DeploymentGroup => {
+                Some("ctl does not support `get_group_capability`: it has no deployment groups".into())
+            }
+            // The run itself may make it.
+            Need::Deployment(_) if topology.blueprint.nodes.values().any(makes_deployments) => None,
+            Need::Deployment(id) => missing_deployment(session, id)?,
+            Need::Parent => match session.summary().parent() {
+                Some(parent) => missing_deployment(session, parent.as_str())?,
+                None => {
+                    Some("`get_environment_capability` needs a parent deployment; give one with `--parent ID`".into())
+                }
+            },
+        })
+    }
+
     fn finish(self) -> Result<()> {
         const MOST_NODES: usize = 6;
         let line = |(problem, nodes): (String, IndexSet<NodeId>)| {
-            let more = nodes
-                .len()
-                .checked_sub(MOST_NODES)
-                .filter(|more| *more > 0)
-                .map(|more| format!(" and {more} more"))
-                .unwrap_or_default();
+            let more = if nodes.len() > MOST_NODES {
+                format!(" and {} more", nodes.len() - MOST_NODES)
+            } else {
+                String::new()
+            };
             format!("{}{more}: {problem}", quoted(nodes.iter().take(MOST_NODES)))
         };
         if self.problems.is_empty() {
@@ -130,4 +120,9 @@ impl Preflight {
             Err(Error::Refused(self.problems.into_iter().map(line).collect()))
         }
     }
+}
+
+fn missing_deployment(session: &Session, id: &str) -> Result<Option<String>> {
+    let exists = session.environment.store.summaries()?.iter().any(|summary| summary.id.as_str() == id);
+    Ok((!exists).then(|| format!("there is no deployment `{id}` to read a capability from")))
 }

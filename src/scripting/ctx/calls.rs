@@ -6,10 +6,10 @@ use serde_json::{Value, json};
 
 use super::server::{Reply, Script, retry};
 use super::{Subject, client, words};
-use crate::blueprint::{Implementation, Side};
+use crate::blueprint::Side;
 use crate::engine::{Failure, NodeInstance, Result};
 use crate::sdk::facts;
-use crate::state::InstanceState;
+use crate::state::{InstanceState, PropertyKind};
 use crate::topology::{InstanceId, Values};
 
 #[derive(Deserialize)]
@@ -87,6 +87,15 @@ fn find(script: &Script, id: &InstanceId) -> Result<NodeInstance> {
     found.ok_or_else(|| Failure::Fatal(format!("there is no instance `{id}`")))
 }
 
+/// An instance whose properties the script is about to be given, all at once.
+fn read_whole(script: &Script, id: &InstanceId, kind: PropertyKind) -> Result<NodeInstance> {
+    let instance = find(script, id)?;
+    if let Subject::Operation(context) = &script.subject {
+        context.note_read(&instance, kind, Vec::new());
+    }
+    Ok(instance)
+}
+
 pub(super) fn relationships(instance: &NodeInstance) -> Value {
     let describe = |related: crate::engine::Related| {
         let (target, node) = (related.target.id(), related.target.node());
@@ -117,9 +126,7 @@ fn hello(script: &Script) -> Value {
     match &script.subject {
         Subject::Operation(context) => {
             let mut inputs = context.inputs().clone();
-            if let Implementation::Script(path) = context.implementation() {
-                inputs.insert("script_path".into(), path.as_str().into());
-            }
+            inputs.extend(context.implementation().implied_input());
             let (this, target) = (describe(context.this()), context.target().map(describe));
             json!({"facts": facts::of_operation(context), "inputs": inputs, "this": this, "target": target})
         }
@@ -149,9 +156,17 @@ pub(super) async fn answer(script: &Script, call: Call) -> Result<Reply> {
                 .await?
         }
         Call::Describe { instance } => describe(&find(script, &instance)?),
-        Call::Properties { instance } => find(script, &instance)?.properties()?.into(),
-        Call::RuntimeProperties { instance } => find(script, &instance)?.runtime_properties().into(),
-        Call::HostIp { instance } => json!(find(script, &instance)?.host_ip()?),
+        Call::Properties { instance } => read_whole(script, &instance, PropertyKind::Node)?.properties()?.into(),
+        Call::RuntimeProperties { instance } => {
+            read_whole(script, &instance, PropertyKind::Runtime)?.runtime_properties().into()
+        }
+        Call::HostIp { instance } => {
+            let instance = find(script, &instance)?;
+            if let Subject::Operation(context) = &script.subject {
+                context.note_host_read(&instance);
+            }
+            json!(instance.host_ip()?)
+        }
         Call::Store { instance, set, delete } => store(script, &instance, set, &delete).await?,
         Call::Resource { path, variables } => encode(&words::contents(script, &path, variables.as_ref()).await?).into(),
         Call::Folder { path } => {
@@ -167,9 +182,18 @@ pub(super) async fn answer(script: &Script, call: Call) -> Result<Reply> {
             script.overrule(if is_retry { retry(message, retry_after) } else { Failure::Fatal(message) });
             Value::Null
         }
-        Call::Secret { name } => json!(session.secret(&name)?),
+        Call::Secret { name } => match &script.subject {
+            Subject::Operation(context) => json!(context.read_secret(&name)?),
+            Subject::Workflow(_) => json!(session.secret(&name)?),
+        },
         Call::SecretNames => json!(session.secret_names()?),
-        Call::SetSecret { name, value } => session.set_secret(&name, value.as_deref()).await.map(|()| Value::Null)?,
+        Call::SetSecret { name, value } => {
+            match &script.subject {
+                Subject::Operation(context) => context.write_secret(&name, value.as_deref()).await?,
+                Subject::Workflow(_) => session.set_secret(&name, value.as_deref()).await?,
+            }
+            Value::Null
+        }
         Call::Instances => for_workflows().map(|()| session.instances().iter().map(describe).collect())?,
         Call::SetState { instance, state } => {
             for_workflows().and_then(|()| find(script, &instance)?.set_state(state)).map(|()| Value::Null)?

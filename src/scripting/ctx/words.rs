@@ -14,6 +14,7 @@ use crate::blueprint::and_suggestion;
 use crate::engine::{Failure, Level, NodeInstance, Result};
 use crate::sdk::facts;
 use crate::sdk::template;
+use crate::state::PropertyKind;
 use crate::topology::{Values, path, python};
 
 const METHODS: [&str; 10] = [
@@ -141,13 +142,18 @@ async fn end(script: &Script, words: &[Value]) -> Result<Value> {
     let (part, words) = split(words);
     let (name, rest) = split(words);
     match (part.as_str(), name.as_str()) {
-        ("node", "properties") => read(&instance.properties()?, rest),
+        ("node", "properties") => {
+            let properties = instance.properties()?;
+            context.note_read(instance, PropertyKind::Node, path_read(&properties, rest));
+            read(&properties, rest)
+        }
         ("node", _) => attribute("ctx node", &facts::of_node(instance), words, &["properties"]),
         ("instance", "runtime_properties") => runtime_properties(script, instance, rest).await,
-        ("instance", "host_ip") => instance
-            .host_ip()?
-            .map(Value::from)
-            .map_or_else(|| refuse(format!("`{}` has no host with an `ip`", instance.node())), Ok),
+        ("instance", "host_ip") => {
+            context.note_host_read(instance);
+            let address = instance.host_ip()?.map(Value::from);
+            address.map_or_else(|| refuse(format!("`{}` has no host with an `ip`", instance.node())), Ok)
+        }
         ("instance", "update" | "refresh") => Ok(Value::Null),
         ("instance", "relationships") => Ok(super::calls::relationships(instance)),
         ("instance", _) => {
@@ -170,6 +176,20 @@ fn steps(word: &Value) -> Vec<Value> {
         steps.extend([Value::from(key)].into_iter().chain(indexes.into_iter().map(Value::from)));
     }
     steps
+}
+
+/// The path that `read` follows for these words. It is empty if they ask about the whole mapping.
+fn path_read(mapping: &Values, words: &[Value]) -> Vec<Value> {
+    let word = match words {
+        [method, key, ..] if method == "get" => key,
+        [word] => word,
+        _ => return Vec::new(),
+    };
+    match python::display(word) {
+        name if mapping.contains_key(&name) => vec![name.into()],
+        name if name == "keys" || name == "copy" => Vec::new(),
+        _ => steps(word),
+    }
 }
 
 fn read(mapping: &Values, words: &[Value]) -> Result<Value> {
@@ -215,7 +235,11 @@ async fn runtime_properties(script: &Script, instance: &NodeInstance, words: &[V
                 && instance.update_runtime_properties(|properties| write(properties, &steps, value))?.is_some();
             if is_written { Value::Null } else { refuse(format!("illegal path: {}", python::display(word)))? }
         }
-        _ => return read(&instance.record().runtime_properties, words),
+        _ => {
+            let properties = &instance.record().runtime_properties;
+            script.context()?.note_read(instance, PropertyKind::Runtime, path_read(properties, words));
+            return read(properties, words);
+        }
     };
     script.session().flush().await?;
     Ok(result)

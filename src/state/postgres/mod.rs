@@ -58,8 +58,10 @@ const HOLDER: &str = "SELECT coalesce(holder, '') FROM pg_locks LEFT JOIN ctl_ho
     WHERE locktype = 'advisory' AND granted AND objsubid = 1 AND (classid::bigint << 32 | objid::bigint) = $1
         AND database = (SELECT oid FROM pg_database WHERE datname = current_database())";
 
+/// A statement's values, each with its type.
 type Parameters<'a> = &'a [(&'a (dyn ToSql + Sync), Type)];
 
+/// A store in a schema of a PostgreSQL database.
 pub(super) struct Postgres {
     client: Client,
     driver: Driver,
@@ -125,7 +127,7 @@ impl Postgres {
             Err(silence) => silence,
         };
         let lost = self.server.lost(cause);
-        let _ = self.failure.set(lost.clone());
+        self.failure.set(lost.clone()).ok();
         Err(lost)
     }
 

@@ -15,6 +15,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 const KEEPALIVE: Duration = Duration::from_secs(6);
 const KEEPALIVE_RETRIES: u32 = 4;
 
+/// How to reach a PostgreSQL server.
 pub struct Server {
     config: Config,
     tls: Tls,
@@ -29,7 +30,7 @@ pub(super) struct Driver {
 /// Dropped after its client, it has time to take its leave: the server logs an error for each connection that just ends.
 impl Drop for Driver {
     fn drop(&mut self) {
-        let _ = within(&self.runtime, Duration::from_secs(1), &mut self.task);
+        drop(within(&self.runtime, Duration::from_secs(1), &mut self.task));
     }
 }
 
@@ -88,7 +89,7 @@ impl Server {
         let (place, failure) = (self.to_string(), failure.clone());
         let task = runtime.spawn(async move {
             if let Err(error) = connection.await {
-                let _ = failure.set(Error::Disconnected { place, cause: cause(&error) });
+                failure.set(Error::Disconnected { place, cause: cause(&error) }).ok();
             }
         });
         Ok((client, Driver { runtime, task }))

@@ -15,6 +15,7 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 
 const OPTIONS: [&str; 4] = ["sslmode", "sslrootcert", "sslcert", "sslkey"];
 
+/// The TLS options of a connection, by their names in a URL.
 pub(super) struct Tls(HashMap<&'static str, String>);
 
 impl Tls {
@@ -79,6 +80,7 @@ fn certificates(file: &str) -> Result<Vec<CertificateDer<'static>>, String> {
     CertificateDer::pem_file_iter(file).and_then(Iterator::collect).map_err(|error| unreadable(file, error))
 }
 
+/// Checks a server's certificate as strictly as `sslmode` says.
 #[derive(Debug)]
 struct Verifier {
     /// `None` encrypts without asking who the server is, as `prefer` and `require` do.

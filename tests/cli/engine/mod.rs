@@ -2,8 +2,11 @@
 
 mod converge;
 mod random_edits;
+mod reads;
 mod recovery;
+mod replacing;
 mod secrets;
+mod slots;
 mod traces;
 mod watch;
 mod workflows;

@@ -16,7 +16,7 @@ use crate::aws::front::Aws;
 use crate::gcp::Fake;
 use crate::ssh::host::{Host, port, python3};
 use crate::support::cluster::{Namespace, kubeconfig, unique};
-use crate::support::{Server, lab, seeds};
+use crate::support::{Running, Server, lab, seeds};
 
 /// No undisturbed run makes more requests that change something.
 const CHANGES_IN_A_RUN: usize = 16;
@@ -189,6 +189,21 @@ fn an_undisturbed_run_gives_the_expected_world_in_no_more_requests_than_the_seed
             None => stage.uninstall(),
         }
     }
+}
+
+#[test]
+#[ignore = "needs CTL_RELEASED, the binary of a release: `just upgrade` builds one"]
+fn what_a_release_installed_has_nothing_to_do_and_then_updates_and_uninstalls() {
+    let mut stage = Stage::new(0);
+    Running::start(stage.dev.program(lab("CTL_RELEASED")).args(install(1).split(' '))).wait().success();
+    let before = stage.world();
+    stage.dev.ctl("plan --check").success().says("Nothing to do");
+    // Any request that changes something would kill it.
+    stage.saboteur.arm(Harm::KillBefore, 0);
+    stage.install(1);
+    assert_eq!(stage.world(), before);
+    stage.install(2);
+    stage.uninstall();
 }
 
 #[test]

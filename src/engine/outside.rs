@@ -1,0 +1,73 @@
+//! What a run reads from outside its deployment: secrets and other deployments. Each is read once, so that one run
+//! sees one value.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use super::{OpenDeployment, lock};
+use crate::state::{DeploymentId, Result, SECRET_VARIABLE, Summary};
+
+/// What has been read so far.
+#[derive(Default)]
+pub(super) struct Outside {
+    secrets: Mutex<HashMap<String, String>>,
+    deployments: Mutex<HashMap<DeploymentId, Arc<OpenDeployment>>>,
+}
+
+impl OpenDeployment {
+    /// `CTL_SECRET_<name>` beats the store. In the variable's name, `_` may stand for `-` and `.`.
+    pub fn secret(&self, name: &str) -> Result<Option<String>> {
+        if let Some(known) = lock(&self.outside.secrets).get(name) {
+            return Ok(Some(known.clone()));
+        }
+        let variable = |name: &str| std::env::var(format!("{SECRET_VARIABLE}{name}")).ok();
+        let value = match variable(name).or_else(|| variable(&name.replace(['-', '.'], "_"))) {
+            Some(value) => Some(value),
+            None => self.store.secret(name)?,
+        };
+        if let Some(value) = &value {
+            self.mask.learn(value);
+            lock(&self.outside.secrets).insert(name.into(), value.clone());
+        }
+        Ok(value)
+    }
+
+    /// Has the next read ask the store again, after this run or a child's has written there.
+    pub fn reread_secrets(&self) {
+        lock(&self.outside.secrets).clear();
+        for other in lock(&self.outside.deployments).values() {
+            other.reread_secrets();
+        }
+    }
+
+    /// Another deployment, to read from. One that does not exist is looked for again, since a step may make it.
+    pub(super) fn other(&self, id: &DeploymentId) -> Result<Option<Arc<OpenDeployment>>> {
+        // The lock is kept while it loads, so that steps which start together load it once.
+        let mut loaded = lock(&self.outside.deployments);
+        if let Some(other) = loaded.get(id) {
+            return Ok(Some(other.clone()));
+        }
+        let Some(other) = OpenDeployment::load(&self.store, &self.mask, id)?.map(Arc::new) else { return Ok(None) };
+        // This deployment's own records change with each step.
+        if *id != self.id {
+            loaded.insert(id.clone(), other.clone());
+        }
+        Ok(Some(other))
+    }
+
+    /// Forgets what a run of another deployment may have changed.
+    pub(super) fn reread_outside(&self) -> Result<()> {
+        self.reread_secrets();
+        if !lock(&self.outside.deployments).is_empty() {
+            self.forget_changed(&self.store.summaries()?);
+        }
+        Ok(())
+    }
+
+    fn forget_changed(&self, summaries: &[Summary]) {
+        lock(&self.outside.deployments).retain(|id, other| {
+            other.forget_changed(summaries);
+            summaries.iter().any(|summary| summary.id == *id && summary.updated == other.updated_when_loaded)
+        });
+    }
+}

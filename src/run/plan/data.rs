@@ -1,0 +1,120 @@
+//! A plan as data: what was found, and what is to be done. The steps are derived from it when it is applied.
+
+use std::collections::HashSet;
+
+use indexmap::{IndexMap, IndexSet};
+use serde::{Deserialize, Serialize};
+
+use crate::blueprint::NodeId;
+use crate::engine::{FieldDiff, OpenDeployment};
+use crate::run::{Error, Result};
+use crate::state::{DeploymentId, Digest, Identity, InstanceRecord, RevisionId};
+use crate::topology::InstanceId;
+use crate::workflow::converge::{Action, Differences};
+
+/// What an install would do to a deployment.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(in crate::run) struct Plan {
+    pub deployment: DeploymentId,
+    /// The revision that it converges on.
+    pub revision: RevisionId,
+    /// Removals first, then the selected instances, each after its dependencies.
+    pub entries: IndexMap<InstanceId, Entry>,
+}
+
+/// What an install would do to one instance.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(in crate::run) struct Entry {
+    pub node: NodeId,
+    pub action: Action,
+    /// What the action follows from.
+    pub differences: Differences,
+    /// The record that was compared, for a plan that is not applied at once.
+    pub record: Option<Digest>,
+    /// False if it depends on values that are known only once `waits_for` have run.
+    pub is_certain: bool,
+    pub waits_for: IndexSet<NodeId>,
+    /// What it works on: scripts, objects, releases.
+    pub summary: IndexSet<String>,
+    pub diffs: Vec<FieldDiff>,
+    /// What holds data, and would be lost.
+    pub destroys: Vec<String>,
+    /// The nodes that stay, and run their relationships to it again.
+    pub relinks: IndexSet<NodeId>,
+    /// Why it could not be compared.
+    pub error: Option<String>,
+    /// What it will claim.
+    pub resources: Vec<Identity>,
+    /// Its back end could not say which resources it will claim.
+    pub is_opaque: bool,
+    /// Something that it depends on changes first, so it is compared again when its turn comes.
+    pub is_downstream: bool,
+    /// A removal that waits until the rest has run.
+    pub is_late: bool,
+}
+
+impl Entry {
+    pub fn new(node: &NodeId, action: Action) -> Entry {
+        Entry {
+            node: node.clone(),
+            action,
+            differences: Differences::default(),
+            record: None,
+            is_certain: true,
+            waits_for: IndexSet::new(),
+            summary: IndexSet::new(),
+            diffs: Vec::new(),
+            destroys: Vec::new(),
+            relinks: IndexSet::new(),
+            error: None,
+            resources: Vec::new(),
+            is_opaque: false,
+            is_downstream: false,
+            is_late: false,
+        }
+    }
+
+    /// Whether it is taken down before anything is built.
+    pub fn is_sure_replacement(&self) -> bool {
+        self.action == Action::Replace && self.is_certain && self.error.is_none()
+    }
+
+    /// Whether nothing that runs before it can change what is to be done.
+    pub fn is_final(&self) -> bool {
+        let was_compared_for_good = self.is_certain && self.error.is_none() && !self.is_downstream;
+        self.action == Action::Create || self.is_sure_replacement() || was_compared_for_good
+    }
+}
+
+fn digest_of(record: &InstanceRecord) -> Option<Digest> {
+    Some(Digest::of(&serde_json::to_vec(record).ok()?))
+}
+
+impl Plan {
+    pub fn changes(&self) -> impl Iterator<Item = (&InstanceId, &Entry)> + Clone {
+        self.entries.iter().filter(|(_, entry)| entry.action != Action::Keep)
+    }
+
+    pub fn having(&self, test: impl Fn(&Entry) -> bool) -> HashSet<InstanceId> {
+        self.entries.iter().filter(|(_, entry)| test(entry)).map(|(id, _)| id.clone()).collect()
+    }
+
+    /// Notes which records it was made from, so that it is refused once they have changed.
+    pub fn bind_to_records(&mut self, deployment: &OpenDeployment) {
+        for (id, entry) in &mut self.entries {
+            entry.record = deployment.record(id).and_then(|record| digest_of(&record));
+        }
+    }
+
+    pub fn require_fresh(&self, deployment: &OpenDeployment) -> Result<()> {
+        if self.deployment != deployment.id || self.revision != deployment.newest().0 {
+            return Err(Error::refused("the plan is for another deployment or blueprint"));
+        }
+        for (id, entry) in self.entries.iter().filter(|(_, entry)| entry.record.is_some()) {
+            if entry.record != deployment.record(id).and_then(|record| digest_of(&record)) {
+                return Err(Error::refused(format!("`{}` has changed since the plan was made", entry.node)));
+            }
+        }
+        Ok(())
+    }
+}

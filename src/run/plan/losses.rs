@@ -1,0 +1,46 @@
+//! What data goes with an instance, which an install must ask about.
+
+use std::collections::HashSet;
+
+use crate::blueprint::Implementation;
+use crate::state::{Identity, InstanceRecord};
+use crate::topology::Provenance;
+use crate::workflow::DeploymentSnapshot;
+
+const HOLD_DATA: [&str; 4] = [
+    crate::blueprint::names::COMPUTE,
+    crate::standard!("nodes.Volume"),
+    crate::standard!("nodes.DBMS"),
+    crate::standard!("nodes.Database"),
+];
+
+/// What holds data and goes with the instance. Resources that are `taken` over by another instance stay.
+pub(super) fn of(snapshot: &DeploymentSnapshot, record: &InstanceRecord, taken: &HashSet<Identity>) -> Vec<String> {
+    if !record.state.exists() {
+        return Vec::new();
+    }
+    let lost: Vec<_> = record.resources.iter().filter(|(identity, _)| !taken.contains(*identity)).collect();
+    let with_data = lost.iter().filter(|(_, resource)| resource.holds_data);
+    let known: Vec<_> = with_data.map(|(_, resource)| resource.description.clone()).collect();
+    if !known.is_empty() {
+        return known;
+    }
+
+    let spec = snapshot.definition(record);
+    let template = spec.template();
+    let is_all_kept = !record.resources.is_empty() && lost.is_empty();
+    let is_external = Provenance::of(&record.applied.properties) == Provenance::External;
+    if template.operations.is_empty() || is_external || is_all_kept {
+        return Vec::new();
+    }
+    if let Some(kind) = HOLD_DATA.iter().find(|kind| template.types.includes(kind)) {
+        return vec![format!("a {}", kind.rsplit('.').next().unwrap_or(kind))];
+    }
+    // Nothing is on record of what a plugin made under Cloudify, so it may hold data.
+    let uses_plugin =
+        template.operations.values().any(|operation| matches!(operation.implementation, Implementation::Plugin { .. }));
+    if uses_plugin && record.is_imported() && record.resources.is_empty() {
+        return vec!["what Cloudify made for it".into()];
+    }
+    Vec::new()
+}

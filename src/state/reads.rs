@@ -1,0 +1,119 @@
+//! What an instance's steps read from outside it. It is kept among the record's notes, which every format 1 reader
+//! carries along. A record without it has simply read nothing that is known.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{Digest, InstanceRecord, StepKey};
+use crate::topology::{InstanceId, Values};
+
+const STEP_READS: &str = "reads";
+const LOOKUPS: &str = "lookups";
+const LINK_WRITES: &str = "written by relationships";
+
+/// What one step read by itself, as a script does through `ctx`. Its files are in its baseline.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct StepReads {
+    /// `None` for a secret that did not exist.
+    pub secrets: BTreeMap<String, Option<Digest>>,
+    pub properties: Vec<(PropertyRead, Digest)>,
+}
+
+/// A place in another instance's properties.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct PropertyRead {
+    pub instance: InstanceId,
+    pub kind: PropertyKind,
+    /// Empty for a read of them all.
+    pub path: Vec<Value>,
+}
+
+/// The two sets of properties that an instance has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum PropertyKind {
+    /// What the blueprint gives its node.
+    Node,
+    /// What operations have stored.
+    Runtime,
+}
+
+/// The values that an instance's functions found in other instances and deployments, which is what it was made with.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Lookups(Values);
+
+impl Lookups {
+    pub fn add_attribute(&mut self, instance: &InstanceId, path: &[Value], value: Value) {
+        self.0.insert(json!(["attribute", instance, path]).to_string(), value);
+    }
+
+    pub fn add_capability(&mut self, deployment: &str, path: &[Value], value: Value) {
+        self.0.insert(json!(["capability", deployment, path]).to_string(), value);
+    }
+
+    pub fn extend(&mut self, later: Lookups) {
+        self.0.extend(later.0);
+    }
+}
+
+fn step_name(key: &StepKey) -> String {
+    json!(key).to_string()
+}
+
+impl InstanceRecord {
+    pub(crate) fn reads_of(&self, key: &StepKey) -> Option<StepReads> {
+        StepReads::deserialize(self.notes.get(STEP_READS)?.get(step_name(key))?).ok()
+    }
+
+    pub(crate) fn set_reads(&mut self, key: &StepKey, reads: &StepReads) {
+        if *reads != StepReads::default() {
+            self.extend_note(STEP_READS, [(step_name(key), json!(reads))]);
+        } else if let Some(Value::Object(steps)) = self.notes.get_mut(STEP_READS) {
+            steps.swap_remove(&step_name(key));
+        }
+    }
+
+    pub(crate) fn all_reads(&self) -> Vec<(StepKey, StepReads)> {
+        let steps = self.notes.get(STEP_READS).and_then(Value::as_object).into_iter().flatten();
+        let decode = |(name, reads): (&String, &Value)| {
+            Some((serde_json::from_str(name).ok()?, StepReads::deserialize(reads).ok()?))
+        };
+        steps.filter_map(decode).collect()
+    }
+
+    pub(crate) fn has_lookups(&self, lookups: &Lookups) -> bool {
+        match self.notes.get(LOOKUPS).and_then(Value::as_object) {
+            Some(stored) => *stored == lookups.0,
+            None => lookups.0.is_empty(),
+        }
+    }
+
+    pub(crate) fn add_lookups(&mut self, lookups: Lookups) {
+        self.extend_note(LOOKUPS, lookups.0);
+    }
+
+    pub(crate) fn set_lookups(&mut self, lookups: Lookups) {
+        self.notes.shift_remove(LOOKUPS);
+        self.add_lookups(lookups);
+    }
+
+    /// Whether another instance's relationship has written this runtime property, as members do on a balancer.
+    pub(crate) fn is_written_by_link(&self, name: &str) -> bool {
+        self.notes.get(LINK_WRITES).is_some_and(|names| names.get(name).is_some())
+    }
+
+    pub(crate) fn add_link_writes(&mut self, names: impl IntoIterator<Item = String>) {
+        self.extend_note(LINK_WRITES, names.into_iter().map(|name| (name, Value::Bool(true))));
+    }
+
+    fn extend_note(&mut self, note: &str, entries: impl IntoIterator<Item = (String, Value)>) {
+        for (name, value) in entries {
+            if let Value::Object(stored) = self.notes.entry(note).or_insert_with(|| json!({})) {
+                stored.insert(name, value);
+            }
+        }
+    }
+}
