@@ -11,6 +11,7 @@ mod utilities;
 
 use std::sync::Arc;
 
+use crate::client::kubernetes::AddressWait;
 use crate::engine::{Backend, Registry};
 
 /// What the released back ends shared.
@@ -19,14 +20,19 @@ pub mod shared {
     pub use crate::compat::shared::*;
 }
 
-/// A new back end is one more line here.
+/// Every back end, with its defaults.
 pub fn registry() -> Registry {
+    registry_with(AddressWait::default())
+}
+
+/// A new back end is one more line here.
+pub(crate) fn registry_with(address_wait: AddressWait) -> Registry {
     #[rustfmt::skip]
     let backends: Vec<Arc<dyn Backend>> = vec![
         Arc::new(script::Script),
         Arc::new(ssh::Ssh),
-        Arc::new(kubernetes::Kubernetes),
-        Arc::new(helm::Helm),
+        Arc::new(kubernetes::Kubernetes { address_wait }),
+        Arc::new(helm::Helm { address_wait }),
         Arc::new(gcp::Gcp),
         Arc::new(aws::Aws),
         Arc::new(utilities::Utilities),

@@ -172,6 +172,7 @@ impl App {
         let mut runner = self.reader(store)?;
         runner.lock_wait = options.wait_lock.unwrap_or_default();
         runner.environment.settings = options.settings();
+        runner.environment.backends = crate::backend::registry_with(options.address_wait());
         runner.environment.slots = Semaphore::new(options.jobs.into()).into();
         self.listen_for_signals(runner.environment.signals.clone())?;
         stop_with_the_store(&runner.environment);

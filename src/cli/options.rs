@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use clap::Args;
 
+use crate::client::kubernetes::AddressWait;
 use crate::engine::Settings;
 use crate::run::{Error, Origin, Result};
 
@@ -108,15 +109,12 @@ pub struct Run {
 
 impl Run {
     pub fn settings(&self) -> Settings {
-        let Run { retries, retry_interval, timeout, yes, no_wait_address, .. } = *self;
-        Settings {
-            retries,
-            retry_interval,
-            timeout,
-            has_consent: yes,
-            skips_address_wait: no_wait_address,
-            ..Settings::default()
-        }
+        let Run { retries, retry_interval, timeout, yes, .. } = *self;
+        Settings { retries, retry_interval, timeout, has_consent: yes, ..Settings::default() }
+    }
+
+    pub(crate) fn address_wait(&self) -> AddressWait {
+        if self.no_wait_address { AddressWait::Skip } else { AddressWait::Wait }
     }
 }
 

@@ -4,6 +4,7 @@
 
 #![allow(deprecated)]
 
+mod kubernetes;
 mod methods;
 pub mod shared;
 

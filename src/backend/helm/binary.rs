@@ -4,14 +4,17 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use serde::Deserialize;
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::program::{HOMES, Program, cannot};
 use super::{download, files, flags};
-use crate::engine::{Context, Failure, Level, NodeInstance, Result};
+use crate::engine::{Context, Handler, Level, NodeInstance, Reconciler};
+use crate::sdk::claims::{Claimed, Description, Managed};
 use crate::sdk::environment::expand_home;
-use crate::state::{Digest, Identity, Resource};
+use crate::sdk::{Error, NoVerdict, Result};
+use crate::state::{Digest, Identity};
 use crate::topology::InstanceId;
 
 const TYPE: &str = crate::standard!("nodes.helm.Binary");
@@ -38,6 +41,21 @@ struct HelmConfig {
     executable_path: String,
 }
 
+/// What is kept of a file that the instance wrote.
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+enum FileState {
+    /// The path of a downloaded helm that was copied to the node's `executable_path`.
+    OwnCopy(String),
+    /// The Utilities plugin claims files under the same scheme, and a node may map its operations too.
+    Other(Value),
+}
+
+impl Managed for FileState {
+    const SCHEME: &'static str = "file:";
+}
+
+/// Where a node's helm comes from.
 enum Choice {
     Installed(PathBuf),
     Download(String),
@@ -63,16 +81,16 @@ impl Properties {
         let may_download = !self.use_existing_resource && !source.is_empty();
         let in_place_of_foreign = download::for_this_platform(source);
         let is_pinned = may_download && source != DEFAULT_SOURCE && in_place_of_foreign.is_none();
-        match (self.given_path(), on_path().filter(|_| !is_pinned)) {
+        let found = if is_pinned { None } else { on_path() };
+        match (self.given_path(), found) {
             (Some(given), _) if given.is_file() => Ok(Choice::Installed(given)),
             (Some(given), _) if !may_download => {
-                Err(Failure::Fatal(format!("there is no helm program at {}", given.display())))
+                Err(Error::fatal(format!("there is no helm program at {}", given.display())))
             }
             (_, Some(found)) => Ok(Choice::Installed(found)),
             _ if may_download => Ok(Choice::Download(in_place_of_foreign.unwrap_or_else(|| source.into()))),
-            _ => Err(Failure::Fatal(
-                "there is no `helm` on PATH; install Helm 3 or 4, or set `helm_config.executable_path`".into(),
-            )),
+            _ => Err(Error::fatal("there is no `helm` on PATH")
+                .advise("install Helm 3 or 4, or set `helm_config.executable_path`")),
         }
     }
 }
@@ -118,7 +136,7 @@ pub async fn program(context: &Context) -> Result<Program> {
 }
 
 /// Fails if helm is missing, and nothing that runs earlier could put it there.
-pub fn check(context: &Context) -> Result<()> {
+pub fn validate(context: &Context) -> Result<()> {
     let this = context.this();
     let is_own_choice = of(this).is_none_or(|binary| binary.id() == this.id());
     let may_be_provided = this.relationships().iter().any(|link| !link.target.types().name().contains(".helm."));
@@ -128,53 +146,74 @@ pub fn check(context: &Context) -> Result<()> {
     }
 }
 
-pub async fn install(context: &Context) -> Result<()> {
-    let this = context.this();
-    let properties: Properties = this.properties_as()?;
-    remove_own_copy(context)?;
-    let (path, is_downloaded) = match properties.choose()? {
-        Choice::Installed(path) => (path, false),
-        Choice::Download(source) => (download::fetch(context, &source).await?, true),
-    };
-    let helm = program_at(context, path.clone(), Some(this.id().clone())).await?;
-    helm.version().await?;
-    for (name, folder) in HOMES.map(|(name, folder)| (name, helm.home.join(folder))) {
-        std::fs::create_dir_all(&folder).map_err(cannot("make", &folder))?;
-        this.set_runtime_property(name, folder.to_string_lossy())?;
+/// Finds or downloads helm, and makes its folders.
+pub struct Install;
+
+#[async_trait]
+impl Handler for Install {
+    async fn run(&self, context: &Context) -> Result<Value> {
+        let this = context.this();
+        let properties: Properties = this.properties_as()?;
+        remove_own_copy(context)?;
+        let (path, is_downloaded) = match properties.choose()? {
+            Choice::Installed(path) => (path, false),
+            Choice::Download(source) => (download::fetch(context, &source).await?, true),
+        };
+        let helm = program_at(context, path.clone(), Some(this.id().clone())).await?;
+        helm.version().await?;
+        for (name, folder) in HOMES.map(|(name, folder)| (name, helm.home.join(folder))) {
+            std::fs::create_dir_all(&folder).map_err(cannot("make", &folder))?;
+            this.set_runtime_property(name, folder.to_string_lossy())?;
+        }
+        let shown = match properties.given_path() {
+            _ if !is_downloaded => path.clone(),
+            Some(given) => {
+                let identity = Identity::from(format!("{}{}", FileState::SCHEME, given.display()));
+                let description = Description::named(format!("the program {}", given.display()));
+                context
+                    .claims()
+                    .record(&identity, &FileState::OwnCopy(given.to_string_lossy().into()), description)
+                    .await?;
+                files::write(&given, &std::fs::read(&path).map_err(cannot("read", &path))?, files::EXECUTABLE)?;
+                given
+            }
+            None => {
+                let link = helm.home.join(download::NAME);
+                // If an old link cannot be removed, making the new one says so.
+                std::fs::remove_file(&link).ok();
+                std::os::unix::fs::symlink(&path, &link).map_err(cannot("make", &link))?;
+                link
+            }
+        };
+        context.log(Level::Info, format!("using Helm {} at {}", helm.version_text().await?, shown.display()));
+        this.set_note(PROGRAM, Some(path.to_string_lossy().into()))?;
+        this.set_runtime_property(EXECUTABLE_PATH, shown.to_string_lossy())?;
+        Ok(Value::Null)
     }
-    let shown = match properties.given_path() {
-        _ if !is_downloaded => path.clone(),
-        Some(given) => {
-            let description = format!("the program {}", given.display());
-            let resource = Resource { description, handle: given.to_string_lossy().into(), ..Resource::default() };
-            context.claim(&Identity::from(format!("file:{}", given.display())), resource).await?;
-            files::write(&given, &std::fs::read(&path).map_err(cannot("read", &path))?, files::EXECUTABLE)?;
-            given
-        }
-        None => {
-            let link = helm.home.join(download::NAME);
-            let _ = std::fs::remove_file(&link);
-            std::os::unix::fs::symlink(&path, &link).map_err(cannot("make", &link))?;
-            link
-        }
-    };
-    context.log(Level::Info, format!("using Helm {} at {}", helm.version_text().await?, shown.display()));
-    this.set_note(PROGRAM, Some(path.to_string_lossy().into()))?;
-    this.set_runtime_property(EXECUTABLE_PATH, shown.to_string_lossy())
+
+    fn validate(&self, context: &Context) -> Result<()> {
+        validate(context)
+    }
+
+    fn reconciler(&self) -> Option<&dyn Reconciler> {
+        Some(&NoVerdict)
+    }
 }
 
 fn remove_own_copy(context: &Context) -> Result<()> {
-    for (identity, resource) in context.this().resources() {
-        let Some(path) = resource.handle.as_str().map(Path::new) else { continue };
+    let claims = context.claims::<FileState>();
+    for Claimed { identity, state } in claims.all()? {
+        let FileState::OwnCopy(path) = state else { continue };
+        let path = Path::new(&path);
         if path.exists() {
             std::fs::remove_file(path).map_err(cannot("remove", path))?;
         }
-        context.release(&identity)?;
+        claims.release(&identity)?;
     }
     Ok(())
 }
 
-pub fn check_status(context: &Context) -> Result<()> {
+pub async fn check_status(context: &Context) -> Result<()> {
     let recorded = context.this().runtime_properties();
     let path = Path::new(recorded.get(EXECUTABLE_PATH).and_then(Value::as_str).unwrap_or(download::NAME));
     // The link goes with the temporary folder, as at a reboot, and nothing needs it.
@@ -182,7 +221,7 @@ pub fn check_status(context: &Context) -> Result<()> {
     if path.is_file() || is_tidied {
         return Ok(());
     }
-    Err(Failure::Fatal(format!("there is no helm program at {}", path.display())))
+    Err(Error::fatal(format!("there is no helm program at {}", path.display())))
 }
 
 pub async fn uninstall(context: &Context) -> Result<()> {
@@ -195,8 +234,8 @@ pub async fn uninstall(context: &Context) -> Result<()> {
 }
 
 /// Copies the Binary's runtime properties to the source of the relationship, whose scripts may read them.
-pub fn share(context: &Context) -> Result<()> {
+pub async fn share(context: &Context) -> Result<()> {
     let mut shared = context.target().map(NodeInstance::runtime_properties).unwrap_or_default();
     shared.retain(|name, _| name == EXECUTABLE_PATH || HOMES.iter().any(|(home, _)| name == home));
-    context.this().update_runtime_properties(|properties| properties.extend(shared))
+    Ok(context.this().update_runtime_properties(|properties| properties.extend(shared))?)
 }

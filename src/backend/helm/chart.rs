@@ -10,12 +10,14 @@ use super::flags::{self, Flags};
 use super::program::{Program, cannot};
 use super::repository::Repository;
 use super::{files, transfer};
-use crate::engine::{BlueprintFile, Context, Failure, Result};
+use crate::engine::{BlueprintFile, Context};
+use crate::sdk::{Error, Result};
 use crate::state::Digest;
 
 const MANIFEST: &str = "Chart.yaml";
 const ARCHIVE: &str = "chart.tgz";
 
+/// A chart, wherever it comes from.
 pub enum Chart {
     Folder(Vec<BlueprintFile>),
     /// With its provenance file, if it is to be verified.
@@ -27,6 +29,7 @@ pub enum Chart {
     Remote(Remote),
 }
 
+/// A chart that helm must pull.
 pub struct Remote {
     pub reference: String,
     pub flags: Flags,
@@ -74,7 +77,7 @@ impl Chart {
             return Ok(Chart::Archive { name, bytes: context.file(reference).await?, provenance });
         }
         if reference.is_empty() {
-            return Err(Failure::Fatal("`chart` is empty".into()));
+            return Err(Error::fatal("`chart` is empty"));
         }
         if !is_url && flags.given("repo").is_none() && context.require_file(&format!("{reference}/{MANIFEST}")).is_ok()
         {
@@ -132,8 +135,12 @@ impl Chart {
 
 impl Remote {
     pub fn named(helm: &Program, reference: &str, flags: Flags) -> Remote {
-        let name = reference.split_once('/').map(|(name, _)| name).filter(|_| flags.given("repo").is_none());
-        let repository = name.and_then(|name| Repository::all(helm).into_iter().find(|found| found.name == name));
+        let repository = match reference.split_once('/') {
+            Some((name, _)) if flags.given("repo").is_none() => {
+                Repository::all(helm).into_iter().find(|found| found.name == name)
+            }
+            _ => None,
+        };
         Remote { reference: reference.into(), flags, repository }
     }
 
@@ -149,7 +156,7 @@ impl Remote {
         transfer::pull_remote(helm, self, flags, index).await?;
         let pulled = std::fs::read_dir(folder.path()).map_err(cannot("read", folder.path()))?.flatten();
         let path = pulled.map(|entry| entry.path()).find(|path| path.extension().is_none_or(|end| end != "prov"));
-        let not_a_chart = || Failure::Fatal(format!("`{}` is not a packaged chart", self.reference));
+        let not_a_chart = || Error::fatal(format!("`{}` is not a packaged chart", self.reference));
         let bytes = path.and_then(|path| std::fs::read(path).ok()).ok_or_else(not_a_chart)?;
         let pin = Pin { source, version: version_of(&bytes).ok_or_else(not_a_chart)?, archive: Digest::of(&bytes) };
         files::write(&files::cached(&pin.archive, ARCHIVE), &bytes, files::PRIVATE).map(|()| pin)
@@ -166,11 +173,11 @@ fn version_of(archive: &[u8]) -> Option<String> {
 }
 
 /// For the check before a run: a chart that can only be the blueprint's own must be there.
-pub fn check(context: &Context, reference: &str) -> Result<()> {
+pub fn validate(context: &Context, reference: &str) -> Result<()> {
     match reference {
         _ if reference.contains("://") || reference.starts_with('/') => Ok(()),
-        _ if is_archive(reference) => context.require_file(reference),
-        _ if reference.starts_with('.') => context.require_file(&format!("{reference}/{MANIFEST}")),
+        _ if is_archive(reference) => Ok(context.require_file(reference)?),
+        _ if reference.starts_with('.') => Ok(context.require_file(&format!("{reference}/{MANIFEST}"))?),
         _ => Ok(()),
     }
 }

@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use super::files;
-use crate::engine::{Context, Failure, Mapped, Remote, Result};
+use crate::engine::{Context, Mapped, Remote};
+use crate::sdk::{Error, Result};
 use crate::state::Digest;
 
 pub const NAME: &str = "helm";
@@ -72,11 +73,11 @@ fn read_checksum(published: &[u8]) -> Option<Digest> {
 
 pub async fn get(context: &Context, url: &str) -> Result<Vec<u8>> {
     let download = context.remote().get(url, None, Remote::MAX_BYTES);
-    context.cancelled().run_until_cancelled(download).await.unwrap_or(Err(Failure::Interrupted))
+    Ok(context.cancelled().run_until_cancelled(download).await.ok_or_else(Error::interrupted)??)
 }
 
-fn unusable(source: &str, why: impl std::fmt::Display) -> Failure {
-    Failure::Fatal(format!(
-        "cannot take helm from {source}: {why}; to use an installed helm, set `use_existing_resource: true`"
-    ))
+fn unusable(source: &str, why: impl std::fmt::Display) -> Error {
+    Error::fatal(format!("cannot take helm from {source}"))
+        .because(why)
+        .advise("to use an installed helm, set `use_existing_resource: true`")
 }

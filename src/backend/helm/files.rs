@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use tempfile::{NamedTempFile, TempDir};
 
 use super::program::cannot;
-use crate::engine::{Context, Result};
+use crate::engine::Context;
+use crate::sdk::Result;
 use crate::state::Digest;
 
 pub const PRIVATE: u32 = 0o600;

@@ -3,7 +3,8 @@
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
-use crate::engine::{Context, Result};
+use crate::engine::Context;
+use crate::sdk::Result;
 
 pub type Names = &'static [&'static str];
 
@@ -33,6 +34,7 @@ pub const VALUES: Names = &["values", "set-json", "set", "set-string", "set-file
 /// What finds and downloads a chart.
 pub const FETCH: [Names; 5] = [CHART_CHOICE, LOGIN, TLS, PLAIN_HTTP, PROVENANCE];
 
+/// One option of a helm command, without its dashes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Flag {
     #[serde(deserialize_with = "flag_name")]
@@ -42,6 +44,7 @@ pub struct Flag {
     pub value: String,
 }
 
+/// Options in the order that helm gets them.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(from = "Option<Vec<Flag>>")]
 pub struct Flags(Vec<Flag>);

@@ -8,7 +8,8 @@ use axum::http::StatusCode;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::program::cannot;
-use crate::engine::{Context, Mapped, Result};
+use crate::engine::{Context, Mapped};
+use crate::sdk::Result;
 use crate::state::Digest;
 
 type Server = AbortOnDropHandle<std::io::Result<()>>;

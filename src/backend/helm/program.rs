@@ -3,16 +3,16 @@
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
-use std::process::{Output, Stdio};
+use std::process::Output;
 use std::time::Duration;
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::Signal;
 use serde::de::DeserializeOwned;
-use tokio::io::AsyncWriteExt;
-use tokio::process::Child;
 
 use super::flags::{Flags, Names};
-use crate::engine::{Context, Failure, Level, Result, process};
+use crate::engine::{Context, Failure, Level, process};
+use crate::sdk::process::{Process, StopSignal};
+use crate::sdk::{Error, Result};
 use crate::topology::InstanceId;
 
 /// Each variable, and its folder within a home.
@@ -21,16 +21,16 @@ pub const HOMES: [(&str, &str); 3] =
 /// The starts of variables that would override the blueprint, or are none of helm's business.
 const NOT_INHERITED: Names =
     &["HELM_NAMESPACE", "HELM_KUBE", "HELM_REPOSITORY_", "HELM_REGISTRY_CONFIG", "KUBECONFIG", "CTL_"];
-/// Holds helm back until its process is on record, so that a crash leaves no unknown process.
-const GATE: &str = r#"read -r go || exit 1; exec "$@""#;
 
 /// Major and minor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Version(pub u32, pub u32);
 
+/// What each program has said of its version in this run.
 #[derive(Default)]
 struct Versions(tokio::sync::Mutex<HashMap<PathBuf, String>>);
 
+/// One helm program with its folders, as one operation uses it.
 #[derive(Clone)]
 pub struct Program {
     pub context: Context,
@@ -42,6 +42,7 @@ pub struct Program {
     pub limit: Duration,
 }
 
+/// A call of helm that is being put together.
 pub struct Command<'a> {
     program: &'a Program,
     name: &'static str,
@@ -73,7 +74,8 @@ impl Program {
         let mut numbers = text.trim_start_matches('v').split('.').map(|part| part.parse().ok());
         match (numbers.next().flatten(), numbers.next().flatten()) {
             (Some(major @ 3..), Some(minor)) => Ok(Version(major, minor)),
-            _ => Err(Failure::Fatal(format!("{} is not Helm 3 or 4: its version is `{text}`", self.path.display()))),
+            _ => Err(Error::fatal(format!("{} is not Helm 3 or 4", self.path.display()))
+                .because(format!("its version is `{text}`"))),
         }
     }
 }
@@ -103,10 +105,15 @@ impl Command<'_> {
     /// For a command that can be killed at any point. Gives its standard output.
     pub async fn run(self) -> Result<String> {
         let (context, limit) = (&self.program.context, self.program.limit);
-        let output = tokio::time::timeout(limit, self.feed(self.spawn(true)?));
-        let output = context.cancelled().run_until_cancelled(output).await.ok_or(Failure::Interrupted)?;
-        let late = |_| Failure::Fatal(format!("`helm {}` took more than {}s", self.name, limit.as_secs()));
-        self.judge(output.map_err(late)??)
+        let stopwatch = context.stopwatch();
+        tokio::select! {
+            biased;
+            () = context.cancelled().cancelled() => Err(Error::interrupted()),
+            output = self.process().output() => self.judge(output?),
+            () = stopwatch.reach(Some(limit)) => {
+                Err(Error::fatal(format!("`helm {}` took more than {}s", self.name, limit.as_secs())))
+            }
+        }
     }
 
     pub async fn json<T: DeserializeOwned>(self) -> Result<T> {
@@ -115,76 +122,39 @@ impl Command<'_> {
     }
 
     /// For a command that changes a release, and must be let end in order. `give_up` yields a reason to stop it early.
-    pub async fn change(self, give_up: impl Future<Output = Failure>) -> Result<String> {
+    pub async fn change(self, give_up: impl Future<Output = Error>) -> Result<String> {
         let context = &self.program.context;
-        let child = self.spawn(false)?;
-        let group = child.id().and_then(process::identify);
-        if let Some(group) = &group {
-            context.record_process(Some(group.clone())).await?;
-        }
-        let mut output = std::pin::pin!(self.feed(child));
-        let failure = tokio::select! {
-            output = &mut output => {
-                let output = output?;
-                if output.status.success() {
-                    String::from_utf8_lossy(&output.stderr).lines().for_each(|line| context.log(Level::Stderr, line));
-                }
-                return self.judge(output).map_err(|failure| match failure {
-                    Failure::Fatal(why) if why.to_lowercase().contains("too many requests") => Failure::Transient(why),
-                    failure => failure,
-                });
-            }
-            failure = give_up => failure,
-            () = context.cancelled().cancelled() => Failure::Interrupted,
-            () = context.signals().outdated.cancelled() => Failure::Interrupted,
-        };
         // Asked to stop, helm marks the release as failed, or rolls it back. Killed, it would leave it locked.
-        let ask = |id| _ = kill_process(id, Signal::TERM);
-        group.iter().filter_map(|group| Pid::from_raw(group.id)).for_each(ask);
-        let insist = async {
-            context.cancelled().cancelled().await;
-            tokio::time::sleep(process::GRACE / 2).await;
-            if let Some(group) = &group {
-                process::terminate(group).await;
+        let stop = StopSignal { signal: Signal::TERM, grace: process::GRACE / 2 };
+        let output = self.process().output_in_order(context, stop, give_up).await?;
+        if output.status.success() {
+            for line in String::from_utf8_lossy(&output.stderr).lines() {
+                context.log(Level::Stderr, line);
             }
-        };
-        tokio::select! {
-            _ = output => {}
-            () = insist => {}
         }
-        Err(failure)
+        match self.judge(output) {
+            Err(error) if error.to_string().to_lowercase().contains("too many requests") => {
+                Err(Error { cause: error.cause, ..Error::transient(error.failure.to_string()) })
+            }
+            outcome => outcome,
+        }
     }
 
-    fn spawn(&self, is_disposable: bool) -> Result<Child> {
-        let Program { path, home, .. } = self.program;
-        let mut command = tokio::process::Command::new("/bin/sh");
-        command.args(["-c", GATE, "helm"]).arg(path).args(&self.arguments);
-        for (name, _) in std::env::vars_os() {
-            if NOT_INHERITED.iter().any(|start| name.as_encoded_bytes().starts_with(start.as_bytes())) {
-                command.env_remove(name);
-            }
-        }
-        command.envs(HOMES.map(|(name, folder)| (name, home.join(folder))));
-        // Before 3.8, registries work only on request.
-        command.env("KUBECACHEDIR", home.join("cache/kube")).env("HELM_EXPERIMENTAL_OCI", "1");
+    fn process(&self) -> Process {
+        let Program { context, path, home, .. } = self.program;
+        let process = Process::new(path)
+            .args(&self.arguments)
+            .input(self.input.as_str())
+            .without_variables(NOT_INHERITED)
+            .envs(HOMES.map(|(name, folder)| (name, home.join(folder))))
+            .envs([("KUBECACHEDIR", home.join("cache/kube"))])
+            // Before 3.8, registries work only on request.
+            .envs([("HELM_EXPERIMENTAL_OCI", "1")]);
         // Files that flags name are the blueprint's; `pull` writes where the user is.
-        let folder = self.program.context.call().files.folder.as_deref();
-        if let Some(folder) = folder.filter(|folder| self.name != "pull" && folder.is_dir()) {
-            command.current_dir(folder);
+        match context.call().files.folder.as_deref() {
+            Some(folder) if self.name != "pull" && folder.is_dir() => process.directory(folder),
+            _ => process,
         }
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        command.process_group(0).kill_on_drop(is_disposable).spawn().map_err(cannot("run", path))
-    }
-
-    async fn feed(&self, mut child: Child) -> Result<Output> {
-        let stdin = child.stdin.take();
-        let write = async {
-            // A helm that stops reading has failed, and says why.
-            if let Some(mut stdin) = stdin {
-                let _ = stdin.write_all(format!("\n{}", self.input).as_bytes()).await;
-            }
-        };
-        tokio::join!(write, child.wait_with_output()).1.map_err(cannot("run", &self.program.path))
     }
 
     fn judge(&self, output: Output) -> Result<String> {
@@ -196,16 +166,26 @@ impl Command<'_> {
         let reason =
             format!("\n{errors}").split_once("\nError: ").map_or(errors.trim(), |(_, rest)| rest.trim()).to_string();
         let reason = if reason.is_empty() { output.status.to_string() } else { reason };
-        Err(Failure::Fatal(format!("`helm {}` failed: {reason}", self.name)))
+        Err(Error::fatal(format!("`helm {}` failed", self.name)).because(reason))
     }
+}
+
+/// Whether trying again cannot help, as when helm itself has failed.
+pub fn is_fatal(error: &Error) -> bool {
+    matches!(error.failure, Failure::Fatal(_))
+}
+
+/// Whether helm failed with these words. Its exit status is the same for every failure.
+pub fn says(error: &Error, words: &str) -> bool {
+    is_fatal(error) && error.to_string().contains(words)
 }
 
 pub fn parse<T: DeserializeOwned>(command: &str, printed: &str) -> Result<T> {
     serde_json::from_str(printed)
-        .map_err(|error| Failure::Fatal(format!("cannot read what `helm {command}` printed: {error}")))
+        .map_err(|error| Error::fatal(format!("cannot read what `helm {command}` printed")).because(error))
 }
 
-pub fn cannot(action: &str, path: &Path) -> impl Fn(std::io::Error) -> Failure + use<> {
+pub fn cannot(action: &str, path: &Path) -> impl Fn(std::io::Error) -> Error + use<> {
     let what = format!("cannot {action} {}", path.display());
-    move |error| Failure::Fatal(format!("{what}: {error}"))
+    move |error| Error::fatal(&what).because(error)
 }

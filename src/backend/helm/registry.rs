@@ -1,11 +1,14 @@
 //! The Registry node: a login to an OCI registry.
 
+use async_trait::async_trait;
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::flags::{self, Flags};
-use super::program::Program;
+use super::program::{Program, says};
 use super::{binary, properties, steps};
-use crate::engine::{Context, Failure, Result};
+use crate::engine::{Context, Handler, Reconciler, ResourceGuard};
+use crate::sdk::{Error, NoVerdict, Result};
 use crate::workflow::operation;
 
 const TYPE: &str = crate::standard!("nodes.helm.Registry");
@@ -17,6 +20,7 @@ struct Properties {
     resource_config: Registry,
 }
 
+/// A registry, and the flags that log in to it.
 #[derive(Deserialize)]
 pub struct Registry {
     #[serde(default, deserialize_with = "flags::word")]
@@ -32,23 +36,23 @@ fn host_of(address: &str) -> &str {
 
 impl Registry {
     fn of(context: &Context) -> Result<Registry> {
-        let Registry { host, flags } = properties::<Properties>(context)?.resource_config;
+        let Registry { host, flags } = properties::read::<Properties>(context)?.resource_config;
         Ok(Registry { host, flags: flags.then(Flags::of_operation(context)?) })
     }
 
     pub async fn log_in(&self, helm: &Program) -> Result<()> {
         if self.host.is_empty() || self.flags.given("password").is_none() {
-            return Err(Failure::Fatal("a registry needs a `host`, and the flags `username` and `password`".into()));
+            return Err(Error::fatal("a registry needs a `host`, and the flags `username` and `password`"));
         }
-        let turn = helm.context.cache::<Turn>();
-        let _turn = turn.0.lock().await;
+        let _guard = lock_logins(helm).await;
         helm.command("registry login").arg(host_of(&self.host)).flags(&self.flags).run().await.map(drop)
     }
 }
 
 /// Logins share one file.
-#[derive(Default)]
-struct Turn(tokio::sync::Mutex<()>);
+async fn lock_logins(helm: &Program) -> ResourceGuard {
+    helm.context.lock("helm-logins".into()).await
+}
 
 fn is_logged_in(helm: &Program, host: &str) -> bool {
     let logins = ["config/registry/config.json", "config/registry.json"].map(|file| helm.home.join(file));
@@ -65,14 +69,29 @@ pub async fn restore(helm: &Program, reference: &str) -> Result<()> {
     }
 }
 
-pub async fn log_in(context: &Context) -> Result<()> {
-    let (helm, registry) = (binary::program(context).await?, Registry::of(context)?);
-    let host = host_of(&registry.host);
-    if context.this().note(LOGGED_IN).is_some_and(|before| before != host) {
-        leave(&helm, &registry.flags.only(&[flags::GLOBAL])).await?;
+/// Logs in, and out of the host that the node named before.
+pub struct LogIn;
+
+#[async_trait]
+impl Handler for LogIn {
+    async fn run(&self, context: &Context) -> Result<Value> {
+        let (helm, registry) = (binary::program(context).await?, Registry::of(context)?);
+        let host = host_of(&registry.host);
+        if context.this().note(LOGGED_IN).is_some_and(|before| before != host) {
+            leave(&helm, &registry.flags.only(&[flags::GLOBAL])).await?;
+        }
+        registry.log_in(&helm).await?;
+        context.this().set_note(LOGGED_IN, Some(host.into()))?;
+        Ok(Value::Null)
     }
-    registry.log_in(&helm).await?;
-    context.this().set_note(LOGGED_IN, Some(host.into()))
+
+    fn validate(&self, context: &Context) -> Result<()> {
+        binary::validate(context)
+    }
+
+    fn reconciler(&self) -> Option<&dyn Reconciler> {
+        Some(&NoVerdict)
+    }
 }
 
 pub async fn log_out(context: &Context) -> Result<()> {
@@ -85,11 +104,11 @@ pub async fn log_out(context: &Context) -> Result<()> {
 
 async fn leave(helm: &Program, flags: &Flags) -> Result<()> {
     let host = helm.context.this().note(LOGGED_IN).unwrap_or_default();
-    let turn = helm.context.cache::<Turn>();
-    let _turn = turn.0.lock().await;
-    match helm.command("registry logout").args(host.as_str()).flags(flags).run().await {
-        Err(Failure::Fatal(why)) if why.contains("not logged in") => {}
-        outcome => _ = outcome?,
+    let _guard = lock_logins(helm).await;
+    if let Err(error) = helm.command("registry logout").args(host.as_str()).flags(flags).run().await
+        && !says(&error, "not logged in")
+    {
+        return Err(error);
     }
-    helm.context.this().set_note(LOGGED_IN, None)
+    Ok(helm.context.this().set_note(LOGGED_IN, None)?)
 }

@@ -3,13 +3,16 @@
 use std::collections::HashSet;
 use std::path::PathBuf;
 
+use async_trait::async_trait;
+use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::flags::{self, Flags};
-use super::program::Program;
+use super::program::{Program, says};
 use super::{binary, files, mirror, properties, steps};
-use crate::engine::{Context, Failure, Result};
+use crate::engine::{Context, Handler, Reconciler};
+use crate::sdk::{Error, NoVerdict, Result};
 use crate::workflow::operation;
 
 pub const TYPE: &str = crate::standard!("nodes.helm.Repo");
@@ -20,6 +23,7 @@ const ADDED: &str = "helm.repository";
 #[derive(Default)]
 struct Fresh(tokio::sync::Mutex<HashSet<(PathBuf, Entry)>>);
 
+/// A repository as `helm repo list` shows it.
 #[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 struct Entry {
     name: String,
@@ -33,6 +37,7 @@ struct Properties {
     resource_config: Repository,
 }
 
+/// A repository as the blueprint describes it.
 #[derive(Clone, Deserialize)]
 pub struct Repository {
     #[serde(deserialize_with = "flags::word")]
@@ -46,7 +51,7 @@ pub struct Repository {
 impl Repository {
     /// From its `start` step. `None` if it is external.
     fn of(context: &Context) -> Result<Option<Repository>> {
-        let Properties { use_external_resource, resource_config } = properties(context)?;
+        let Properties { use_external_resource, resource_config } = properties::read(context)?;
         let flags = resource_config.flags.then(Flags::of_operation(context)?);
         Ok((!use_external_resource).then_some(Repository { flags, ..resource_config }))
     }
@@ -86,13 +91,11 @@ impl Repository {
         let Some(mut url) = url::Url::parse(&located).ok().filter(|url| url.password().is_some()) else {
             return Ok((located, self.flags.clone()));
         };
-        let decoded = |text: &str| {
-            let form = format!("={}", text.replace('+', "%2B").replace('&', "%26"));
-            url::form_urlencoded::parse(form.as_bytes()).map(|(_, value)| value).collect::<String>()
-        };
+        let decoded = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
         let flags = self.flags.clone().or("username", decoded(url.username()));
         let flags = flags.or("password", decoded(url.password().unwrap_or_default()));
-        let _ = url.set_password(None).and(url.set_username(""));
+        // Only a URL that cannot have a login refuses these.
+        url.set_password(None).and(url.set_username("")).ok();
         Ok((url.into(), flags))
     }
 
@@ -113,7 +116,7 @@ impl Repository {
 async fn list(helm: &Program, flags: &Flags) -> Result<Vec<Entry>> {
     match helm.command("repo list").flags(&flags.only(&[flags::GLOBAL])).json().await {
         // Early versions of Helm 3 take an empty list for an error.
-        Err(Failure::Fatal(why)) if why.contains("no repositories") => Ok(vec![]),
+        Err(error) if says(&error, "no repositories") => Ok(vec![]),
         listed => listed,
     }
 }
@@ -122,40 +125,56 @@ fn added(context: &Context) -> Option<Entry> {
     serde_json::from_value(context.this().note(ADDED)?).ok()
 }
 
-pub async fn add(context: &Context) -> Result<()> {
-    let helm = binary::program(context).await?;
-    let own = properties::<Properties>(context)?.resource_config;
-    let listed = match Repository::of(context)? {
-        Some(repository) => {
-            if added(context).is_some_and(|before| before.name != own.name) {
-                remove_added(&helm, &own.flags.only(&[flags::GLOBAL])).await?;
+/// Adds the repository, or makes sure that an external one is there.
+pub struct Add;
+
+#[async_trait]
+impl Handler for Add {
+    async fn run(&self, context: &Context) -> Result<Value> {
+        let helm = binary::program(context).await?;
+        let own = properties::read::<Properties>(context)?.resource_config;
+        let listed = match Repository::of(context)? {
+            Some(repository) => {
+                if added(context).is_some_and(|before| before.name != own.name) {
+                    remove_added(&helm, &own.flags.only(&[flags::GLOBAL])).await?;
+                }
+                let entry = Entry { name: own.name, url: repository.add(&helm).await? };
+                context.this().set_note(ADDED, Some(json!(entry)))?;
+                list(&helm, &own.flags).await?
             }
-            let entry = Entry { name: own.name, url: repository.add(&helm).await? };
-            context.this().set_note(ADDED, Some(json!(entry)))?;
-            list(&helm, &own.flags).await?
-        }
-        None => {
-            context.this().set_note(ADDED, None)?;
-            let (listed, url) = (list(&helm, &own.flags).await?, own.address(context).await?.0);
-            let is_it =
-                |entry: &Entry| entry.name == own.name && entry.url.trim_end_matches('/') == url.trim_end_matches('/');
-            if !listed.iter().any(is_it) {
-                return Err(Failure::Fatal(format!(
-                    "the external repository `{}` at {} is not among those of this deployment's helm",
-                    own.name, own.url
-                )));
+            None => {
+                context.this().set_note(ADDED, None)?;
+                let (listed, url) = (list(&helm, &own.flags).await?, own.address(context).await?.0);
+                let is_it = |entry: &Entry| {
+                    entry.name == own.name && entry.url.trim_end_matches('/') == url.trim_end_matches('/')
+                };
+                if !listed.iter().any(is_it) {
+                    return Err(Error::fatal(format!(
+                        "the external repository `{}` at {} is not among those of this deployment's helm",
+                        own.name, own.url
+                    )));
+                }
+                listed
             }
-            listed
-        }
-    };
-    context.this().set_runtime_property("list_output", json!(listed))
+        };
+        context.this().set_runtime_property("list_output", json!(listed))?;
+        Ok(Value::Null)
+    }
+
+    fn validate(&self, context: &Context) -> Result<()> {
+        binary::validate(context)
+    }
+
+    fn reconciler(&self) -> Option<&dyn Reconciler> {
+        Some(&NoVerdict)
+    }
 }
 
 pub async fn remove(context: &Context) -> Result<()> {
     if added(context).is_none() {
         return Ok(());
     }
-    let own = properties::<Properties>(context)?.resource_config;
+    let own = properties::read::<Properties>(context)?.resource_config;
     let flags = own.flags.only(&[flags::GLOBAL]).then(Flags::of_operation(context)?);
     remove_added(&binary::program(context).await?, &flags).await
 }
@@ -168,7 +187,7 @@ async fn remove_added(helm: &Program, flags: &Flags) -> Result<()> {
         helm.command("repo remove").arg(&entry.name).flags(flags).run().await?;
     }
     fresh.remove(&(helm.home.clone(), entry));
-    helm.context.this().set_note(ADDED, None)
+    Ok(helm.context.this().set_note(ADDED, None)?)
 }
 
 pub async fn update(context: &Context) -> Result<()> {
@@ -178,26 +197,27 @@ pub async fn update(context: &Context) -> Result<()> {
         repository.restore(&helm).await?;
     }
     let fresh = context.cache::<Fresh>();
-    let _turn = fresh.0.lock().await;
+    let _guard = fresh.0.lock().await;
     // Helm 3 reports an index that it could not read, and succeeds.
     let printed = helm.command("repo update").flags(&flags).run().await?;
     if let Some((_, why)) = printed.split_once("Unable to get an update") {
         let why: Vec<_> = why.lines().take(2).map(str::trim).collect();
-        return Err(Failure::Fatal(format!("cannot get an update {}", why.join(" "))));
+        return Err(Error::fatal(format!("cannot get an update {}", why.join(" "))));
     }
     for repository in &repositories {
         repository.redirect_index(&helm, &repository.address(context).await?.0)?;
     }
-    context.this().set_runtime_property("repo_list", json!(list(&helm, &flags).await?))
+    Ok(context.this().set_runtime_property("repo_list", json!(list(&helm, &flags).await?))?)
 }
 
 /// What was added and what is listed, if the instance's own entry is no longer among that.
 async fn divergence(context: &Context) -> Result<Option<(Entry, Vec<Entry>)>> {
     let helm = binary::program(context).await?;
-    let Some(entry) = added(context).filter(|_| helm.home.join("config/repositories.yaml").exists()) else {
+    let Some(entry) = added(context) else { return Ok(None) };
+    if !helm.home.join("config/repositories.yaml").exists() {
         return Ok(None);
-    };
-    let own = properties::<Properties>(context)?.resource_config;
+    }
+    let own = properties::read::<Properties>(context)?.resource_config;
     let listed = list(&helm, &own.flags).await?;
     let is_kept = listed.contains(&entry)
         || listed.contains(&Entry { name: own.name.clone(), url: own.address(context).await?.0 });

@@ -2,20 +2,24 @@
 
 use std::path::Path;
 
+use async_trait::async_trait;
 use serde::Deserialize;
+use serde_json::Value;
 use tempfile::TempDir;
 
 use super::chart::{self, Chart, Index, Remote};
 use super::flags::{self, Flags};
-use super::program::{Program, cannot};
+use super::program::{Program, cannot, is_fatal};
 use super::registry::{self, Registry};
-use super::release::Config;
+use super::release::{Config, Setup};
 use super::repository::Repository;
 use super::{binary, download, files};
-use crate::engine::{Context, Failure, Level, Mapped, Result};
+use crate::engine::{Context, Handler, Level, Mapped};
+use crate::sdk::{Error, Result};
 
 const OCI: &str = "oci://";
 
+/// The inputs of `pull` and `push`.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Inputs {
@@ -80,36 +84,42 @@ pub async fn pull_remote(helm: &Program, remote: &Remote, flags: Flags, index: I
         _ if chart::is_http(&reference) && flags.given("password").is_some() => {
             return download_with_login(&helm.context, &reference, &flags).await;
         }
-        (Some(repository), Index::Newest) => _ = repository.add(helm).await?,
+        (Some(repository), Index::Newest) => {
+            repository.add(helm).await?;
+        }
         (Some(repository), Index::AsLastRead) => repository.restore(helm).await?,
         (None, _) => {}
     }
-    pull(helm, &reference).await.map_err(|failure| match failure {
-        Failure::Fatal(why) if remote.repository.is_none() && !reference.contains("://") => Failure::Fatal(format!(
-            "the chart `{reference}` is neither a folder of the blueprint with a Chart.yaml, nor in a Repo node that \
-             shares this node's Binary ({why})"
-        )),
-        failure => failure,
-    })
+    match pull(helm, &reference).await {
+        Err(error) if is_fatal(&error) && remote.repository.is_none() && !reference.contains("://") => {
+            Err(Error::fatal(format!(
+                "the chart `{reference}` is neither a folder of the blueprint with a Chart.yaml, nor in a Repo node \
+                 that shares this node's Binary ({error})"
+            )))
+        }
+        outcome => outcome,
+    }
 }
 
 async fn download_with_login(context: &Context, reference: &str, flags: &Flags) -> Result<()> {
-    let failed = |why: &dyn std::fmt::Display| Failure::Fatal(format!("cannot download {reference}: {why}"));
+    let failed = |why: &dyn std::fmt::Display| Error::fatal(format!("cannot download {reference}")).because(why);
     if let Some(flag) = flags.only(&[flags::TLS, &["verify", "untar"]]).iter().next() {
-        return Err(failed(&format!("`{}` cannot be used with a password here; use a Repo node", flag.name)));
+        return Err(failed(&format!("`{}` cannot be used with a password here", flag.name)).advise("use a Repo node"));
     }
     let mut url = url::Url::parse(reference).map_err(|why| failed(&why))?;
     let [username, password] =
         ["username", "password"].map(|name| flags.get(name).unwrap_or_default().replace('%', "%25"));
-    let _ = url.set_username(&username).and(url.set_password(Some(&password)));
+    // Only a URL that cannot have a login refuses these.
+    url.set_username(&username).and(url.set_password(Some(&password))).ok();
     let bytes = download::get(context, url.as_str()).await.map_err(|why| failed(&why))?;
     let name = url.path().rsplit('/').next().unwrap_or_default();
     files::write(&Path::new(flags.given("destination").unwrap_or(".")).join(name), &bytes, files::PRIVATE)
 }
 
 /// The operation's inputs, with the node's chart where they name none, and the node's flags that `are_taken`.
-fn inputs(context: &Context, are_taken: &[flags::Names]) -> Result<Inputs> {
-    let (inputs, config): (Inputs, _) = (context.inputs_as()?, Config::of(context)?);
+fn inputs(context: &Context, setup: Setup, are_taken: &[flags::Names]) -> Result<Inputs> {
+    let inputs: Inputs = context.inputs_as()?;
+    let config = Config::of(context, setup)?;
     let (chart, own) = match inputs.chart.is_empty() {
         true => (config.chart, config.flags),
         false => (inputs.chart, config.flags.without(&[&["version"]])),
@@ -117,42 +127,55 @@ fn inputs(context: &Context, are_taken: &[flags::Names]) -> Result<Inputs> {
     Ok(Inputs { chart, remote: inputs.remote, flags: own.only(are_taken).then(inputs.flags) })
 }
 
-pub async fn pull(context: &Context) -> Result<()> {
-    let helm = binary::program(context).await?;
-    let Inputs { chart, flags, .. } = inputs(context, &[&flags::FETCH[..], &[flags::GLOBAL, flags::PULL]].concat())?;
-    let remote = Remote::named(&helm, &chart, flags.clone());
-    pull_remote(&helm, &remote, flags, Index::AsLastRead).await?;
-    context.log(Level::Info, format!("pulled {chart}"));
-    Ok(())
+/// Downloads a chart to where the user is.
+pub struct Pull(pub Setup);
+
+#[async_trait]
+impl Handler for Pull {
+    async fn run(&self, context: &Context) -> Result<Value> {
+        let helm = binary::program(context).await?;
+        let Inputs { chart, flags, .. } =
+            inputs(context, self.0, &[&flags::FETCH[..], &[flags::GLOBAL, flags::PULL]].concat())?;
+        let remote = Remote::named(&helm, &chart, flags.clone());
+        pull_remote(&helm, &remote, flags, Index::AsLastRead).await?;
+        context.log(Level::Info, format!("pulled {chart}"));
+        Ok(Value::Null)
+    }
 }
 
-pub async fn push(context: &Context) -> Result<()> {
-    let helm = binary::program(context).await?;
-    let Inputs { chart, remote, flags } =
-        inputs(context, &[flags::GLOBAL, flags::TLS, flags::PLAIN_HTTP, flags::LOGIN])?;
-    // The plugin has no input for the registry, so blueprints write it after the chart.
-    let (chart, remote) = match chart.split_once(&format!(" {OCI}")) {
-        Some((chart, remote)) => (chart.trim(), format!("{OCI}{remote}")),
-        None => (chart.as_str(), remote),
-    };
-    if remote.is_empty() {
-        return Err(Failure::Fatal(format!("`push` needs the input `remote`, such as `{OCI}HOST/PATH`")));
+/// Sends a chart to a registry, packed first if it is a folder.
+pub struct Push(pub Setup);
+
+#[async_trait]
+impl Handler for Push {
+    async fn run(&self, context: &Context) -> Result<Value> {
+        let helm = binary::program(context).await?;
+        let Inputs { chart, remote, flags } =
+            inputs(context, self.0, &[flags::GLOBAL, flags::TLS, flags::PLAIN_HTTP, flags::LOGIN])?;
+        // The plugin has no input for the registry, so blueprints write it after the chart.
+        let (chart, remote) = match chart.split_once(&format!(" {OCI}")) {
+            Some((chart, remote)) => (chart.trim(), format!("{OCI}{remote}")),
+            None => (chart.as_str(), remote),
+        };
+        if remote.is_empty() {
+            return Err(Error::fatal(format!("`push` needs the input `remote`, such as `{OCI}HOST/PATH`")));
+        }
+        let folder = files::temporary(context).await?;
+        let found = Chart::find(&helm, chart, &Flags::default()).await?;
+        let (mut path, _) = found.fetch(&helm, folder.path(), None, Index::AsLastRead).await?;
+        if path.is_dir() {
+            let packed = folder.path().join("packed");
+            helm.command("package").arg(&path).arg("--destination").arg(&packed).run().await?;
+            path = std::fs::read_dir(&packed)
+                .map_err(cannot("read", &packed))?
+                .flatten()
+                .next()
+                .map_or(path, |file| file.path());
+        }
+        let remote = mapped(context, &remote);
+        let (helm, _folder) = logged_in(&helm, &remote, &flags).await?;
+        helm.command("push").arg(path).arg(&remote).flags(&flags.without(&[flags::LOGIN])).run().await?;
+        context.log(Level::Info, format!("pushed {chart} to {remote}"));
+        Ok(Value::Null)
     }
-    let folder = files::temporary(context).await?;
-    let found = Chart::find(&helm, chart, &Flags::default()).await?;
-    let (mut path, _) = found.fetch(&helm, folder.path(), None, Index::AsLastRead).await?;
-    if path.is_dir() {
-        let packed = folder.path().join("packed");
-        helm.command("package").arg(&path).arg("--destination").arg(&packed).run().await?;
-        path = std::fs::read_dir(&packed)
-            .map_err(cannot("read", &packed))?
-            .flatten()
-            .next()
-            .map_or(path, |file| file.path());
-    }
-    let remote = mapped(context, &remote);
-    let (helm, _folder) = logged_in(&helm, &remote, &flags).await?;
-    helm.command("push").arg(path).arg(&remote).flags(&flags.without(&[flags::LOGIN])).run().await?;
-    context.log(Level::Info, format!("pushed {chart} to {remote}"));
-    Ok(())
 }

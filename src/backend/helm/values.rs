@@ -9,16 +9,18 @@ use serde_json::{Value, json};
 
 use super::files;
 use super::flags::{self, Flag, Flags};
-use crate::engine::{Context, Failure, Result};
+use crate::engine::Context;
 use crate::sdk::encoding::json_for_yaml;
+use crate::sdk::{Error, Result};
 use crate::state::{Mask, is_sensitive_name};
 
 /// Helm's own limits on a path.
-const MOST_STEPS: usize = 30;
+const MOST_SEGMENTS: usize = 30;
 const HIGHEST_INDEX: usize = 65_536;
 /// A number from a values file is a float, which Go prints with an exponent from here on.
 const FIRST_WITH_EXPONENT: u64 = 1_000_000;
 
+/// An entry of `set_values`.
 #[derive(Clone, Deserialize)]
 pub struct SetValue {
     #[serde(deserialize_with = "flags::text")]
@@ -27,6 +29,7 @@ pub struct SetValue {
     value: Value,
 }
 
+/// All the values that a release is given.
 #[derive(Default, Serialize)]
 pub struct Values {
     /// The text of each values file, for helm to read in its own way.
@@ -34,13 +37,14 @@ pub struct Values {
     /// Laid over the files.
     set: Value,
     /// Only `--set` gives a chart an integer, so those that are no secret go that way too.
-    integers: Vec<(Vec<Step>, i64)>,
+    integers: Vec<(Vec<Segment>, i64)>,
     #[serde(skip)]
     parsed_files: Vec<Value>,
 }
 
+/// One part of the name of a value.
 #[derive(Clone, Serialize)]
-enum Step {
+enum Segment {
     Key(String),
     Index(usize),
 }
@@ -64,7 +68,10 @@ impl Values {
             for flag in named(kind) {
                 values.apply_flag(context, flag).await?;
             }
-            for SetValue { name, value } in set_values.iter().filter(|_| *kind == "set") {
+            if *kind != "set" {
+                continue;
+            }
+            for SetValue { name, value } in set_values {
                 match value {
                     Value::String(text) => values.assign_text(context.mask(), name, text, typed)?,
                     Value::Number(number) => values.assign_text(context.mask(), name, &number.to_string(), typed)?,
@@ -78,7 +85,7 @@ impl Values {
     }
 
     async fn apply_flag(&mut self, context: &Context, flag: &Flag) -> Result<()> {
-        let malformed = || Failure::Fatal(format!("the flag `{}` takes NAME=VALUE", flag.name));
+        let malformed = || Error::fatal(format!("the flag `{}` takes NAME=VALUE", flag.name));
         let (mask, mut rest) = (context.mask(), flag.value.as_str());
         while !rest.is_empty() {
             let (name, after) = split(rest, '=');
@@ -115,7 +122,7 @@ impl Values {
     fn assign_text(&mut self, mask: &Mask, name: &str, text: &str, typing: Typing) -> Result<()> {
         let path = path(name)?;
         let is_secret = is_sensitive(&path) || mask.apply(text) != text;
-        let assign = |values: &mut Values, path: Vec<Step>, text: &str| {
+        let assign = |values: &mut Values, path: Vec<Segment>, text: &str| {
             let mut value = typing(text);
             match value.as_i64() {
                 Some(integer) if !is_secret => values.integers.push((path.clone(), integer)),
@@ -131,19 +138,20 @@ impl Values {
         self.assign(mask, &path, json!([]));
         let items = std::iter::successors(Some(split(items, ',')), |(_, rest)| Some(split((*rest)?, ',')));
         for (at, (item, _)) in items.enumerate() {
-            assign(self, [path.as_slice(), &[Step::Index(at)]].concat(), &unescape(item));
+            assign(self, [path.as_slice(), &[Segment::Index(at)]].concat(), &unescape(item));
         }
         Ok(())
     }
 
-    fn assign(&mut self, mask: &Mask, path: &[Step], value: Value) {
+    fn assign(&mut self, mask: &Mask, path: &[Segment], value: Value) {
         if is_sensitive(path) {
             mask.learn_all(&value)
         } else {
             mask.learn_named(&value)
         }
         // A later file replaces a list whole, so one that is changed in part starts as the files have it.
-        if let Some(list) = path.iter().position(|step| matches!(step, Step::Index(_))).and_then(|at| path.get(..at))
+        if let Some(list) =
+            path.iter().position(|segment| matches!(segment, Segment::Index(_))).and_then(|at| path.get(..at))
             && find(&self.set, list).is_none()
             && let Some(before) = self.parsed_files.iter().rev().find_map(|file| find(file, list))
         {
@@ -194,52 +202,52 @@ fn unescape(text: &str) -> String {
 }
 
 /// Reads `a.b[0].c\.d`.
-fn path(name: &str) -> Result<Vec<Step>> {
+fn path(name: &str) -> Result<Vec<Segment>> {
     let read = || {
-        let mut steps = Vec::new();
+        let mut segments = Vec::new();
         for (part, _) in std::iter::successors(Some(split(name, '.')), |(_, rest)| Some(split((*rest)?, '.'))) {
             let (key, indexes) = split(part, '[');
-            steps.push(Step::Key(Some(unescape(key)).filter(|key| !key.is_empty())?));
+            segments.push(Segment::Key(Some(unescape(key)).filter(|key| !key.is_empty())?));
             for index in indexes.into_iter().flat_map(|indexes| indexes.split('[')) {
-                steps.push(Step::Index(index.strip_suffix(']')?.parse().ok().filter(|at| *at <= HIGHEST_INDEX)?));
+                segments.push(Segment::Index(index.strip_suffix(']')?.parse().ok().filter(|at| *at <= HIGHEST_INDEX)?));
             }
         }
-        Some(steps).filter(|steps| steps.len() <= MOST_STEPS)
+        Some(segments).filter(|segments| segments.len() <= MOST_SEGMENTS)
     };
-    read().ok_or_else(|| Failure::Fatal(format!("`{name}` is not the name of a value, such as `a.b[0].c`")))
+    read().ok_or_else(|| Error::fatal(format!("`{name}` is not the name of a value, such as `a.b[0].c`")))
 }
 
-fn written(path: &[Step]) -> String {
+fn written(path: &[Segment]) -> String {
     let escape = |c: char| if r"\.,=[".contains(c) { format!("\\{c}") } else { c.into() };
-    let step = |step: &Step| match step {
-        Step::Key(key) => format!(".{}", key.chars().map(escape).collect::<String>()),
-        Step::Index(at) => format!("[{at}]"),
+    let segment = |segment: &Segment| match segment {
+        Segment::Key(key) => format!(".{}", key.chars().map(escape).collect::<String>()),
+        Segment::Index(at) => format!("[{at}]"),
     };
-    path.iter().map(step).collect::<String>().replacen('.', "", 1)
+    path.iter().map(segment).collect::<String>().replacen('.', "", 1)
 }
 
-fn is_sensitive(path: &[Step]) -> bool {
-    matches!(path.last(), Some(Step::Key(key)) if is_sensitive_name(key))
+fn is_sensitive(path: &[Segment]) -> bool {
+    matches!(path.last(), Some(Segment::Key(key)) if is_sensitive_name(key))
 }
 
-fn find<'v>(root: &'v Value, path: &[Step]) -> Option<&'v Value> {
-    path.iter().try_fold(root, |value, step| match step {
-        Step::Key(key) => value.get(key),
-        Step::Index(at) => value.get(at),
+fn find<'v>(root: &'v Value, path: &[Segment]) -> Option<&'v Value> {
+    path.iter().try_fold(root, |value, segment| match segment {
+        Segment::Key(key) => value.get(key),
+        Segment::Index(at) => value.get(at),
     })
 }
 
 /// Makes the way to `path`, replacing whatever is in it.
-fn place<'v>(value: &'v mut Value, path: &[Step]) -> &'v mut Value {
-    let Some((step, rest)) = path.split_first() else { return value };
-    match (step, value) {
-        (Step::Key(key), Value::Object(entries)) => place(entries.entry(key).or_insert(Value::Null), rest),
-        (Step::Index(at), Value::Array(items)) => {
+fn place<'v>(value: &'v mut Value, path: &[Segment]) -> &'v mut Value {
+    let Some((segment, rest)) = path.split_first() else { return value };
+    match (segment, value) {
+        (Segment::Key(key), Value::Object(entries)) => place(entries.entry(key).or_insert(Value::Null), rest),
+        (Segment::Index(at), Value::Array(items)) => {
             items.resize(items.len().max(at + 1), Value::Null);
             place(&mut items[*at], rest)
         }
-        (step, other) => {
-            *other = if matches!(step, Step::Key(_)) { json!({}) } else { json!([]) };
+        (segment, other) => {
+            *other = if matches!(segment, Segment::Key(_)) { json!({}) } else { json!([]) };
             place(other, path)
         }
     }

@@ -1,25 +1,22 @@
 //! The plugin's workflows. Each runs one operation, with the workflow's parameters as its inputs.
 
-use super::{release, repository};
-use crate::engine::{Failure, NodeInstance, Result, Session};
+use async_trait::async_trait;
+
+use crate::blueprint::Implementation;
+use crate::engine::{NodeInstance, Session, WorkflowHandler};
+use crate::sdk::{Error, Result};
 
 const INSTANCE: &str = "node_instance_id";
 
+/// Runs one operation on the chosen instances of one type.
 pub struct Workflow {
-    type_name: &'static str,
-    operation: &'static str,
+    pub type_name: &'static str,
+    pub operation: &'static str,
 }
 
-impl Workflow {
-    pub fn of(task: &str) -> Option<Workflow> {
-        match task.strip_prefix("cloudify_helm.workflows.")? {
-            "update_repositories" => Some(Workflow { type_name: repository::TYPE, operation: "helm.update_repo" }),
-            "upgrade_release" => Some(Workflow { type_name: release::TYPE, operation: "helm.upgrade_release" }),
-            _ => None,
-        }
-    }
-
-    pub async fn run(&self, session: &Session) -> Result<()> {
+#[async_trait]
+impl WorkflowHandler for Workflow {
+    async fn run(&self, session: &Session, _implementation: &Implementation) -> Result<()> {
         let mut inputs = session.parameters.clone();
         let name = inputs.shift_remove(INSTANCE).unwrap_or_default();
         for instance in self.select(session, name.as_str().unwrap_or_default())? {
@@ -27,7 +24,9 @@ impl Workflow {
         }
         Ok(())
     }
+}
 
+impl Workflow {
     /// With no name, there must be just one instance of the type.
     fn select(&self, session: &Session, name: &str) -> Result<Vec<NodeInstance>> {
         let kind = self.type_name.rsplit('.').next().unwrap_or_default();
@@ -36,15 +35,16 @@ impl Workflow {
             "" => session.instances().into_iter().filter(has_type).collect(),
             name => session.named(name)?,
         };
-        let problem = if name.is_empty() && instances.len() != 1 {
-            format!("there are {} instances of {kind}; name one with `-p {INSTANCE}=NODE`", instances.len())
-        } else if !instances.iter().all(has_type) {
-            format!("`{name}` is not a Helm {kind}")
-        } else if let Some(instance) = instances.iter().find(|instance| !instance.record().state.exists()) {
-            format!("`{}` is not installed", instance.node())
-        } else {
-            return Ok(instances);
-        };
-        Err(Failure::Fatal(problem))
+        if name.is_empty() && instances.len() != 1 {
+            return Err(Error::fatal(format!("there are {} instances of {kind}", instances.len()))
+                .advise(format!("name one with `-p {INSTANCE}=NODE`")));
+        }
+        if !instances.iter().all(has_type) {
+            return Err(Error::fatal(format!("`{name}` is not a Helm {kind}")));
+        }
+        if let Some(instance) = instances.iter().find(|instance| !instance.record().state.exists()) {
+            return Err(Error::fatal(format!("`{}` is not installed", instance.node())));
+        }
+        Ok(instances)
     }
 }

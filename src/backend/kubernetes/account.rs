@@ -7,14 +7,15 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 
-use super::Source;
-use super::manifest::{Manifest, PROPERTY, Slot};
-use super::node::Node;
+use super::context::KubeContext;
+use super::manifest::{Manifest, PROPERTY, StoredAt};
+use super::setup::Source;
 use super::spec::Spec;
 use crate::blueprint::Function;
 use crate::client::kubernetes::is_account_token;
-use crate::engine::{Context, Failure, Level, Result, lock};
+use crate::engine::{Context, Failure, Level, lock};
 use crate::sdk::json::text_at;
+use crate::sdk::{Error, Result};
 use crate::standard;
 use crate::state::RevisionId;
 use crate::topology::{Topology, Values};
@@ -63,21 +64,21 @@ pub(super) fn shared_cluster_manifests(context: &Context, spec: &Spec) -> Result
         token_secret(name, namespace),
     ];
     let manifest =
-        |(body, property)| Manifest::new(body, Slot::Property(property), spec, "the shared cluster's account");
+        |(body, property)| Manifest::new(body, StoredAt::Property(property), spec, "the shared cluster's account");
     bodies.into_iter().zip(RESPONSES).map(manifest).collect()
 }
 
 /// Masks a token, and gives a SharedCluster the runtime properties by which others connect.
-pub(super) fn publish(node: &Node<'_>, object: &Value, properties: &mut Values) {
+pub(super) fn publish(kube: &KubeContext<'_>, object: &Value, properties: &mut Values) {
     if !is_account_token(object) {
         return;
     }
     let decoded = |key| STANDARD.decode(text_at(object, key)).ok().and_then(|bytes| yaml::decode(&bytes));
     let token = decoded("/data/token").unwrap_or_default();
-    node.context.mask().learn(&token);
-    if node.spec.source == Source::Token {
+    kube.context.mask().learn(&token);
+    if kube.spec.setup.source == Source::Token {
         let published = [
-            ("k8s-ip", json!(node.cluster.server())),
+            ("k8s-ip", json!(kube.cluster.server())),
             (TOKEN, json!(token)),
             (AUTHORITY, json!(decoded("/data/ca.crt"))),
         ];
@@ -109,7 +110,7 @@ pub(super) async fn refresh_config(context: &Context) -> Result<()> {
     let renewed = context.without_slot(context.deployments.run_workflow(&id, "execute_operation", parameters)).await;
     // Tokens are renewed when they are used too, so a deployment that is busy need not stop this one.
     match renewed {
-        Err(Failure::Interrupted) => return Err(Failure::Interrupted),
+        Err(Failure::Interrupted) => return Err(Error::interrupted()),
         Err(failure) => context.log(Level::Warning, format!("cannot renew the kubeconfig of `{id}`: {failure}")),
         Ok(_) => {}
     }
@@ -119,6 +120,7 @@ pub(super) async fn refresh_config(context: &Context) -> Result<()> {
 /// The nodes, each with a document's key or none, of which a blueprint reads `secrets`.
 type Readers = HashSet<(String, Option<String>)>;
 
+/// Spares each account a search of the whole blueprint.
 #[derive(Default)]
 struct ReadersByRevision(Mutex<HashMap<RevisionId, Arc<Readers>>>);
 
@@ -129,10 +131,10 @@ pub(super) fn add_expected_secrets(context: &Context, spec: &Spec, manifests: &m
         let cache = context.cache::<ReadersByRevision>();
         let find = || readers(&definition.revision.topology).into();
         let readers = lock(&cache.0).entry(definition.revision_id.clone()).or_insert_with(find).clone();
-        let key = if let Slot::Document(key) = &account.slot { Some(key.clone()) } else { None };
+        let key = if let StoredAt::Document(key) = &account.stored_at { Some(key.clone()) } else { None };
         if readers.contains(&(definition.instance.node.to_string(), key)) && !account.lists_secrets() {
             let body = token_secret(account.name(), &account.namespace);
-            let secret = Manifest::new(body, Slot::Nowhere, spec, "the account's token")?.owned();
+            let secret = Manifest::new(body, StoredAt::Nowhere, spec, "the account's token")?.owned();
             account.token_secret = Some(secret.name().into());
             secrets.push(secret);
         }
@@ -157,8 +159,12 @@ fn collect(value: &yaml::Node, owner: &str, found: &mut Readers) {
         let path: Vec<_> = arguments.items().iter().map(|step| step.as_str().unwrap_or_default()).collect();
         let named = |node: &str| if node == "SELF" { owner.into() } else { node.into() };
         match path[..] {
-            [node, PROPERTY, "secrets", ..] => _ = found.insert((named(node), None)),
-            [node, PROPERTY, key, "secrets", ..] => _ = found.insert((named(node), Some(key.into()))),
+            [node, PROPERTY, "secrets", ..] => {
+                found.insert((named(node), None));
+            }
+            [node, PROPERTY, key, "secrets", ..] => {
+                found.insert((named(node), Some(key.into())));
+            }
             _ => {}
         }
     }

@@ -1,26 +1,31 @@
 //! Creates and updates objects, by server-side apply.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use futures::future::join_all;
 use serde_json::Value;
 
-use super::held::{Held, MANAGER, Written};
+use super::context::{KubeContext, Object};
 use super::manifest::Manifest;
-use super::node::{Node, Object};
+use super::state::{MANAGER, ObjectState, Written};
 use crate::blueprint::quoted;
 use crate::client::kubernetes::{
     self, Address, ApiError, Applied, Apply, Readiness, is_account_token, is_built_in, is_terminating,
 };
-use crate::engine::{Failure, Level, Result};
+use crate::engine::Level;
+use crate::sdk::wait::Interval;
+use crate::sdk::{Error, Result};
 
 /// How many of one node's requests are in flight.
 pub(super) const AT_ONCE: usize = 16;
 /// How long a namespace or a kind may take to appear: blueprints often leave out the relationship that orders them.
-const PATIENCE: Duration = Duration::from_secs(15);
+const APPEARANCE_DEADLINE: Duration = Duration::from_secs(15);
+/// Between attempts to write one object.
+const PAUSES: Interval = Interval::millis(20, 1000);
 /// Followed by a node's name, the manager of what `update` writes to an external object.
 pub(super) const UPDATE_MANAGER: &str = "ctl-update-";
 
+/// How one attempt to write an object ended.
 enum Attempt {
     Done(Option<Object>),
     /// Something that it needs may be on the way.
@@ -45,7 +50,7 @@ pub(super) fn fields(error: &ApiError) -> String {
     quoted(fields.collect::<indexmap::IndexSet<_>>())
 }
 
-impl Node<'_> {
+impl KubeContext<'_> {
     pub async fn create(&self) -> Result<()> {
         let manifests = self.wanted().await?;
         self.cluster.pin_identity(self.context)?;
@@ -54,7 +59,7 @@ impl Node<'_> {
         }
         let objects = self.write_all(&manifests, None).await?;
         self.store(&manifests, &objects, !self.spec.is_overridden)?;
-        self.prune(self.dropped(&self.addresses(&manifests).await?)).await?;
+        self.prune(self.dropped(&self.addresses(&manifests).await?)?).await?;
         self.pass_on(Some(objects));
         Ok(())
     }
@@ -62,8 +67,8 @@ impl Node<'_> {
     pub async fn update(&self) -> Result<()> {
         let (manifests, additions) = (self.manifests().await?, &self.spec.additions);
         if !additions.is_null() && !manifests.iter().any(|manifest| manifest.takes(additions)) {
-            return Err(Failure::Fatal(
-                "the changes must have the `kind` and `metadata.name` of one of the node's objects".into(),
+            return Err(Error::fatal(
+                "the changes must have the `kind` and `metadata.name` of one of the node's objects",
             ));
         }
         self.cluster.pin_identity(self.context)?;
@@ -87,15 +92,17 @@ impl Node<'_> {
     }
 
     pub fn refuse_renaming(&self, wanted: &[Option<Address>]) -> Result<()> {
-        let old = self.dropped(wanted).into_iter().find(|held| held.written.is_some());
-        let new = wanted.iter().flatten().find(|address| self.held_at(address).is_none());
-        match old.zip(new).filter(|_| self.spec.flags.refuses_renaming) {
-            Some((old, new)) => Err(Failure::Fatal(format!(
-                "{} would become {new}, but `allow_node_redefinition` is false",
-                old.address
-            ))),
-            None => Ok(()),
+        if !self.spec.flags.refuses_renaming {
+            return Ok(());
         }
+        let Some(old) = self.dropped(wanted)?.into_iter().find(|state| state.written.is_some()) else { return Ok(()) };
+        for new in wanted.iter().flatten() {
+            if self.state_at(new)?.is_none() {
+                let message = format!("{} would become {new}, but `allow_node_redefinition` is false", old.address);
+                return Err(Error::fatal(message));
+            }
+        }
+        Ok(())
     }
 
     /// By rank, then in the order written; neighbours of one kind go together. `additions` are those of an update.
@@ -115,7 +122,8 @@ impl Node<'_> {
     }
 
     async fn write(&self, manifest: &Manifest, additions: Option<&Value>) -> Result<Option<Object>> {
-        let (mut pause, mut lacking_since) = (Duration::from_millis(20), None);
+        let mut poll = self.context.poll(PAUSES, None);
+        let mut lacking_since = None;
         loop {
             let attempt = match self.locate(manifest).await? {
                 Some(address) if manifest.is_external => self.write_external(manifest, &address, additions).await?,
@@ -123,25 +131,23 @@ impl Node<'_> {
                 None if manifest.api_version.is_empty() || !is_built_in(&manifest.api_version) => {
                     Attempt::Lacks(format!("the kind `{}`", manifest.kind))
                 }
-                None => return Err(Failure::Fatal(self.unserved(manifest).await)),
+                None => return Err(self.unserved(manifest).await),
             };
             match attempt {
                 Attempt::Done(object) => return Ok(object),
-                Attempt::Lacks(what) if lacking_since.get_or_insert_with(Instant::now).elapsed() > PATIENCE => {
-                    return Err(Failure::Fatal(match self.locate(manifest).await? {
-                        Some(address) => format!("cannot apply {address}: {what} does not exist"),
-                        None => self.unserved(manifest).await,
-                    }));
+                Attempt::Lacks(what) => {
+                    let since = *lacking_since.get_or_insert(poll.elapsed());
+                    if poll.elapsed().saturating_sub(since) > APPEARANCE_DEADLINE {
+                        return Err(match self.locate(manifest).await? {
+                            Some(address) => Error::fatal(format!("cannot apply {address}"))
+                                .because(format!("{what} does not exist")),
+                            None => self.unserved(manifest).await,
+                        });
+                    }
+                    poll.wait(format!("waiting for {what} to exist")).await?;
                 }
-                Attempt::Lacks(what) => self.context.progress(format!("waiting for {what} to exist")),
-                Attempt::Blocked(why) => self.context.progress(why),
+                Attempt::Blocked(why) => poll.wait(why).await?,
             }
-            let rest = async {
-                tokio::time::sleep(pause).await;
-                Ok(())
-            };
-            self.context.idle(rest).await?;
-            pause = (pause * 2).min(Duration::from_secs(1));
         }
     }
 
@@ -151,10 +157,10 @@ impl Node<'_> {
         address: &Address,
         additions: Option<&Value>,
     ) -> Result<Attempt> {
-        if let Some(held) = self.held_at(address) {
-            self.release(&held)?;
+        if let Some(state) = self.state_at(address)? {
+            self.release(&state)?;
         }
-        let live = match self.cluster.get(address).await? {
+        let live = match self.cluster.read(address).await? {
             None if self.spec.flags.create_if_missing => None,
             None => Some(self.until_it_exists(address).await?),
             live => live,
@@ -181,9 +187,10 @@ impl Node<'_> {
     }
 
     async fn write_own(&self, manifest: &Manifest, address: &Address, additions: Option<&Value>) -> Result<Attempt> {
-        let before = self.held_at(address);
+        let before = self.state_at(address)?;
         let last = before.as_ref().and_then(|before| before.written_from(manifest));
-        if let Some(last) = last.filter(|_| additions.is_none())
+        if additions.is_none()
+            && let Some(last) = last
             && let Some(live) = self.look(address, before.as_ref()).await?
             && last.matches(&live)
             && !self.has_failed(&live)
@@ -193,51 +200,51 @@ impl Node<'_> {
         let is_spent = self.is_spent(manifest, before.as_ref());
         // The reply to an apply tells whether the object was new, so most are not read first.
         let must_look = is_spent || address.holds_data() || self.spec.flags.refuses_existing && before.is_none();
-        let live = if must_look { self.cluster.get(address).await? } else { None };
+        let live = if must_look { self.cluster.read(address).await? } else { None };
         match &live {
             None if is_spent => return Ok(Attempt::Done(None)),
             Some(live) if is_terminating(live) => return self.outwait(address, live.clone()).await,
             _ => {}
         }
-        let mut held = self.intent(address, before.as_ref(), live.as_deref())?;
-        held.account = manifest.account();
+        let mut state = self.intent(address, before.as_ref(), live.as_deref())?;
+        state.account = manifest.account();
         if live.is_some() && before.is_none() {
-            self.refuse_existing(&held)?;
+            self.refuse_existing(&state)?;
         }
         if let Some(before) = before.as_ref().filter(|before| additions.is_some() && !before.step.is_empty()) {
-            held.step.clone_from(&before.step);
+            state.step.clone_from(&before.step);
         }
         let additions = additions.or(last.map(|last| &last.additions)).filter(|additions| manifest.takes(additions));
-        self.write_held(manifest, held, before.as_ref(), additions.cloned().unwrap_or_default()).await
+        self.write_claimed(manifest, state, before.as_ref(), additions.cloned().unwrap_or_default()).await
     }
 
-    /// Records the intent `held`, applies, and records the result. `before` is the record that it replaces.
-    async fn write_held(
+    /// Records the intent `state`, applies, and records the result. `before` is the record that it replaces.
+    async fn write_claimed(
         &self,
         manifest: &Manifest,
-        mut held: Held,
-        before: Option<&Held>,
+        mut state: ObjectState,
+        before: Option<&ObjectState>,
         additions: Value,
     ) -> Result<Attempt> {
-        let address = &held.address.clone();
+        let address = &state.address.clone();
         let request = manifest.with(&additions).request(address)?;
 
         self.set_removed_on_purpose(address, false).await?;
-        self.record(&held)?;
+        self.record(&state)?;
         self.context.flush().await?;
-        let turn = self.turn(address).await;
-        let applied = self.apply(address, &request, &held.manager).await;
-        drop(turn);
+        let guard = self.lock(address).await;
+        let applied = self.apply(address, &request, &state.manager).await;
+        drop(guard);
         let is_renewable = before.is_some() && is_disposable(address);
         let Applied { object, is_new } = match applied {
             Ok(applied) => applied,
             Err(error) if is_renewable && is_immutable(&error) => {
-                return self.renew(held, &format!("{} cannot be changed", fields(&error))).await;
+                return self.renew(state, &format!("{} cannot be changed", fields(&error))).await;
             }
             Err(error) => {
                 match before {
                     Some(before) if error.is_refusal() => self.record(before)?,
-                    None if error.is_refusal() => self.release(&held)?,
+                    None if error.is_refusal() => self.release(&state)?,
                     _ => {}
                 }
                 return self.refused(address, error);
@@ -247,24 +254,22 @@ impl Node<'_> {
             return self.outwait(address, object).await;
         }
         if is_renewable && !is_new && self.has_failed(&object) {
-            return self.renew(held, "it has failed").await;
+            return self.renew(state, "it has failed").await;
         }
-        if !is_new && before.is_none() && self.context.other_owners(&self.identity_of(&held))?.is_empty() {
+        if !is_new && before.is_none() && !self.has_other_owner(&state)? {
             let fate =
-                if held.is_adopted { "only `ctl uninstall --yes` deletes it" } else { "uninstall will delete it" };
+                if state.is_adopted { "only `ctl uninstall --yes` deletes it" } else { "uninstall will delete it" };
             self.context.log(Level::Warning, format!("adopted {address}, which already existed; {fate}"));
         }
-        held.written = Some(Written::new(manifest.digest(), additions, &object));
-        self.record(&held)?;
+        state.written = Some(Written::new(manifest.digest(), additions, &object));
+        self.record(&state)?;
         self.settled(address, object).await
     }
 
-    /// For an object that exists, and that this instance does not hold.
-    pub fn refuse_existing(&self, intent: &Held) -> Result<()> {
-        let holders = self.context.other_owners(&self.identity_of(intent))?;
-        let is_ours = holders.iter().any(|holder| holder.deployment == *self.context.deployment_id());
-        if self.spec.flags.refuses_existing && !is_ours {
-            return Err(Failure::Fatal(format!("{} already exists, and `use_if_exists` is false", intent.address)));
+    /// For an object that exists, and that this instance does not claim.
+    pub fn refuse_existing(&self, intent: &ObjectState) -> Result<()> {
+        if self.spec.flags.refuses_existing && self.claims().peers(&self.identity_of(intent))?.is_empty() {
+            return Err(Error::fatal(format!("{} already exists, and `use_if_exists` is false", intent.address)));
         }
         Ok(())
     }
@@ -300,10 +305,10 @@ impl Node<'_> {
         Ok(Attempt::Blocked(format!("creating {address}")))
     }
 
-    async fn renew(&self, held: Held, why: &str) -> Result<Attempt> {
-        let address = &held.address;
+    async fn renew(&self, state: ObjectState, why: &str) -> Result<Attempt> {
+        let address = &state.address;
         self.context.log(Level::Info, format!("replacing {address}, since {why}"));
-        match self.send_delete(&held).await? {
+        match self.send_delete(&state).await? {
             Some(dying) => self.outwait(address, dying).await,
             None => Ok(Attempt::Blocked(format!("creating {address}"))),
         }
@@ -324,17 +329,15 @@ impl Node<'_> {
         })
     }
 
-    pub fn rejection(&self, address: &Address, error: ApiError) -> Failure {
+    pub fn rejection(&self, address: &Address, error: ApiError) -> Error {
         if !is_immutable(&error) {
-            return error.during("apply", address);
+            return error.cannot("apply", address);
         }
         let loss = if address.holds_data() { ", and loses its data" } else { "" };
-        Failure::Fatal(format!(
-            "{} of {address} is immutable: {:.400}; `ctl install --replace {}` makes it anew{loss}",
-            fields(&error),
-            // The message quotes values.
-            if address.kind == "Secret" { "it cannot be changed" } else { error.message() },
-            self.context.this().node()
-        ))
+        // The server's message quotes values.
+        let cause = if address.kind == "Secret" { "it cannot be changed" } else { error.message() };
+        Error::fatal(format!("{} of {address} is immutable", fields(&error)))
+            .because(format!("{cause:.400}"))
+            .advise(format!("`ctl install --replace {}` makes it anew{loss}", self.context.this().node()))
     }
 }

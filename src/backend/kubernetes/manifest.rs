@@ -4,12 +4,14 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 
+use super::account;
+use super::setup::Source;
 use super::spec::{Spec, is_default_false};
-use super::{Source, account};
 use crate::client::kubernetes::{Address, SET_BY_SERVER, is_account_token, is_built_in};
-use crate::engine::{Context, Failure, Result};
-use crate::sdk::json::text_at;
+use crate::engine::Context;
+use crate::sdk::json::{fields, text_at};
 use crate::sdk::template;
+use crate::sdk::{Error, Result};
 use crate::state::Digest;
 use crate::topology::Values;
 use crate::topology::python::is_truthy;
@@ -32,7 +34,7 @@ const DEFAULTED: [&str; 11] = [
 
 /// Where among the runtime properties an object is stored.
 #[derive(Clone, PartialEq)]
-pub(super) enum Slot {
+pub(super) enum StoredAt {
     Property(&'static str),
     /// Under this key of `kubernetes`.
     Document(String),
@@ -41,11 +43,12 @@ pub(super) enum Slot {
 
 pub(super) const PROPERTY: &str = "kubernetes";
 
+/// One object, as the blueprint describes it.
 #[derive(Clone)]
 pub(super) struct Manifest {
     /// A mapping with a name, as written.
     body: Value,
-    pub slot: Slot,
+    pub stored_at: StoredAt,
     pub namespace: String,
     /// Empty if the cluster's preferred version is meant, should the core group lack the kind.
     pub api_version: String,
@@ -57,7 +60,7 @@ pub(super) struct Manifest {
 }
 
 pub(super) async fn load(context: &Context, spec: &Spec) -> Result<Vec<Manifest>> {
-    let mut manifests = match spec.source {
+    let mut manifests = match spec.setup.source {
         Source::Token => return account::shared_cluster_manifests(context, spec),
         Source::Inline | Source::Mapped => vec![inline(context, spec)?],
         Source::File | Source::Files => from_files(context, spec).await?,
@@ -68,11 +71,11 @@ pub(super) async fn load(context: &Context, spec: &Spec) -> Result<Vec<Manifest>
 
 fn inline(context: &Context, spec: &Spec) -> Result<Manifest> {
     let given = spec.property("definition").as_object();
-    let mut body = given.cloned().ok_or_else(|| Failure::Fatal("the definition must be a mapping".into()))?;
+    let mut body = given.cloned().ok_or_else(|| Error::fatal("the definition must be a mapping"))?;
     if !spec.is_overridden && is_default_false(context, &["definition", AUTOMOUNT]) {
         body.shift_remove(AUTOMOUNT);
     }
-    let mut manifest = Manifest::new(body.into(), Slot::Property(PROPERTY), spec, "the definition")?;
+    let mut manifest = Manifest::new(body.into(), StoredAt::Property(PROPERTY), spec, "the definition")?;
     if manifest.api_version == "v1" {
         manifest.api_version.clear();
     }
@@ -85,7 +88,7 @@ fn inline(context: &Context, spec: &Spec) -> Result<Manifest> {
         let built_in = types.0.iter().rev().find(|name| name.contains(".kubernetes.resources."));
         let names = built_in.map(String::as_str).into_iter().chain([types.name()]);
         let of_type = names.filter_map(|name| name.rsplit('.').next()).find(|kind| !kind.contains("Defined"));
-        let missing = || Failure::Fatal("the definition needs a `kind`".into());
+        let missing = || Error::fatal("the definition needs a `kind`");
         manifest.kind = of_payload.or(of_type).ok_or_else(missing)?.into();
     }
     Ok(manifest)
@@ -94,22 +97,22 @@ fn inline(context: &Context, spec: &Spec) -> Result<Manifest> {
 async fn from_files(context: &Context, spec: &Spec) -> Result<Vec<Manifest>> {
     let mut manifests = Vec::new();
     for file in spec.files()? {
-        let path = &file.resource_path;
+        let path = file.resource_path.require("resource_path")?;
         let rendered = template::render_file(context, path, &file.template_variables.unwrap_or_default()).await?;
         let documents = crate::yaml::parse_values(&rendered)
-            .map_err(|error| Failure::Fatal(format!("`{path}` is not YAML once it is rendered: {error}")))?;
+            .map_err(|error| Error::fatal(format!("`{path}` is not YAML once it is rendered")).because(error))?;
         let documents: Vec<_> = documents.into_iter().flat_map(objects_of).collect();
         if documents.is_empty() {
-            return Err(Failure::Fatal(format!("`{path}` has no objects")));
+            return Err(Error::fatal(format!("`{path}` has no objects")));
         }
-        let is_numbered = spec.source == Source::File || documents.len() > 1;
+        let is_numbered = spec.setup.source == Source::File || documents.len() > 1;
         for (at, body) in documents.into_iter().enumerate() {
             let key = if is_numbered { format!("{path}#{at}") } else { path.clone() };
             let what = format!("`{key}`");
             if let Some(field) = ["apiVersion", "kind"].iter().find(|field| !body[field].is_string()) {
-                return Err(Failure::Fatal(format!("{what} has no `{field}`")));
+                return Err(Error::fatal(format!("{what} has no `{field}`")));
             }
-            manifests.push(Manifest::new(body, Slot::Document(key), spec, &what)?);
+            manifests.push(Manifest::new(body, StoredAt::Document(key), spec, &what)?);
         }
     }
     Ok(manifests)
@@ -125,11 +128,11 @@ fn objects_of(document: Value) -> Vec<Value> {
 
 impl Manifest {
     /// `what` names it in errors.
-    pub fn new(body: Value, slot: Slot, spec: &Spec, what: &str) -> Result<Manifest> {
+    pub fn new(body: Value, stored_at: StoredAt, spec: &Spec, what: &str) -> Result<Manifest> {
         match body["metadata"]["name"].as_str() {
-            None | Some("") => return Err(Failure::Fatal(format!("{what} needs text as its `metadata.name`"))),
+            None | Some("") => return Err(Error::fatal(format!("{what} needs text as its `metadata.name`"))),
             Some(name) if name.contains(['/', '%']) || name == "." || name == ".." => {
-                return Err(Failure::Fatal(format!("{what} has the name `{name}`, which no object can have")));
+                return Err(Error::fatal(format!("{what} has the name `{name}`, which no object can have")));
             }
             Some(_) => {}
         }
@@ -150,10 +153,10 @@ impl Manifest {
         let namespace = match &body["metadata"]["namespace"] {
             Value::String(own) if !own.is_empty() => own.clone(),
             own if !is_truthy(own) => spec.namespace().into(),
-            _ => return Err(Failure::Fatal(format!("{what} needs text as its `metadata.namespace`"))),
+            _ => return Err(Error::fatal(format!("{what} needs text as its `metadata.namespace`"))),
         };
         let is_external = spec.flags.is_external;
-        Ok(Manifest { body, slot, namespace, api_version, kind, is_external, token_secret: None })
+        Ok(Manifest { body, stored_at, namespace, api_version, kind, is_external, token_secret: None })
     }
 
     pub fn name(&self) -> &str {
@@ -185,10 +188,12 @@ impl Manifest {
 
     /// Whether `definitions_additions` are meant for it.
     pub fn takes(&self, additions: &Value) -> bool {
-        match self.slot {
-            Slot::Document(_) => additions["kind"] == self.body["kind"] && additions["metadata"]["name"] == self.name(),
-            Slot::Property(name) => name == PROPERTY && additions.is_object(),
-            Slot::Nowhere => false,
+        match self.stored_at {
+            StoredAt::Document(_) => {
+                additions["kind"] == self.body["kind"] && additions["metadata"]["name"] == self.name()
+            }
+            StoredAt::Property(name) => name == PROPERTY && additions.is_object(),
+            StoredAt::Nowhere => false,
         }
     }
 
@@ -196,7 +201,11 @@ impl Manifest {
     pub fn with(&self, additions: &Value) -> Manifest {
         let mut changed = self.clone();
         if self.takes(additions) {
-            merge(&mut changed.body, additions, if matches!(self.slot, Slot::Document(_)) { 1 } else { usize::MAX });
+            merge(
+                &mut changed.body,
+                additions,
+                if matches!(self.stored_at, StoredAt::Document(_)) { 1 } else { usize::MAX },
+            );
         }
         changed
     }
@@ -204,10 +213,10 @@ impl Manifest {
     /// What is applied.
     pub fn request(&self, address: &Address) -> Result<Value> {
         if self.name() != address.name {
-            return Err(Failure::Fatal(format!("`definitions_additions` cannot rename {address}")));
+            return Err(Error::fatal(format!("`definitions_additions` cannot rename {address}")));
         }
-        let mut fields = self.body.as_object().cloned().unwrap_or_default();
-        let has_defaults = is_built_in(&address.api_version) || !matches!(self.slot, Slot::Document(_));
+        let mut fields = fields(&self.body);
+        let has_defaults = is_built_in(&address.api_version) || !matches!(self.stored_at, StoredAt::Document(_));
         let is_default = |key: &str, value: &Value| has_defaults && DEFAULTED.contains(&key) && !is_truthy(value);
         fields.retain(|key, value| key != "status" && !value.is_null() && !is_default(key, value));
         fields.extend([("apiVersion".into(), json!(address.api_version)), ("kind".into(), json!(address.kind))]);
@@ -254,7 +263,7 @@ fn encode_string_data(secret: &mut Values, address: &Address) -> Result<()> {
     let Some(Value::Object(clear)) = secret.get("stringData").cloned() else { return Ok(()) };
     secret.shift_remove("stringData");
     for (key, value) in clear {
-        let not_text = || Failure::Fatal(format!("`stringData.{key}` of {address} must be text: put it in quotes"));
+        let not_text = || Error::fatal(format!("`stringData.{key}` of {address} must be text: put it in quotes"));
         let encoded = STANDARD.encode(value.as_str().or(value.is_null().then_some("")).ok_or_else(not_text)?);
         merge(secret.entry("data").or_insert(json!({})), &json!({key: encoded}), 1);
     }

@@ -3,145 +3,59 @@
 
 mod account;
 mod apply;
-mod held;
+mod context;
 mod manifest;
-mod node;
+mod operations;
 mod preview;
 mod remove;
+mod setup;
 mod spec;
+mod state;
 mod wait;
 mod workflows;
 
 use std::time::Duration;
 
-use async_trait::async_trait;
-use serde_json::Value;
+use self::setup::{Action, Setup, Source, Verb};
+use crate::blueprint::Definitions;
+use crate::client::kubernetes::{self, AddressWait};
+use crate::engine::{Backend, Credentials, Handler, Policy, WorkflowHandler};
+use crate::sdk;
 
-use self::node::Node;
-use self::spec::Spec;
-use crate::blueprint::{Definitions, Implementation, Operation};
-use crate::client::kubernetes;
-use crate::engine::{Backend, Context, Credentials, Failure, Preview, Result, Session};
+const TASKS: &str = "cloudify_kubernetes.tasks.";
 
-pub struct Kubernetes;
-
-/// Where an operation's manifests come from.
-#[derive(Clone, Copy, PartialEq)]
-enum Source {
-    Inline,
-    /// Inline, with an `api_mapping`.
-    Mapped,
-    File,
-    Files,
-    /// A SharedCluster's account, binding and token.
-    Token,
+/// The back end of `cloudify-kubernetes-plugin`.
+pub struct Kubernetes {
+    pub address_wait: AddressWait,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Verb {
-    Create,
-    Read,
-    Update,
-    Delete,
-    CheckStatus,
-    CheckDrift,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Task {
-    Objects(Source, Verb),
-    RefreshConfig,
-    UpdateDefinition,
-    RefreshToken,
-}
-
-impl Task {
-    fn named(task: &str) -> Option<Task> {
-        use {Source::*, Verb::*};
-        const VERBS: [(&str, Verb); 4] = [("create", Create), ("read", Read), ("update", Update), ("delete", Delete)];
-        const CHECKS: [(&str, Verb); 2] = [("check_status", CheckStatus), ("check_drift", CheckDrift)];
-        /// How the names of each source's verbs begin, and those of its checks.
-        const FAMILIES: [(Source, &str, &str); 4] = [
-            (Inline, "resource_", "resource_read_"),
-            (Mapped, "custom_resource_", "custom_"),
-            (File, "file_resource_", "file_resource_"),
-            (Files, "multiple_file_resource_", "multiple_file_resource_"),
-        ];
-        Some(match task.strip_prefix("cloudify_kubernetes.")?.split_once('.')? {
-            ("workflows", "update_resource_definition") => Task::UpdateDefinition,
-            ("workflows", "refresh_and_store_token") => Task::RefreshToken,
-            ("tasks", "refresh_config") => Task::RefreshConfig,
-            ("tasks", "create_token") => Task::Objects(Token, Create),
-            ("tasks", "read_token") => Task::Objects(Token, Read),
-            ("tasks", "get_token_status") => Task::Objects(Token, CheckStatus),
-            ("tasks", "delete_token") => Task::Objects(Token, Delete),
-            ("tasks", name) => FAMILIES.iter().find_map(|(source, of_verbs, of_checks)| {
-                let find = |start, ends: &[(&str, Verb)]| {
-                    ends.iter().find(|(end, _)| name.strip_prefix(start) == Some(*end)).map(|(_, verb)| *verb)
-                };
-                Some(Task::Objects(*source, find(*of_verbs, &VERBS).or_else(|| find(*of_checks, &CHECKS))?))
-            })?,
-            _ => return None,
-        })
-    }
-
-    fn of(operation: &Operation) -> Option<Task> {
-        Task::named(operation.implementation.task())
-    }
-}
-
-#[async_trait]
 impl Backend for Kubernetes {
     fn definitions(&self) -> &'static [Definitions] {
         &[Definitions { name: "cloudify-kubernetes-plugin", text: include_str!("types.yaml") }]
     }
 
-    fn handles(&self, task: &str) -> bool {
-        Task::named(task).is_some()
-    }
-
-    fn check(&self, context: &Context) -> Result<()> {
-        match Task::named(context.task()) {
-            Some(Task::Objects(source, Verb::Create)) => spec::check(context, source),
-            _ => Ok(()),
+    fn operation(&self, _plugin: &str, task: &str) -> Option<Box<dyn Handler>> {
+        if task.strip_prefix(TASKS)? == "refresh_config" {
+            return Some(sdk::repeatable(account::refresh_config));
         }
+        let Action { source, verb } = action_of(task)?;
+        let setup = Setup { source, address_wait: self.address_wait, action_of };
+        Some(match verb {
+            Verb::Create => Box::new(operations::Create(setup)),
+            Verb::Read => Box::new(operations::Read(setup)),
+            Verb::Update => Box::new(operations::Update(setup)),
+            Verb::Delete => Box::new(operations::Delete(setup)),
+            Verb::CheckStatus => Box::new(operations::CheckStatus(setup)),
+            Verb::CheckDrift => Box::new(operations::CheckDrift(setup)),
+        })
     }
 
-    async fn run(&self, context: &Context) -> Result<Value> {
-        let (spec, verb) = match Task::named(context.task()) {
-            Some(Task::Objects(source, verb)) => (Spec::of(context, source)?, verb),
-            Some(Task::RefreshConfig) => return account::refresh_config(context).await.map(|()| Value::Null),
-            _ => return Err(Failure::Fatal(format!("`{}` is a workflow, not an operation", context.task()))),
-        };
-        if verb == Verb::Delete && remove::has_nothing_to_do(context, &spec) {
-            return Ok(Value::Null);
+    fn workflow(&self, task: &str) -> Option<Box<dyn WorkflowHandler>> {
+        match task.strip_prefix("cloudify_kubernetes.workflows.")? {
+            "update_resource_definition" => Some(Box::new(workflows::UpdateDefinition)),
+            "refresh_and_store_token" => Some(Box::new(workflows::RefreshToken)),
+            _ => None,
         }
-        let node = Node::open(context, spec).await?;
-        match verb {
-            Verb::Create => node.create().await?,
-            Verb::Read => node.read().await?,
-            Verb::Update => node.update().await?,
-            Verb::Delete => node.delete().await?,
-            Verb::CheckStatus => node.check_status().await?,
-            Verb::CheckDrift => return node.drift().await,
-        }
-        Ok(Value::Null)
-    }
-
-    fn converges(&self, _task: &str) -> bool {
-        true
-    }
-
-    async fn preview(&self, context: &Context) -> Result<Option<Preview>> {
-        let Some(Task::Objects(source, verb @ (Verb::Create | Verb::Update))) = Task::named(context.task()) else {
-            return Ok(None);
-        };
-        let node = Node::open(context, Spec::of(context, source)?).await?;
-        if verb == Verb::Create { node.preview().await.map(Some) } else { node.preview_update().await }
-    }
-
-    fn flushes_itself(&self, context: &Context) -> bool {
-        matches!(Task::named(context.task()), Some(Task::Objects(_, Verb::Create | Verb::Read)))
     }
 
     fn credentials(&self) -> Credentials {
@@ -152,20 +66,47 @@ impl Backend for Kubernetes {
         }
     }
 
-    fn default_timeout(&self) -> Option<Duration> {
-        Some(Duration::from_secs(15 * 60))
+    fn usual_policy(&self) -> Policy {
+        Policy { timeout: Some(Duration::from_secs(15 * 60)), ..Policy::DEFAULT }
     }
+}
 
-    /// The plugin's rule asks for a SharedCluster, which no blueprint that the workflow is meant for has.
-    fn ignores_required_types(&self, task: &str) -> bool {
-        Task::named(task) == Some(Task::RefreshToken)
-    }
+/// The table of the tasks that work on objects.
+fn action_of(task: &str) -> Option<Action> {
+    let (source, verb) = match task.strip_prefix(TASKS)? {
+        "resource_create" => (Source::Inline, Verb::Create),
+        "resource_read" => (Source::Inline, Verb::Read),
+        "resource_update" => (Source::Inline, Verb::Update),
+        "resource_delete" => (Source::Inline, Verb::Delete),
+        "resource_read_check_status" => (Source::Inline, Verb::CheckStatus),
+        "resource_read_check_drift" => (Source::Inline, Verb::CheckDrift),
 
-    async fn run_workflow(&self, implementation: &Implementation, session: &Session) -> Result<()> {
-        match Task::named(implementation.task()) {
-            Some(Task::UpdateDefinition) => workflows::update_resource_definition(session).await,
-            Some(Task::RefreshToken) => workflows::refresh_and_store_token(session).await,
-            _ => Err(Failure::Fatal(format!("`{}` is an operation, not a workflow", implementation.task()))),
-        }
-    }
+        "custom_resource_create" => (Source::Mapped, Verb::Create),
+        "custom_resource_read" => (Source::Mapped, Verb::Read),
+        "custom_resource_update" => (Source::Mapped, Verb::Update),
+        "custom_resource_delete" => (Source::Mapped, Verb::Delete),
+        "custom_check_status" => (Source::Mapped, Verb::CheckStatus),
+        "custom_check_drift" => (Source::Mapped, Verb::CheckDrift),
+
+        "file_resource_create" => (Source::File, Verb::Create),
+        "file_resource_read" => (Source::File, Verb::Read),
+        "file_resource_update" => (Source::File, Verb::Update),
+        "file_resource_delete" => (Source::File, Verb::Delete),
+        "file_resource_check_status" => (Source::File, Verb::CheckStatus),
+        "file_resource_check_drift" => (Source::File, Verb::CheckDrift),
+
+        "multiple_file_resource_create" => (Source::Files, Verb::Create),
+        "multiple_file_resource_read" => (Source::Files, Verb::Read),
+        "multiple_file_resource_update" => (Source::Files, Verb::Update),
+        "multiple_file_resource_delete" => (Source::Files, Verb::Delete),
+        "multiple_file_resource_check_status" => (Source::Files, Verb::CheckStatus),
+        "multiple_file_resource_check_drift" => (Source::Files, Verb::CheckDrift),
+
+        "create_token" => (Source::Token, Verb::Create),
+        "read_token" => (Source::Token, Verb::Read),
+        "delete_token" => (Source::Token, Verb::Delete),
+        "get_token_status" => (Source::Token, Verb::CheckStatus),
+        _ => return None,
+    };
+    Some(Action { source, verb })
 }

@@ -3,12 +3,13 @@
 use serde_json::Value;
 
 use super::apply::{UPDATE_MANAGER, fields, is_disposable, is_immutable};
-use super::held::Held;
+use super::context::{KubeContext, Object, stored_form};
 use super::manifest::Manifest;
-use super::node::{Node, Object, stored_form};
+use super::state::ObjectState;
 use crate::blueprint::quoted;
 use crate::client::kubernetes::{self, Address, Apply, is_terminating, uid};
-use crate::engine::{FieldDiff, Preview, Result};
+use crate::engine::{FieldDiff, Preview};
+use crate::sdk::Result;
 use crate::workflow::converge::Change;
 
 /// How an object stands against its manifest.
@@ -21,13 +22,16 @@ enum Finding {
     Spoilt(String),
 }
 
-impl Node<'_> {
+impl KubeContext<'_> {
     pub async fn preview(&self) -> Result<Preview> {
         let manifests = self.wanted().await?;
         let addresses = self.addresses(&manifests).await?;
         self.refuse_renaming(&addresses)?;
-        let (is_alone, exists) = (manifests.len() == 1, self.context.this().record().state.exists());
-        let (mut preview, mut changed, mut all) = (Preview::default(), Vec::new(), Vec::new());
+        let is_alone = manifests.len() == 1;
+        let exists = self.context.this().record().state.exists();
+        let mut preview = Preview::default();
+        let mut changed = Vec::new();
+        let mut all = Vec::new();
         for (manifest, address) in manifests.iter().zip(&addresses) {
             let name = address.as_ref().map_or_else(|| manifest.to_string(), Address::to_string);
             all.push(name.clone());
@@ -35,7 +39,10 @@ impl Node<'_> {
                 Some(address) => self.examine(manifest, address, &mut preview).await?,
                 None => Finding::Missing,
             };
-            let was_made = address.as_ref().is_some_and(|address| self.held_at(address).is_some());
+            let was_made = match address {
+                Some(address) => self.state_at(address)?.is_some(),
+                None => false,
+            };
             let (change, diffs) = match finding {
                 Finding::Same => continue,
                 Finding::Missing if was_made => {
@@ -65,9 +72,9 @@ impl Node<'_> {
             preview.diffs.extend(diffs);
             changed.push(name);
         }
-        let dropped = self.dropped(&addresses);
+        let dropped = self.dropped(&addresses)?;
         preview.destroys = self.losses(&dropped)?;
-        for name in dropped.iter().map(|held| held.address.to_string()) {
+        for name in dropped.iter().map(|state| state.address.to_string()) {
             preview.change = preview.change.max(Change::InPlace);
             preview.diffs.push(remark(&name, "is deleted"));
             changed.push(name);
@@ -78,11 +85,13 @@ impl Node<'_> {
 
     /// An `update` among the install steps. On an object of the node's own, `create` has judged it already.
     pub async fn preview_update(&self) -> Result<Option<Preview>> {
-        let (mut preview, mut names) = (Preview::default(), Vec::new());
+        let mut preview = Preview::default();
+        let mut names = Vec::new();
         for manifest in self.wanted().await?.iter().filter(|manifest| manifest.is_external) {
             let Some(address) = self.locate(manifest).await? else { continue };
             let Some(live) = self.look(&address, None).await? else { continue };
-            let written = self.cluster.dry_run(&address, &manifest.request(&address)?, &self.update_manager()).await?;
+            let written =
+                self.cluster.preview_apply(&address, &manifest.request(&address)?, &self.update_manager()).await?;
             preview.diffs.extend(kubernetes::diffs("", &live, &written));
             names.push(address.to_string());
         }
@@ -98,13 +107,13 @@ impl Node<'_> {
                 drift.push(format!("{manifest} is missing"));
                 continue;
             };
-            let held = self.held_at(&address);
-            let live = self.look(&address, held.as_ref()).await?;
+            let state = self.state_at(&address)?;
+            let live = self.look(&address, state.as_ref()).await?;
             let since_read =
                 live.as_ref().map(|live| kubernetes::diffs("", &self.stored(&manifest), &stored_form(&manifest, live)));
             let is_set = |diff: &FieldDiff| diff.old.iter().chain(&diff.new).any(|value| !value.is_null());
             let since_read: Vec<_> = since_read.into_iter().flatten().filter(is_set).collect();
-            let diffs = match self.compare(&manifest, &address, held.as_ref(), live.as_deref()).await? {
+            let diffs = match self.compare(&manifest, &address, state.as_ref(), live.as_deref()).await? {
                 Finding::Missing => {
                     drift.push(format!("{address} is missing"));
                     continue;
@@ -120,54 +129,54 @@ impl Node<'_> {
         Ok(if drift.is_empty() { Value::Null } else { drift.join("; ").into() })
     }
 
-    /// From the shared listing, but never older than this instance's last write.
-    pub async fn look(&self, address: &Address, held: Option<&Held>) -> Result<Option<Object>> {
-        let written = held.and_then(|held| held.written.as_ref());
-        self.cluster.look(address, written.map_or(0, |written| written.version)).await
+    /// From the watch cache, but never older than this instance's last write.
+    pub async fn look(&self, address: &Address, state: Option<&ObjectState>) -> Result<Option<Object>> {
+        let written = state.and_then(|state| state.written.as_ref());
+        self.cluster.read_cached(address, written.map_or(0, |written| written.version)).await
     }
 
-    /// Also notes what the instance would hold.
+    /// Also notes what the instance would claim.
     async fn examine(&self, manifest: &Manifest, address: &Address, preview: &mut Preview) -> Result<Finding> {
-        let held = self.held_at(address);
-        let live = self.look(address, held.as_ref()).await?.filter(|live| !is_terminating(live));
+        let state = self.state_at(address)?;
+        let live = self.look(address, state.as_ref()).await?.filter(|live| !is_terminating(live));
         if !manifest.is_external {
-            let intent = self.intent(address, held.as_ref(), live.as_deref())?;
-            if live.is_some() && held.is_none() {
+            let intent = self.intent(address, state.as_ref(), live.as_deref())?;
+            if live.is_some() && state.is_none() {
                 self.refuse_existing(&intent)?;
             }
             preview.resources.push(self.identity_of(&intent));
         }
-        self.compare(manifest, address, held.as_ref(), live.as_deref()).await
+        self.compare(manifest, address, state.as_ref(), live.as_deref()).await
     }
 
     async fn compare(
         &self,
         manifest: &Manifest,
         address: &Address,
-        held: Option<&Held>,
+        state: Option<&ObjectState>,
         live: Option<&Value>,
     ) -> Result<Finding> {
         if self.is_removed_on_purpose(address) && self.context.this().record().state.exists() {
             return Ok(Finding::Same);
         }
         let Some(live) = live else {
-            return Ok(if self.is_spent(manifest, held) { Finding::Same } else { Finding::Missing });
+            return Ok(if self.is_spent(manifest, state) { Finding::Same } else { Finding::Missing });
         };
         if manifest.is_external {
-            let is_known = held.is_none() && uid(&self.stored(manifest)) == uid(live);
+            let is_known = state.is_none() && uid(&self.stored(manifest)) == uid(live);
             return Ok(if is_known { Finding::Same } else { Finding::Differs(vec![]) });
         }
-        let is_renewable = held.is_some() && is_disposable(address);
+        let is_renewable = state.is_some() && is_disposable(address);
         if is_renewable && self.has_failed(live) {
             return Ok(Finding::Spoilt("it has failed".into()));
         }
-        let written = held.and_then(|held| held.written_from(manifest));
+        let written = state.and_then(|state| state.written_from(manifest));
         if written.is_some_and(|written| written.matches(live)) {
             return Ok(Finding::Same);
         }
 
         let request = manifest.with(written.map_or(&Value::Null, |written| &written.additions)).request(address)?;
-        let manager = self.intent(address, held, Some(live))?.manager;
+        let manager = self.intent(address, state, Some(live))?.manager;
         let how = Apply { manager: &manager, force: true, dry_run: true };
         let diffs = match self.cluster.apply(address, &request, how).await {
             Ok(applied) => kubernetes::diffs("", live, &applied.object),
@@ -176,7 +185,7 @@ impl Node<'_> {
             }
             Err(error) => return Err(self.rejection(address, error)),
         };
-        let is_recorded = held.is_some_and(|held| held.written.as_ref().is_none_or(|last| last.uid == uid(live)));
+        let is_recorded = state.is_some_and(|state| state.written.as_ref().is_none_or(|last| last.uid == uid(live)));
         let is_same = diffs.is_empty() || written.is_some() && self.is_updated_by_nodes(address, &request, how).await;
         Ok(if is_same && is_recorded { Finding::Same } else { Finding::Differs(diffs) })
     }

@@ -5,12 +5,13 @@ use serde_json::json;
 
 use super::account;
 use super::apply::AT_ONCE;
-use super::held::{Held, has_writing_step, is_imported};
+use super::context::{KubeContext, Object};
 use super::manifest::{PROPERTY, rank};
-use super::node::{Node, Object};
 use super::spec::Spec;
+use super::state::{ObjectState, is_imported};
 use crate::client::kubernetes::{Method, group_of, is_built_in, is_terminating, uid};
-use crate::engine::{Context, Failure, Level, Result};
+use crate::engine::{Context, Level};
+use crate::sdk::{Error, Result};
 use crate::workflow::operation::{DELETE, is_run_by_install};
 
 /// The API server refuses to delete these namespaces.
@@ -22,43 +23,40 @@ fn goes_by_name(context: &Context, spec: &Spec) -> bool {
     !spec.flags.is_external
         && (is_run_by_install(context.operation())
             || spec.is_overridden && context.operation() != DELETE
-            || !has_writing_step(context, None))
+            || !spec.setup.writes_at_install(context))
 }
 
 /// Spares an uninstall a cluster in which there is nothing to delete, and which may be gone.
-pub(super) fn has_nothing_to_do(context: &Context, spec: &Spec) -> bool {
-    let is_inherited = is_imported(context) && !spec.flags.is_external;
-    !is_inherited
-        && !goes_by_name(context, spec)
-        && context.this().record().resources.keys().all(|identity| !identity.as_str().starts_with("kubernetes:"))
+pub(super) fn has_nothing_to_do(context: &Context, spec: &Spec) -> Result<bool> {
+    let has_imported_objects = is_imported(context) && !spec.flags.is_external;
+    Ok(!has_imported_objects && !goes_by_name(context, spec) && context.claims::<ObjectState>().all()?.is_empty())
 }
 
-impl Node<'_> {
+impl KubeContext<'_> {
     pub async fn delete(&self) -> Result<()> {
         self.cluster.pin_identity(self.context)?;
         self.pass_on(None);
         let is_installing = is_run_by_install(self.context.operation());
         if !goes_by_name(self.context, &self.spec) {
-            self.remove(self.held()).await?;
-            return self.context.this().update_runtime_properties(|properties| {
+            self.remove(self.claimed()?).await?;
+            self.context.this().update_runtime_properties(|properties| {
                 properties.retain(|name, _| name != PROPERTY && !account::is_published(name));
-            });
+            })?;
+            return Ok(());
         }
         let mut named = Vec::new();
         for address in self.addresses(&self.manifests().await?).await?.into_iter().flatten() {
             self.set_removed_on_purpose(&address, is_installing).await?;
-            named.push(self.held_at(&address).unwrap_or(Held::at(address)));
+            named.push(self.state_at(&address)?.unwrap_or(ObjectState::at(address)));
         }
         self.remove(named).await
     }
 
-    pub async fn prune(&self, dropped: Vec<Held>) -> Result<()> {
-        let losses = self.losses(&dropped)?;
-        if !losses.is_empty() && !self.context.has_consent() {
-            return Err(Failure::needs_consent(&losses));
-        }
-        for held in &dropped {
-            self.context.log(Level::Info, format!("removing {}, which is no longer in the blueprint", held.address));
+    pub async fn prune(&self, dropped: Vec<ObjectState>) -> Result<()> {
+        let identities: Vec<_> = dropped.iter().map(|state| self.identity_of(state)).collect();
+        self.claims().require_consent(&identities)?;
+        for state in &dropped {
+            self.context.log(Level::Info, format!("removing {}, which is no longer in the blueprint", state.address));
         }
         if !dropped.is_empty() {
             self.context.flush().await?;
@@ -67,57 +65,57 @@ impl Node<'_> {
     }
 
     /// Those that hold data, and that nothing else would keep.
-    pub fn losses(&self, dropped: &[Held]) -> Result<Vec<String>> {
+    pub fn losses(&self, dropped: &[ObjectState]) -> Result<Vec<String>> {
         let mut losses = Vec::new();
-        for held in dropped.iter().filter(|held| held.address.holds_data()) {
-            if self.context.other_owners(&self.identity_of(held))?.is_empty() {
-                losses.push(held.address.to_string());
+        for state in dropped.iter().filter(|state| state.address.holds_data()) {
+            if !self.has_other_owner(state)? {
+                losses.push(state.address.to_string());
             }
         }
         Ok(losses)
     }
 
     /// Each rank is gone before the next begins, so that an operator outlives the objects whose finalizers it clears.
-    async fn remove(&self, mut doomed: Vec<Held>) -> Result<()> {
-        let rank = |held: &Held| rank(&held.address.api_version, &held.address.kind);
+    async fn remove(&self, mut doomed: Vec<ObjectState>) -> Result<()> {
+        let rank = |state: &ObjectState| rank(&state.address.api_version, &state.address.kind);
         doomed.sort_by_key(rank);
         doomed.reverse();
         let ranks: Vec<_> = doomed.chunk_by(|one, other| rank(one) == rank(other)).collect();
         for peers in ranks {
             let mut dying = Vec::new();
             for batch in peers.chunks(AT_ONCE) {
-                for (held, sent) in batch.iter().zip(join_all(batch.iter().map(|held| self.let_go(held))).await) {
-                    dying.extend(sent?.map(|object| (held, object)));
+                for (state, sent) in batch.iter().zip(join_all(batch.iter().map(|state| self.let_go(state))).await) {
+                    dying.extend(sent?.map(|object| (state, object)));
                 }
             }
-            self.until_gone(dying.iter().map(|(held, object)| (held.address.clone(), object.clone())).collect())
+            self.until_gone(dying.iter().map(|(state, object)| (state.address.clone(), object.clone())).collect())
                 .await?;
-            dying.iter().try_for_each(|(held, _)| self.release(held))?;
+            dying.iter().try_for_each(|(state, _)| self.release(state))?;
         }
         Ok(())
     }
 
     /// Deletes it if it is this instance's to delete. Gives the object if it has yet to go, and else releases it.
-    async fn let_go(&self, held: &Held) -> Result<Option<Object>> {
-        let address = &held.address;
-        let _turn = self.turn(address).await;
-        if self.context.leave_to_others(&self.identity_of(held)).await? {
+    async fn let_go(&self, state: &ObjectState) -> Result<Option<Object>> {
+        let address = &state.address;
+        let _guard = self.lock(address).await;
+        if self.context.leave_to_others(&self.identity_of(state)).await? {
             return Ok(None);
         }
         if address.kind == "Namespace" && PERMANENT.contains(&address.name.as_str()) {
             self.context.log(Level::Info, format!("keeping {address}, which is part of the cluster"));
-        } else if held.is_adopted && !self.context.has_consent() {
+        } else if state.is_adopted && !self.context.has_consent() {
             let message = format!("keeping {address}, which was adopted and holds data; `--yes` would have deleted it");
             self.context.log(Level::Warning, message);
-        } else if let Some(dying) = self.send_delete(held).await? {
+        } else if let Some(dying) = self.send_delete(state).await? {
             return Ok(Some(dying));
         }
-        self.release(held).map(|()| None)
+        self.release(state).map(|()| None)
     }
 
     /// Gives the object if it has yet to go.
-    pub async fn send_delete(&self, held: &Held) -> Result<Option<Object>> {
-        let (options, own_uid) = (&self.spec.options, held.written.as_ref().map(|written| &written.uid));
+    pub async fn send_delete(&self, state: &ObjectState) -> Result<Option<Object>> {
+        let (options, own_uid) = (&self.spec.options, state.written.as_ref().map(|written| &written.uid));
         let body = json!({
             "apiVersion": "v1",
             "kind": "DeleteOptions",
@@ -126,7 +124,7 @@ impl Node<'_> {
             // The server's own default would leave the pods of a Job or a ReplicationController behind.
             "propagationPolicy": options.propagation_policy.as_deref().filter(|policy| !policy.is_empty()).unwrap_or("Background"),
         });
-        let mut address = held.address.clone();
+        let mut address = state.address.clone();
         loop {
             let error = match self.cluster.send(Method::DELETE, &address.path(), Some(&body)).await {
                 Ok(object) => return Ok(is_terminating(&object).then(|| object.into())),
@@ -136,32 +134,29 @@ impl Node<'_> {
             match error.code() {
                 // The path is not served. The object is gone with its kind, unless only the version has changed.
                 Some(404) => {
-                    let named = (
-                        address.kind.as_str(),
-                        address.namespace.as_deref().unwrap_or_default(),
-                        address.name.as_str(),
-                    );
-                    match self.cluster.search(|version| group_of(version) == address.group(), named).await? {
+                    let namespace = address.namespace.as_deref().unwrap_or_default();
+                    let is_in_group = |version: &str| group_of(version) == address.group();
+                    match self.cluster.find_kind(is_in_group, &address.kind, namespace, &address.name).await? {
                         Some(moved) if moved != address => address = moved,
                         Some(_) if is_built_in(&address.api_version) => {
-                            return Err(error.during("delete", &address));
+                            return Err(error.cannot("delete", &address));
                         }
                         _ => return Ok(None),
                     }
                 }
                 Some(409) => {
-                    return match self.cluster.get(&address).await? {
+                    return match self.cluster.read(&address).await? {
                         Some(live) if own_uid.is_some_and(|own| own != uid(&live)) => {
                             let message =
                                 format!("keeping {address}: something else has made it anew since it was installed");
                             self.context.log(Level::Warning, message);
                             Ok(None)
                         }
-                        Some(live) if !is_terminating(&live) => Err(Failure::Transient(error.message().into())),
+                        Some(live) if !is_terminating(&live) => Err(Error::transient(error.message())),
                         live => Ok(live),
                     };
                 }
-                _ => return Err(error.during("delete", &address)),
+                _ => return Err(error.cannot("delete", &address)),
             }
         }
     }

@@ -3,17 +3,17 @@
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-use super::Source;
-
-use crate::engine::{Context, Failure, Result, decode};
-use crate::sdk::json::text_at;
+use super::setup::{Setup, Source};
+use crate::engine::{Context, decode};
+use crate::sdk::json::{get, text_at};
+use crate::sdk::{Deferred, Error, Result};
 use crate::topology::python::is_truthy;
 use crate::topology::{Values, has_calls};
 
 /// Inputs of these names take the place of the properties.
 const OVERRIDES: [&str; 4] = ["definition", "file", "files", "api_mapping"];
 
-/// The slots of an `api_mapping`, with how the Python client's methods for each begin.
+/// The keys of an `api_mapping`, with how the Python client's methods for each begin.
 const MAPPED_VERBS: [(&str, &[&str]); 4] = [
     ("create", &["create_"]),
     ("read", &["read_", "get_"]),
@@ -21,8 +21,9 @@ const MAPPED_VERBS: [(&str, &[&str]); 4] = [
     ("delete", &["delete_"]),
 ];
 
+/// What one operation is asked to do.
 pub(super) struct Spec {
-    pub source: Source,
+    pub setup: Setup,
     pub flags: Flags,
     pub options: Options,
     /// With the inputs that override them.
@@ -33,6 +34,7 @@ pub(super) struct Spec {
     pub additions: Value,
 }
 
+/// The properties that switch a behaviour on or off.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(super) struct Flags {
@@ -48,6 +50,7 @@ pub(super) struct Flags {
     pub awaits_readiness: bool,
 }
 
+/// The property `options`.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(super) struct Options {
@@ -59,9 +62,10 @@ pub(super) struct Options {
     pub plural: Option<String>,
 }
 
+/// A template of manifests.
 #[derive(Deserialize)]
 pub(super) struct File {
-    pub resource_path: String,
+    pub resource_path: Deferred<String>,
     pub template_variables: Option<Values>,
 }
 
@@ -78,16 +82,17 @@ fn opposite<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error
 }
 
 impl Spec {
-    pub fn of(context: &Context, source: Source) -> Result<Spec> {
+    pub fn of(context: &Context, setup: Setup) -> Result<Spec> {
         let (properties, is_overridden) = properties(context)?;
         let (what, properties) = (format!("the properties of `{}`", context.this().node()), Value::from(properties));
-        let mut flags: Flags = if source == Source::Token { Flags::default() } else { decode(&what, &properties)? };
+        let mut flags: Flags =
+            if setup.source == Source::Token { Flags::default() } else { decode(&what, &properties)? };
         // The file types refuse by default, which would forbid most edits of a manifest.
         flags.refuses_renaming &= !is_default_false(context, &["allow_node_redefinition"]);
         let options = decode::<Option<_>>(&format!("`options` in {what}"), &properties["options"])?.unwrap_or_default();
         let additions = mapping("definitions_additions", context.inputs().get("definitions_additions"))?;
         let properties = if let Value::Object(properties) = properties { properties } else { Values::new() };
-        Ok(Spec { source, flags, options, properties, is_overridden, additions })
+        Ok(Spec { setup, flags, options, properties, is_overridden, additions })
     }
 
     pub fn namespace(&self) -> &str {
@@ -95,20 +100,20 @@ impl Spec {
     }
 
     pub fn property(&self, name: &str) -> &Value {
-        self.properties.get(name).unwrap_or(&Value::Null)
+        get(&self.properties, name)
     }
 
     pub fn files(&self) -> Result<Vec<File>> {
-        match (self.source, self.property("files")) {
+        match (self.setup.source, self.property("files")) {
             (Source::File, _) => Ok(vec![decode("`file`", self.property("file"))?]),
-            (_, files) if is_truthy(files) => decode("`files`", files),
+            (_, files) if is_truthy(files) => Ok(decode("`files`", files)?),
             _ => Err(no_files()),
         }
     }
 }
 
-fn no_files() -> Failure {
-    Failure::Fatal("`files` must be a list of at least one file".into())
+fn no_files() -> Error {
+    Error::fatal("`files` must be a list of at least one file")
 }
 
 fn properties(context: &Context) -> Result<(Values, bool)> {
@@ -130,41 +135,47 @@ pub(super) fn is_default_false(context: &Context, path: &[&str]) -> bool {
 /// A mapping that may be given as YAML text. Nothing, or an empty one, gives null.
 pub(super) fn mapping(name: &str, given: Option<&Value>) -> Result<Value> {
     let value = match given {
-        Some(Value::String(text)) => {
-            crate::yaml::parse_value(text).map_err(|error| Failure::Fatal(format!("`{name}` is not YAML: {error}")))?
-        }
+        Some(Value::String(text)) => crate::yaml::parse_value(text)
+            .map_err(|error| Error::fatal(format!("`{name}` is not YAML")).because(error))?,
         other => other.cloned().unwrap_or_default(),
     };
     match value {
         _ if !is_truthy(&value) => Ok(Value::Null),
         Value::Object(_) => Ok(value),
-        _ => Err(Failure::Fatal(format!("`{name}` must be a mapping"))),
+        _ => Err(Error::fatal(format!("`{name}` must be a mapping"))),
     }
 }
 
 /// What can be told before the run, while some values are still calls.
-pub(super) fn check(context: &Context, source: Source) -> Result<()> {
+pub(super) fn validate(context: &Context, source: Source) -> Result<()> {
     let properties = Value::from(properties(context)?.0);
-    let has_file = |file: &Value| match file["resource_path"].as_str() {
-        Some(path) => context.require_file(path),
-        None if has_calls(file) => Ok(()),
-        None => Err(Failure::Fatal("a file needs a `resource_path`".into())),
-    };
     let definition = &properties["definition"];
     match (source, &properties["files"]) {
         (Source::Token, _) => Ok(()),
-        (Source::File, _) => has_file(&properties["file"]),
-        (Source::Files, Value::Array(files)) if !files.is_empty() => files.iter().try_for_each(has_file),
+        (Source::File, _) => validate_file(context, "`file`", &properties["file"]),
+        (Source::Files, Value::Array(files)) if !files.is_empty() => {
+            files.iter().try_for_each(|file| validate_file(context, "`files`", file))
+        }
         (Source::Files, files) => has_calls(files).then_some(()).ok_or_else(no_files),
         _ if definition["metadata"]["name"].is_null() && !has_calls(definition) && context.inputs().is_empty() => {
-            Err(Failure::Fatal("the definition needs a `metadata.name`".into()))
+            Err(Error::fatal("the definition needs a `metadata.name`"))
         }
         (Source::Inline, _) => Ok(()),
-        (Source::Mapped, _) => MAPPED_VERBS.iter().try_for_each(|(slot, verbs)| {
-            match text_at(&properties["api_mapping"][slot], "/method") {
+        (Source::Mapped, _) => {
+            MAPPED_VERBS.iter().try_for_each(|(key, verbs)| match text_at(&properties["api_mapping"][key], "/method") {
                 method if method.is_empty() || verbs.iter().any(|verb| method.starts_with(verb)) => Ok(()),
-                method => Err(Failure::Fatal(format!("`api_mapping.{slot}` names `{method}`, which does not {slot}"))),
-            }
-        }),
+                method => Err(Error::fatal(format!("`api_mapping.{key}` names `{method}`, which does not {key}"))),
+            })
+        }
+    }
+}
+
+/// `what` names it in errors.
+fn validate_file(context: &Context, what: &str, file: &Value) -> Result<()> {
+    match decode(what, file) {
+        Ok(Deferred::Known(File { resource_path: Deferred::Known(path), .. })) => Ok(context.require_file(&path)?),
+        Ok(_) => Ok(()),
+        Err(_) if !file["resource_path"].is_string() => Err(Error::fatal("a file needs a `resource_path`")),
+        Err(failure) => Err(failure.into()),
     }
 }

@@ -6,12 +6,13 @@ use std::sync::Mutex;
 use futures::future::try_join_all;
 use serde_json::Value;
 
+use super::context::{KubeContext, Object};
 use super::manifest::Manifest;
-use super::node::{Node, Object};
 use crate::blueprint::quoted;
 use crate::client::kubernetes::{self, Address, Readiness, is_account_token, uid};
-use crate::engine::{Context, Failure, Result, lock};
+use crate::engine::{Context, lock};
 use crate::sdk::json::{items_at, text_at};
+use crate::sdk::{Error, Result};
 
 /// One line of progress for several waits: the first one's reason, and how many more there are.
 struct Board<'a> {
@@ -26,10 +27,11 @@ impl Board<'_> {
 
     fn post(&self, at: usize, reason: Option<String>) {
         let mut reasons = lock(&self.reasons);
-        _ = match reason {
-            Some(reason) => reasons.insert(at, reason),
-            None => reasons.remove(&at),
-        };
+        if let Some(reason) = reason {
+            reasons.insert(at, reason);
+        } else {
+            reasons.remove(&at);
+        }
         match (reasons.values().next(), reasons.len()) {
             (Some(first), 1) => self.context.progress(first),
             (Some(first), count) => self.context.progress(format!("{first} (and {} more)", count - 1)),
@@ -38,11 +40,12 @@ impl Board<'_> {
     }
 }
 
-impl Node<'_> {
+impl KubeContext<'_> {
     pub async fn read(&self) -> Result<()> {
         let manifests = self.manifests().await?;
         let mut returned = self.take_returned().into_iter();
-        let (mut objects, mut awaited) = (Vec::new(), Vec::new());
+        let mut objects = Vec::new();
+        let mut awaited = Vec::new();
         for (at, manifest) in manifests.iter().enumerate() {
             let address = self.require(manifest).await?;
             let object = match returned.next().flatten() {
@@ -63,16 +66,16 @@ impl Node<'_> {
     async fn require(&self, manifest: &Manifest) -> Result<Address> {
         match self.locate(manifest).await? {
             Some(address) => Ok(address),
-            None => Err(Failure::Fatal(self.unserved(manifest).await)),
+            None => Err(self.unserved(manifest).await),
         }
     }
 
     async fn fetch(&self, manifest: &Manifest, address: &Address) -> Result<Option<Object>> {
-        let held = self.held_at(address);
-        match self.cluster.get(address).await? {
-            None if self.is_removed_on_purpose(address) || self.is_spent(manifest, held.as_ref()) => Ok(None),
-            None if held.is_some() => {
-                Err(Failure::Fatal(format!("{address} is missing; `ctl install` creates it again")))
+        let state = self.state_at(address)?;
+        match self.cluster.read(address).await? {
+            None if self.is_removed_on_purpose(address) || self.is_spent(manifest, state.as_ref()) => Ok(None),
+            None if state.is_some() => {
+                Err(Error::fatal(format!("{address} is missing")).advise("`ctl install` creates it again"))
             }
             None => self.until_it_exists(address).await.map(Some),
             found => Ok(found),
@@ -84,25 +87,30 @@ impl Node<'_> {
         let mut problems = Vec::new();
         for manifest in self.manifests().await? {
             let address = self.require(&manifest).await?;
-            let held = self.held_at(&address);
-            let problem = match self.look(&address, held.as_ref()).await? {
-                None if self.is_removed_on_purpose(&address) || self.is_spent(&manifest, held.as_ref()) => continue,
+            let state = self.state_at(&address)?;
+            let problem = match self.look(&address, state.as_ref()).await? {
+                None if self.is_removed_on_purpose(&address) || self.is_spent(&manifest, state.as_ref()) => continue,
                 None => "it is missing".into(),
                 Some(object) => match self.cluster.health(&object).await {
                     Readiness::Failed(why) => why,
-                    Readiness::Unaddressed(_) if self.context.settings().skips_address_wait => continue,
+                    Readiness::Unaddressed(_) if !self.waits_for_address() => continue,
                     Readiness::Waiting(why) | Readiness::Unaddressed(why) if self.spec.flags.awaits_readiness => why,
                     _ => continue,
                 },
             };
             problems.push(format!("{address} is not ready: {problem}"));
         }
-        if problems.is_empty() { Ok(()) } else { Err(Failure::Failed(problems.join("; "))) }
+        if problems.is_empty() { Ok(()) } else { Err(Error::failed(problems.join("; "))) }
+    }
+
+    /// Waits on a watch without a slot.
+    async fn idle<T>(&self, wait: impl Future<Output = Result<T>>) -> Result<T> {
+        self.context.idle(async { Ok(wait.await) }).await?
     }
 
     pub async fn until_it_exists(&self, address: &Address) -> Result<Object> {
         self.context.progress(format!("waiting for {address}, which is external, to exist"));
-        self.context.idle(self.cluster.follow(address, None, |now| std::future::ready(Ok(now)))).await
+        self.idle(self.cluster.watch_until(address, None, |now| std::future::ready(Ok(now)))).await
     }
 
     /// Gives the objects as they are once ready. The first to fail ends the wait.
@@ -112,16 +120,16 @@ impl Node<'_> {
         }
         let board = &Board::new(self.context);
         let waits = objects.iter().enumerate().map(|(at, (address, first))| {
-            self.cluster.follow(address, Some(first.clone()), move |now| async move {
+            self.cluster.watch_until(address, Some(first.clone()), move |now| async move {
                 let Some(now) = now else { return vanished(address, first) };
                 let reason = match self.cluster.health(&now).await {
                     Readiness::Ready if self.cluster.is_unproven(&now).await => {
                         Some("a container with no readiness probe has only just started".into())
                     }
                     Readiness::Ready => None,
-                    Readiness::Failed(why) => return Err(Failure::Fatal(format!("{address} failed: {why}"))),
+                    Readiness::Failed(why) => return Err(Error::fatal(format!("{address} failed")).because(why)),
                     Readiness::Waiting(why) => Some(why),
-                    Readiness::Unaddressed(_) if self.context.settings().skips_address_wait => None,
+                    Readiness::Unaddressed(_) if !self.waits_for_address() => None,
                     Readiness::Unaddressed(why) => {
                         Some(format!("{why}; a local cluster gives none, and `--no-wait-address` skips this wait"))
                     }
@@ -131,7 +139,7 @@ impl Node<'_> {
                 Ok(ready)
             })
         });
-        self.context.idle(try_join_all(waits)).await
+        self.idle(try_join_all(waits)).await
     }
 
     /// Waits for these very objects, since another may take the name.
@@ -141,13 +149,13 @@ impl Node<'_> {
         }
         let board = &Board::new(self.context);
         let waits = objects.iter().enumerate().map(|(at, (address, dying))| {
-            self.cluster.follow(address, Some(dying.clone()), move |now| {
+            self.cluster.watch_until(address, Some(dying.clone()), move |now| {
                 let now = now.filter(|now| uid(now) == uid(dying));
                 board.post(at, now.as_ref().map(|now| format!("waiting for {address} to go{}", holdup(now))));
                 std::future::ready(Ok(now.is_none().then_some(())))
             })
         });
-        self.context.idle(try_join_all(waits)).await.map(drop)
+        self.idle(try_join_all(waits)).await.map(drop)
     }
 }
 
@@ -157,7 +165,7 @@ fn vanished(address: &Address, object: &Object) -> Result<Option<Object>> {
         return Ok(Some(object.clone()));
     }
     let hint = if is_account_token(object) { ", as happens when its ServiceAccount does not exist" } else { "" };
-    Err(Failure::Fatal(format!("{address} was deleted before it was ready{hint}")))
+    Err(Error::fatal(format!("{address} was deleted before it was ready{hint}")))
 }
 
 /// What keeps a deleted object in being.

@@ -6,13 +6,12 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 
-use super::settings::{ApiOptions, Authentication, Kubeconfig, Settings};
-
+use super::settings::{ApiOptions, Authentication, ClientSettings, Kubeconfig};
 use crate::client::{aws, gcp};
-use crate::engine::{Context, Failure, Level, Result};
-use crate::sdk::environment::expand_home;
-use crate::sdk::environment::is_on_path;
-use crate::sdk::json::{items_at, text_at};
+use crate::engine::{Context, Level};
+use crate::sdk::environment::{expand_home, is_on_path};
+use crate::sdk::json::{fields, items_at, text_at};
+use crate::sdk::{Error, Result};
 use crate::topology::{Values, python};
 
 const AUTHORITY: &str = "certificate-authority";
@@ -29,8 +28,8 @@ pub(super) struct Access {
 }
 
 impl Access {
-    pub async fn of(context: &Context, settings: &Settings) -> Result<Access> {
-        let Settings { kubeconfig, api, authentication, options } = settings;
+    pub async fn of(context: &Context, settings: &ClientSettings) -> Result<Access> {
+        let ClientSettings { kubeconfig, api, authentication, options } = settings;
         let files = match kubeconfig {
             Kubeconfig::None => vec![],
             Kubeconfig::Given { content, folder } => vec![(folder.clone(), parse(content)?)],
@@ -70,13 +69,13 @@ impl Access {
     /// As kubectl merges files: the first to name something wins.
     async fn select(context: &Context, files: &[(PathBuf, Value)], wanted: Option<&str>) -> Result<Access> {
         let current = files.iter().map(|(_, file)| text_at(file, "/current-context")).find(|name| !name.is_empty());
-        let name = wanted.or(current).ok_or_else(|| Failure::Fatal("the kubeconfig has no current context".into()))?;
+        let name = wanted.or(current).ok_or_else(|| Error::fatal("the kubeconfig has no current context"))?;
         let find = |section: &str, name: &str| {
             let found = files.iter().find_map(|(folder, file)| {
                 let entry = items_at(file, &format!("/{section}s")).iter().find(|entry| entry["name"] == name)?;
-                Some((folder.as_path(), entry[section].as_object().cloned().unwrap_or_default()))
+                Some((folder.as_path(), fields(&entry[section])))
             });
-            found.ok_or_else(|| Failure::Fatal(format!("the kubeconfig has no {section} `{name}`")))
+            found.ok_or_else(|| Error::fatal(format!("the kubeconfig has no {section} `{name}`")))
         };
         let chosen = Value::from(find("context", name)?.1);
         let (cluster_folder, mut cluster) = find("cluster", text_at(&chosen, "/cluster"))?;
@@ -95,8 +94,8 @@ impl Access {
                 *path = user_folder.join(&*path).to_string_lossy().into();
             }
         }
-        let (namespace, user) = (chosen["namespace"].as_str().map(String::from), anchored.as_object().cloned());
-        Ok(Access { context: name.into(), namespace, cluster, user: user.unwrap_or_default() })
+        let namespace = chosen["namespace"].as_str().map(String::from);
+        Ok(Access { context: name.into(), namespace, cluster, user: fields(&anchored) })
     }
 
     async fn take(&mut self, context: &Context, api: &ApiOptions, authentication: &Authentication) -> Result<()> {
@@ -144,7 +143,7 @@ impl Access {
     async fn eks_token(&self, context: &Context) -> Result<Option<String>> {
         let user = Value::from(self.user.clone());
         if let Some(token) = user["token"].as_str() {
-            return aws::renew_token(context, &self.server(), token).await;
+            return Ok(aws::renew_token(context, &self.server(), token).await?);
         }
         let Some(command) = user["exec"]["command"].as_str().filter(|command| !is_on_path(command)) else {
             return Ok(None);
@@ -152,7 +151,7 @@ impl Access {
         let arguments: Vec<_> = items_at(&user, "/exec/args").iter().map(python::display).collect();
         let variable = |entry: &Value| (text_at(entry, "/name").into(), text_at(entry, "/value").into());
         let variables = items_at(&user, "/exec/env").iter().map(variable).collect();
-        aws::token_for_command(context, command, &arguments, &variables).await
+        Ok(aws::token_for_command(context, command, &arguments, &variables).await?)
     }
 
     pub fn server(&self) -> String {
@@ -190,7 +189,7 @@ fn parse(content: &Value) -> Result<Value> {
         Value::String(text) => crate::yaml::parse_value(text).ok(),
         other => Some(other.clone()),
     };
-    let unreadable = || Failure::Fatal("the kubeconfig is not a mapping in YAML or JSON".into());
+    let unreadable = || Error::fatal("the kubeconfig is not a mapping in YAML or JSON");
     parsed.filter(|parsed| parsed.is_object() || parsed.is_null()).ok_or_else(unreadable)
 }
 
@@ -215,6 +214,6 @@ pub(super) async fn read_credential(context: &Context, path: &Path) -> Result<Ve
         return Ok(bytes.to_vec());
     }
     std::fs::read(path).map_err(|error| {
-        Failure::Fatal(format!("cannot read `{}`, which the client configuration names: {error}", path.display()))
+        Error::fatal(format!("cannot read `{}`, which the client configuration names", path.display())).because(error)
     })
 }

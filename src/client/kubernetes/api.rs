@@ -11,8 +11,9 @@ use kube::core::response::StatusCause;
 use serde_json::Value;
 
 use super::{Address, Cluster};
-use crate::engine::{Failure, Result, explain};
+use crate::engine::{Failure, explain};
 use crate::sdk::encoding::{escape, json_for_yaml};
+use crate::sdk::{Error, Result};
 
 const AGENT: &str = concat!("ctl/", env!("CARGO_PKG_VERSION"));
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -24,7 +25,7 @@ const LONGEST_RETRY_AFTER: u64 = 10;
 #[derive(Debug)]
 pub struct ApiError {
     status: Option<Box<Status>>,
-    failure: Failure,
+    error: Error,
 }
 
 impl ApiError {
@@ -48,24 +49,35 @@ impl ApiError {
 
     /// Whether the server is known not to have carried the request out.
     pub fn is_refusal(&self) -> bool {
-        self.status.is_some() && matches!(self.failure, Failure::Fatal(_))
+        self.status.is_some() && matches!(self.error.failure, Failure::Fatal(_))
     }
 
     /// Says what was being done, as in `cannot apply Service shop/web`.
-    pub fn during(self, verb: &str, what: &dyn std::fmt::Display) -> Failure {
-        match self.failure {
-            Failure::Transient(why) => Failure::Transient(format!("cannot {verb} {what}: {why}")),
-            other => Failure::Fatal(format!("cannot {verb} {what}: {other}")),
-        }
+    pub(crate) fn cannot(self, verb: &str, what: &dyn std::fmt::Display) -> Error {
+        let message = format!("cannot {verb} {what}");
+        let error = match self.error.failure {
+            Failure::Transient(_) => Error::transient(message),
+            _ => Error::fatal(message),
+        };
+        let mut cause = self.error;
+        let advice = cause.advice.take();
+        Error { advice, ..error.because(cause) }
+    }
+}
+
+impl From<ApiError> for Error {
+    fn from(failed: ApiError) -> Error {
+        failed.error
     }
 }
 
 impl From<ApiError> for Failure {
-    fn from(error: ApiError) -> Failure {
-        error.failure
+    fn from(failed: ApiError) -> Failure {
+        failed.error.into()
     }
 }
 
+/// A client of one API server, with one credential.
 #[derive(Clone)]
 pub(super) struct Api {
     pub client: kube::Client,
@@ -77,13 +89,18 @@ pub(super) struct Api {
 
 impl Api {
     pub async fn new(kubeconfig: Value, server: String) -> Result<Api> {
-        let unusable = |why| Failure::Fatal(format!("cannot use the client configuration for {server}: {why}"));
+        let unusable =
+            |why: String| Error::fatal(format!("cannot use the client configuration for {server}")).because(why);
+        if let Some(command) = kubeconfig["users"][0]["user"]["exec"]["command"].as_str() {
+            tracing::debug!("running the kubeconfig's exec plugin {command}");
+        }
         // An exec plugin runs, and blocks, while the client is built.
         let built = tokio::task::spawn_blocking(move || {
             let kubeconfig: kube::config::Kubeconfig = serde_path_to_error::deserialize(kubeconfig)
                 .map_err(|error| format!("`{}` of the kubeconfig has the wrong type", error.path()))?;
             let mut config = kube::Config::try_from(kubeconfig).map_err(|error| explain(&error))?;
-            (config.default_retry, config.connect_timeout) = (false, Some(CONNECT_TIMEOUT));
+            config.default_retry = false;
+            config.connect_timeout = Some(CONNECT_TIMEOUT);
             config.headers.push((header::USER_AGENT, http::HeaderValue::from_static(AGENT)));
             kube::Client::try_from(config).map_err(|error| describe(&error))
         });
@@ -102,8 +119,8 @@ impl Api {
     async fn send(&self, method: Method, path: &str, body: Option<&Value>) -> Result<(StatusCode, Value), ApiError> {
         let (code, bytes) = self.exchange(method, path, body).await?;
         let mut answer: Value = serde_json::from_slice(&bytes).ok().filter(Value::is_object).ok_or_else(|| {
-            let failure = Failure::Fatal(format!("{} does not answer as a Kubernetes API server does", self.server));
-            ApiError { status: None, failure }
+            let error = Error::fatal(format!("{} does not answer as a Kubernetes API server does", self.server));
+            ApiError { status: None, error }
         })?;
         drop_managed_fields(&mut answer);
         Ok((code, answer))
@@ -115,6 +132,7 @@ impl Api {
         path: &str,
         body: Option<&Value>,
     ) -> Result<(StatusCode, Vec<u8>), ApiError> {
+        tracing::debug!("{method} {}{path}", self.server);
         let media = if method == Method::PATCH { "application/apply-patch+yaml" } else { "application/json" };
         let request = Request::builder().method(method).uri(path).header(header::CONTENT_TYPE, media);
         // An apply is read as YAML.
@@ -140,34 +158,35 @@ impl Api {
 
     fn unanswered(&self, why: &str) -> ApiError {
         let server = &self.server;
-        let failure = if ["certificate", "Certificate", "UnknownCA"].iter().any(|sign| why.contains(sign)) {
-            Failure::Fatal(format!(
-                "cannot set up TLS with {server}: {why}; the server's certificate must come from the authority in the \
-                 client configuration, be X.509 v3, and list the host among its alternative names"
-            ))
+        let error = if ["certificate", "Certificate", "UnknownCA"].iter().any(|sign| why.contains(sign)) {
+            Error::fatal(format!("cannot set up TLS with {server}")).because(why).advise(
+                "the server's certificate must come from the authority in the client configuration, be X.509 v3, and \
+                 list the host among its alternative names",
+            )
         } else if why.contains("exec plugin") || why.contains("corrupt message") {
-            Failure::Fatal(format!("cannot connect to {server}: {why}"))
+            Error::fatal(format!("cannot connect to {server}")).because(why)
         } else {
-            Failure::Transient(format!("cannot reach the cluster at {server}: {why}"))
+            Error::transient(format!("cannot reach the cluster at {server}")).because(why)
         };
-        ApiError { status: None, failure }
+        ApiError { status: None, error }
     }
 
     fn refused(&self, code: StatusCode, status: Status) -> ApiError {
         let (server, said) = (&self.server, &status.message);
         // Server-side apply reports a field that the schema lacks as an error of its own.
         let is_malformed = ["typed patch", "decoding patch"].iter().any(|sign| said.contains(sign));
-        let failure = match code.as_u16() {
+        let error = match code.as_u16() {
             401 => {
                 self.was_rejected.store(true, Ordering::Relaxed);
-                let message = format!("{server} rejected the credential ({code}): it is wrong or has expired");
-                if self.may_renew { Failure::Transient(message) } else { Failure::Fatal(message) }
+                let message = format!("{server} rejected the credential ({code})");
+                let error = if self.may_renew { Error::transient(message) } else { Error::fatal(message) };
+                error.because("it is wrong or has expired")
             }
-            429 => Failure::Transient(format!("{server} is limiting requests ({code}): {said}")),
-            408 | 500.. if !is_malformed => Failure::Transient(format!("{server} failed ({code}): {said}")),
-            _ => Failure::Fatal(format!("{said} ({code})")),
+            429 => Error::transient(format!("{server} is limiting requests ({code})")).because(said),
+            408 | 500.. if !is_malformed => Error::transient(format!("{server} failed ({code})")).because(said),
+            _ => Error::fatal(format!("{said} ({code})")),
         };
-        ApiError { status: Some(status.with_code(code.as_u16()).boxed()), failure }
+        ApiError { status: Some(status.with_code(code.as_u16()).boxed()), error }
     }
 }
 
@@ -200,6 +219,7 @@ pub struct Apply<'a> {
     pub dry_run: bool,
 }
 
+/// What a server-side apply returned.
 pub struct Applied {
     pub object: Arc<Value>,
     pub is_new: bool,
@@ -210,25 +230,26 @@ impl Cluster {
         Ok(self.api().send(method, path, body).await?.1)
     }
 
-    pub async fn get(&self, address: &Address) -> Result<Option<Arc<Value>>> {
+    /// The object as the server has it now, or `None` if there is none.
+    pub(crate) async fn read(&self, address: &Address) -> Result<Option<Arc<Value>>> {
         match self.api().get(&address.path()).await {
             Ok(object) => Ok(Some(object.into())),
             Err(error) if error.code() == Some(404) => Ok(None),
-            Err(error) => Err(error.during("read", address)),
+            Err(error) => Err(error.cannot("read", address)),
         }
     }
 
     pub async fn apply(&self, address: &Address, manifest: &Value, how: Apply<'_>) -> Result<Applied, ApiError> {
-        let (force, dry_run) =
-            (if how.force { "&force=true" } else { "" }, if how.dry_run { "&dryRun=All" } else { "" });
+        let force = if how.force { "&force=true" } else { "" };
+        let dry_run = if how.dry_run { "&dryRun=All" } else { "" };
         let path = format!("{}?fieldManager={}{force}{dry_run}", address.path(), escape(how.manager));
         let (code, object) = self.api().send(Method::PATCH, &path, Some(manifest)).await?;
         Ok(Applied { object: object.into(), is_new: code == StatusCode::CREATED })
     }
 
     /// What the object would be if `manager` applied this manifest by force.
-    pub async fn dry_run(&self, address: &Address, manifest: &Value, manager: &str) -> Result<Value> {
+    pub(crate) async fn preview_apply(&self, address: &Address, manifest: &Value, manager: &str) -> Result<Value> {
         let applied = self.apply(address, manifest, Apply { manager, force: true, dry_run: true }).await;
-        Ok(Arc::unwrap_or_clone(applied.map_err(|error| error.during("apply", address))?.object))
+        Ok(Arc::unwrap_or_clone(applied.map_err(|error| error.cannot("apply", address))?.object))
     }
 }

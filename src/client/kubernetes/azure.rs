@@ -4,9 +4,10 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::Value;
 
-use crate::engine::{Context, Failure, Mapped, Result, explain};
+use crate::engine::{Context, Mapped, explain};
 use crate::sdk::encoding::escape;
 use crate::sdk::json::text_at;
+use crate::sdk::{Error, Result};
 
 /// The sign-in and management endpoints.
 const PUBLIC: [&str; 2] = ["https://login.microsoftonline.com", "https://management.azure.com"];
@@ -26,7 +27,7 @@ pub(super) fn is_given(account: &Value) -> bool {
 
 pub(super) async fn kubeconfig(context: &Context, account: &Value) -> Result<String> {
     let get = |key| setting(account, key);
-    let need = |key| get(key).ok_or_else(|| Failure::Fatal(format!("`azure_service_account` needs `{key}`")));
+    let need = |key| get(key).ok_or_else(|| Error::fatal(format!("`azure_service_account` needs `{key}`")));
     let [login, management] = if account["china"] == true { CHINA } else { PUBLIC };
     let authority = std::env::var("AZURE_AUTHORITY_HOST").ok();
     let login = get("endpoints_active_directory").or(get("authority_host")).or(authority.as_deref()).unwrap_or(login);
@@ -63,7 +64,7 @@ pub(super) async fn kubeconfig(context: &Context, account: &Value) -> Result<Str
     let decoded = STANDARD.decode(text_at(&listed, "/kubeconfigs/0/value")).ok().filter(|bytes| !bytes.is_empty());
     decoded
         .and_then(|bytes| crate::yaml::decode(&bytes))
-        .ok_or_else(|| Failure::Fatal("Azure gave no kubeconfig for the cluster".into()))
+        .ok_or_else(|| Error::fatal("Azure gave no kubeconfig for the cluster"))
 }
 
 async fn post(
@@ -73,16 +74,21 @@ async fn post(
     complete: impl FnOnce(reqwest::RequestBuilder) -> reqwest::RequestBuilder,
 ) -> Result<Value> {
     let Mapped::Url(url) = context.remote().locate(url) else {
-        return Err(Failure::Fatal(format!("cannot {purpose}: `{url}` does not lead to an HTTP address")));
+        return Err(
+            Error::fatal(format!("cannot {purpose}")).because(format!("`{url}` does not lead to an HTTP address"))
+        );
     };
+    tracing::debug!("POST {url}");
     let sent = complete(context.remote().client()?.post(url)).send().await;
-    let response = sent.map_err(|error| Failure::Transient(format!("cannot {purpose}: {}", explain(&error))))?;
+    let response = sent.map_err(|error| Error::transient(format!("cannot {purpose}")).because(explain(&error)))?;
     let status = response.status();
     let answer: Value = response.json().await.unwrap_or_default();
     if status.is_success() {
         return Ok(answer);
     }
     let reason = [text_at(&answer, "/error_description"), text_at(&answer, "/error/message")].concat();
-    let message = format!("cannot {purpose} ({status}): {reason}");
-    Err(if status.is_server_error() || status == 429 { Failure::Transient(message) } else { Failure::Fatal(message) })
+    let message = format!("cannot {purpose} ({status})");
+    let is_passing = status.is_server_error() || status == 429;
+    let error = if is_passing { Error::transient(message) } else { Error::fatal(message) };
+    Err(error.because(reason))
 }

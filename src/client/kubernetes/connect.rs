@@ -10,9 +10,10 @@ use serde_json::{Value, json};
 use super::access::{Access, normalized};
 use super::api::Api;
 use super::discovery::Catalog;
-use super::settings::{Kubeconfig, Options, Settings};
-use super::watch_cache::Mirrors;
-use crate::engine::{Context, Failure, Level, NodeInstance, Result, lock};
+use super::settings::{ClientSettings, Kubeconfig, Options};
+use super::watch_cache::WatchCaches;
+use crate::engine::{Context, Failure, Level, NodeInstance, lock};
+use crate::sdk::{Error, Result};
 use crate::state::Identity;
 
 /// The key of an instance's `Mark` among its notes.
@@ -22,7 +23,7 @@ const LIFETIME: Duration = Duration::from_secs(8 * 60);
 /// A credential that is rejected this soon after it was renewed is not renewed again.
 const RENEWAL_PAUSE: Duration = Duration::from_secs(60);
 /// How long a server that has never answered may refuse connections or have no address, unless a time-out is given.
-const REFUSAL_PATIENCE: Duration = Duration::from_secs(20);
+const REFUSAL_DEADLINE: Duration = Duration::from_secs(20);
 const NOBODY_THERE: [&str; 2] = ["Connection refused", "dns error"];
 
 /// What tells one cluster from another.
@@ -38,7 +39,7 @@ struct Mark {
 }
 
 impl Mark {
-    /// The cluster in which an instance holds something.
+    /// The cluster in which an instance claims something.
     fn of(instance: &NodeInstance) -> Option<Mark> {
         let mark = Mark::deserialize(instance.note(NOTE)?).ok()?;
         let identity = mark.identity();
@@ -59,11 +60,12 @@ pub fn server_identity(server: &str) -> Identity {
     format!("kubernetes:{}", normalized(server)).into()
 }
 
-/// Whether `Cluster::settle` was ever called for the instance.
+/// Whether the identity of the instance's cluster was ever pinned.
 pub fn is_pinned(instance: &NodeInstance) -> bool {
     instance.note(NOTE).is_some()
 }
 
+/// A client, and what has been learnt through it.
 pub(super) struct Connection {
     api: Api,
     access: Access,
@@ -72,22 +74,24 @@ pub(super) struct Connection {
     pub catalog: Catalog,
     /// The version in which a search found each kind.
     pub preferred: Mutex<HashMap<String, String>>,
-    pub mirrors: Mirrors,
+    pub watch_caches: WatchCaches,
     /// When each object, by uid, was first seen waiting, or with `true` failing.
     pub troubled: Mutex<HashMap<(String, bool), Instant>>,
 }
 
+/// The connections of a run, by their settings.
 #[derive(Default)]
 struct Pool {
-    slots: Mutex<HashMap<String, Arc<tokio::sync::Mutex<Slot>>>>,
+    entries: Mutex<HashMap<String, Arc<tokio::sync::Mutex<PoolEntry>>>>,
     /// Where this deployment's nodes went that use the user's own kubeconfig.
     own_cluster: OnceLock<Option<Mark>>,
 }
 
+/// One connection, or how the attempts to make it have gone.
 #[derive(Default)]
-struct Slot {
+struct PoolEntry {
     connection: Option<Arc<Connection>>,
-    failure: Option<(Instant, Failure)>,
+    failure: Option<(Instant, Error)>,
     first_tried: Option<Instant>,
 }
 
@@ -96,19 +100,24 @@ struct Slot {
 pub struct Cluster {
     pub(super) connection: Arc<Connection>,
     mark: Mark,
-    /// Another cluster, in which the instance still holds something.
+    /// Another cluster, in which the instance still claims something.
     left: Option<Mark>,
 }
 
 /// `client_config` is the node's own, which a relationship may override.
-pub async fn connect(context: &Context, client_config: Option<&Value>, options: &Options) -> Result<Cluster> {
-    let settings = Settings::of(context, client_config, options).await?;
+pub async fn connect(context: &Context, client_config: Option<&Value>, options: &Options) -> Result<Cluster, Failure> {
+    Ok(open(context, client_config, options).await?)
+}
+
+/// As `connect`, with the cause of a failure and the advice kept apart.
+pub(crate) async fn open(context: &Context, client_config: Option<&Value>, options: &Options) -> Result<Cluster> {
+    let settings = ClientSettings::of(context, client_config, options).await?;
     let pool = context.cache::<Pool>();
     // A cluster that this run has replaced may be at the old one's address.
     let key = json!([settings, context.may_move()]).to_string();
-    let slot = lock(&pool.slots).entry(key).or_default().clone();
+    let entry = lock(&pool.entries).entry(key).or_default().clone();
     let asked = Instant::now();
-    let connection = slot.lock().await.connection(context, &settings, asked).await?;
+    let connection = entry.lock().await.connection(context, &settings, asked).await?;
 
     let mut mark = connection.mark.clone();
     let recorded = Mark::of(context.this());
@@ -130,21 +139,24 @@ pub async fn connect(context: &Context, client_config: Option<&Value>, options: 
     Ok(Cluster { connection, left: recorded.filter(|old| !old.is_same(&mark)), mark })
 }
 
-fn another_cluster(context: &Context, old: &Mark, new: &Mark) -> Failure {
+fn another_cluster(context: &Context, old: &Mark, new: &Mark) -> Error {
     let now = match old.server == new.server {
         true => "a different cluster is at that address now".into(),
         false => format!("the configuration now leads to a different cluster, at {}", new.server),
     };
-    Failure::Fatal(format!(
-        "it was installed in the cluster at {}, but {now}; switch back, move it with `ctl install --replace {}`, \
-         or drop the record with `ctl uninstall --forget`",
-        old.server,
+    Error::fatal(format!("it was installed in the cluster at {}, but {now}", old.server)).advise(format!(
+        "switch back, move it with `ctl install --replace {}`, or drop the record with `ctl uninstall --forget`",
         context.this().node()
     ))
 }
 
-impl Slot {
-    async fn connection(&mut self, context: &Context, settings: &Settings, asked: Instant) -> Result<Arc<Connection>> {
+impl PoolEntry {
+    async fn connection(
+        &mut self,
+        context: &Context,
+        settings: &ClientSettings,
+        asked: Instant,
+    ) -> Result<Arc<Connection>> {
         let is_usable = |old: &&Arc<Connection>| !old.api.was_rejected() && old.made.elapsed() < LIFETIME;
         if let Some(connection) = self.connection.as_ref().filter(is_usable) {
             return Ok(connection.clone());
@@ -157,21 +169,24 @@ impl Slot {
             self.connection.as_ref().is_some_and(|old| old.api.was_rejected() && old.made.elapsed() < RENEWAL_PAUSE);
         let has_deadline = context.settings().timeout.is_some() || context.call().operation.timeout.is_some();
         let tried_for = self.first_tried.get_or_insert(asked).elapsed();
-        let is_hopeless = self.connection.is_none() && !has_deadline && tried_for > REFUSAL_PATIENCE;
-        let failure = match Connection::open(context, settings, !is_relapse).await {
+        let is_hopeless = self.connection.is_none() && !has_deadline && tried_for > REFUSAL_DEADLINE;
+        let mut failure = match Connection::open(context, settings, !is_relapse).await {
             Ok(connection) => return Ok(self.connection.insert(connection.into()).clone()),
-            Err(Failure::Transient(why)) if is_hopeless && NOBODY_THERE.iter().any(|sign| why.contains(sign)) => {
-                Failure::Fatal(why)
-            }
             Err(failure) => failure,
         };
+        if is_hopeless
+            && matches!(failure.failure, Failure::Transient(_))
+            && NOBODY_THERE.iter().any(|sign| failure.to_string().contains(sign))
+        {
+            failure = Error { failure: Failure::Fatal(failure.failure.to_string()), ..failure };
+        }
         self.failure = Some((Instant::now(), failure.clone()));
         Err(failure)
     }
 }
 
 impl Connection {
-    async fn open(context: &Context, settings: &Settings, may_renew: bool) -> Result<Connection> {
+    async fn open(context: &Context, settings: &ClientSettings, may_renew: bool) -> Result<Connection> {
         let access = Access::of(context, settings).await?;
         let (server, is_own) = (access.server(), matches!(settings.kubeconfig, Kubeconfig::Own(_)));
         if is_own {
@@ -186,8 +201,16 @@ impl Connection {
         };
         api.may_renew = may_renew;
         let mark = Mark { id: uid.as_ref().unwrap_or(&server).clone(), server, uid, is_own };
-        let (catalog, preferred, mirrors, troubled) = Default::default();
-        Ok(Connection { api, access, mark, made: Instant::now(), catalog, preferred, mirrors, troubled })
+        Ok(Connection {
+            api,
+            access,
+            mark,
+            made: Instant::now(),
+            catalog: Catalog::default(),
+            preferred: Mutex::default(),
+            watch_caches: WatchCaches::default(),
+            troubled: Mutex::default(),
+        })
     }
 }
 
@@ -215,13 +238,13 @@ impl Cluster {
         self.connection.access.kubeconfig().to_string()
     }
 
-    /// Whether what the instance holds is in another cluster, which it is allowed to leave.
+    /// Whether what the instance claims is in another cluster, which it is allowed to leave.
     pub fn has_moved(&self) -> bool {
         self.left.is_some()
     }
 
-    /// Records this as the instance's cluster, and lets go of what it held in another. Call it before any change.
-    pub(crate) fn pin_identity(&self, context: &Context) -> Result<()> {
+    /// Records this as the instance's cluster, and drops its claims in another. Call it before any change.
+    pub(crate) fn pin_identity(&self, context: &Context) -> Result<(), Failure> {
         let this = context.this();
         if let Some(left) = &self.left {
             for (identity, resource) in this.resources() {

@@ -3,6 +3,7 @@
 
 mod access;
 mod address;
+mod address_wait;
 mod api;
 mod azure;
 mod connect;
@@ -15,7 +16,9 @@ mod settings;
 mod watch_cache;
 
 pub use address::{Address, group_of, holds_data, is_built_in};
+pub(crate) use address_wait::AddressWait;
 pub use api::{ApiError, Applied, Apply};
+pub(crate) use connect::open;
 pub use connect::{Cluster, connect, is_pinned, server_identity};
 pub use forms::{SET_BY_SERVER, content, diffs, stored_form};
 pub use http::Method;

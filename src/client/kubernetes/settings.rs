@@ -6,7 +6,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::access::read_credential;
-use crate::engine::{Context, Failure, NodeInstance, Related, Result, decode};
+use crate::engine::{Context, NodeInstance, Related, decode};
+use crate::sdk::json::fields;
+use crate::sdk::{Error, Result};
 use crate::standard;
 use crate::topology::Values;
 
@@ -60,6 +62,7 @@ pub(super) struct Authentication {
     pub aws_default_region: Option<String>,
 }
 
+/// Where the kubeconfig comes from.
 #[derive(Serialize)]
 pub(super) enum Kubeconfig {
     /// Text or a mapping, and the folder that its paths start from.
@@ -75,7 +78,7 @@ pub(super) enum Kubeconfig {
 
 /// All that decides how a cluster is reached. Files count by their contents, since a script may rewrite them mid-run.
 #[derive(Serialize)]
-pub(super) struct Settings {
+pub(super) struct ClientSettings {
     pub kubeconfig: Kubeconfig,
     pub api: ApiOptions,
     pub authentication: Authentication,
@@ -92,8 +95,8 @@ pub fn is_credential(path: &[&str]) -> bool {
     }
 }
 
-impl Settings {
-    pub async fn of(context: &Context, own: Option<&Value>, options: &Options) -> Result<Settings> {
+impl ClientSettings {
+    pub async fn of(context: &Context, own: Option<&Value>, options: &Options) -> Result<ClientSettings> {
         let (instance, given) = choose(context.this(), own, options)?;
         let mut unset = None;
         let cleaned = without_empty(&given, "client_config", 3, &mut unset).unwrap_or_else(|| json!({}));
@@ -113,17 +116,17 @@ impl Settings {
             (None, None) if api.host.is_some() => Kubeconfig::None,
             // A value that has not come must not send the node to whatever cluster the user has selected.
             (None, None) => match unset {
-                Some(path) => return Err(Failure::Fatal(format!("`{path}` of `{}` has no value", instance.node()))),
+                Some(path) => return Err(Error::fatal(format!("`{path}` of `{}` has no value", instance.node()))),
                 None if api == ApiOptions::default() && authentication == Authentication::default() => own_files()?,
                 None => {
-                    return Err(Failure::Fatal(format!(
+                    return Err(Error::fatal(format!(
                         "the client configuration of `{}` names no cluster: give a kubeconfig or `api_options.host`",
                         instance.node()
                     )));
                 }
             },
         };
-        Ok(Settings { kubeconfig, api, authentication, options: options.clone() })
+        Ok(ClientSettings { kubeconfig, api, authentication, options: options.clone() })
     }
 }
 
@@ -135,25 +138,32 @@ fn choose(this: &NodeInstance, own: Option<&Value>, options: &Options) -> Result
             && related.types.0.iter().any(|name| name.ends_with(".connected_to_shared_cluster"))
     };
     if let Some(Related { target, .. }) = related.iter().find(is_shared) {
-        let (published, own) = (target.runtime_properties(), own.filter(|_| options.overrides_kubeconfig));
-        let mut api = own.and_then(|own| own["configuration"]["api_options"].as_object()).cloned().unwrap_or_default();
+        let published = target.runtime_properties();
+        let mut api = match own {
+            Some(own) if options.overrides_kubeconfig => fields(&own["configuration"]["api_options"]),
+            _ => Values::new(),
+        };
         for (key, name) in [("host", "k8s-ip"), ("api_key", "k8s-service-account-token"), ("ssl_ca_cert", "k8s-cacert")]
         {
             if !api.get(key).is_some_and(crate::topology::python::is_truthy) {
-                let missing = || Failure::Fatal(format!("the shared cluster `{}` is not started", target.node()));
+                let missing = || Error::fatal(format!("the shared cluster `{}` is not started", target.node()));
                 api.insert(key.into(), published.get(name).ok_or_else(missing)?.clone());
             }
         }
         return Ok((target.clone(), json!({"configuration": {"api_options": api}})));
     }
-    let mut targets = related.iter().map(|related| &related.target).filter(|_| !options.overrides_kubeconfig);
+    let own_config = || own.cloned().unwrap_or_else(|| json!({}));
+    if options.overrides_kubeconfig {
+        return Ok((this.clone(), own_config()));
+    }
+    let mut targets = related.iter().map(|related| &related.target);
     Ok(match targets.rfind(|target| target.types().includes(MASTER)) {
         Some(master) => {
             let mut properties = master.properties()?;
             properties.retain(|key, _| key == "configuration" || key == "authentication");
             (master.clone(), properties.into())
         }
-        None => (this.clone(), own.cloned().unwrap_or_else(|| json!({}))),
+        None => (this.clone(), own_config()),
     })
 }
 
@@ -183,7 +193,7 @@ fn own_files() -> Result<Kubeconfig> {
     let read = |path: &PathBuf| Some((path.clone(), crate::yaml::decode(&std::fs::read(path).ok()?)?));
     let files: Vec<_> = paths.iter().filter_map(read).collect();
     if files.is_empty() {
-        return Err(Failure::Fatal(format!(
+        return Err(Error::fatal(format!(
             "the node has no `client_config`, and there is no kubeconfig to read at {}",
             crate::blueprint::quoted(paths.iter().map(|path| path.display().to_string()))
         )));

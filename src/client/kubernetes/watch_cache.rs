@@ -13,11 +13,13 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::api::{Api, drop_managed_fields};
 use super::{Address, Cluster, version};
-use crate::engine::{Result, lock};
+use crate::engine::lock;
+use crate::sdk::Result;
 use crate::sdk::encoding::escape;
 use crate::sdk::json::text_at;
+use crate::sdk::wait::{Backoff, Interval};
 
-/// More objects than this are not worth mirroring.
+/// More objects than this are not worth caching.
 const MOST_OBJECTS: usize = 10_000;
 /// How often a wait looks up from its watch.
 const TICK: Duration = Duration::from_millis(500);
@@ -27,91 +29,91 @@ const LONGEST_SILENCE: Duration = Duration::from_secs(10);
 type Object = Arc<Value>;
 
 /// By the path that lists each.
-pub(super) type Mirrors = Mutex<HashMap<String, (watch::Receiver<State>, AbortOnDropHandle<()>)>>;
+pub(super) type WatchCaches = Mutex<HashMap<String, (watch::Receiver<State>, AbortOnDropHandle<()>)>>;
 
+/// What one watch cache knows.
 pub(super) enum State {
     Listing,
-    OpenDeployment { version: u64, objects: HashMap<String, Object> },
+    Listed { version: u64, objects: HashMap<String, Object> },
     Unavailable,
 }
 
 impl State {
-    /// `None` if the mirror cannot tell, or has yet to reach the version `since`.
+    /// `None` if the cache cannot tell, or has yet to reach the version `since`.
     fn find(&self, name: &str, since: u64) -> Option<Option<Object>> {
         match self {
-            State::OpenDeployment { version, objects } if *version >= since => Some(objects.get(name).cloned()),
+            State::Listed { version, objects } if *version >= since => Some(objects.get(name).cloned()),
             _ => None,
         }
     }
 }
 
 impl Cluster {
-    fn mirror(&self, address: &Address) -> watch::Receiver<State> {
+    fn watch_cache(&self, address: &Address) -> watch::Receiver<State> {
         // A cluster's CRDs can run to many megabytes.
         let selector = match address.kind.as_str() {
             "CustomResourceDefinition" => format!("fieldSelector=metadata.name%3D{}&", escape(&address.name)),
             _ => String::new(),
         };
-        let mut mirrors = lock(&self.connection.mirrors);
-        let mirror = mirrors.entry(format!("{}?{selector}", address.collection())).or_insert_with_key(|path| {
+        let mut watch_caches = lock(&self.connection.watch_caches);
+        let cache = watch_caches.entry(format!("{}?{selector}", address.collection())).or_insert_with_key(|path| {
             let (sender, receiver) = watch::channel(State::Listing);
             let task = Reflector { api: self.api().clone(), path: path.clone(), like: address.clone(), sender };
             (receiver, AbortOnDropHandle::new(tokio::spawn(task.run())))
         });
-        mirror.0.clone()
+        cache.0.clone()
     }
 
     async fn listed<T>(&self, address: &Address, read: impl FnOnce(&State) -> Option<T>) -> Option<T> {
-        read(&*self.mirror(address).wait_for(|state| !matches!(state, State::Listing)).await.ok()?)
+        read(&*self.watch_cache(address).wait_for(|state| !matches!(state, State::Listing)).await.ok()?)
     }
 
     /// The object as of the version `since` or later.
-    pub async fn look(&self, address: &Address, since: u64) -> Result<Option<Object>> {
+    pub(crate) async fn read_cached(&self, address: &Address, since: u64) -> Result<Option<Object>> {
         match self.listed(address, |state| state.find(&address.name, since)).await {
             Some(found) => Ok(found),
-            None => self.get(address).await,
+            None => self.read(address).await,
         }
     }
 
     /// The objects of the same kind and namespace as `like` that pass a test. None, if they cannot be watched.
     pub(super) async fn select(&self, like: &Address, test: impl Fn(&Value) -> bool) -> Vec<Object> {
         let read = |state: &State| match state {
-            State::OpenDeployment { objects, .. } => {
-                Some(objects.values().filter(|object| test(object)).cloned().collect())
-            }
+            State::Listed { objects, .. } => Some(objects.values().filter(|object| test(object)).cloned().collect()),
             _ => None,
         };
         self.listed(like, read).await.unwrap_or_default()
     }
 
     /// Shows `judge` the object, starting from `last`, at each change and each tick until it gives a result.
-    pub async fn follow<T, Verdict: Future<Output = Result<Option<T>>>>(
+    pub(crate) async fn watch_until<T, Verdict: Future<Output = Result<Option<T>>>>(
         &self,
         address: &Address,
         mut last: Option<Object>,
-        mut replanner: impl FnMut(Option<Object>) -> Verdict,
+        mut judge: impl FnMut(Option<Object>) -> Verdict,
     ) -> Result<T> {
         let mut heard = Instant::now();
         loop {
-            if let Some(result) = replanner(last.clone()).await? {
+            if let Some(result) = judge(last.clone()).await? {
                 return Ok(result);
             }
-            let (mut mirror, seen) = (self.mirror(address), last.as_deref().map(version));
+            let (mut cache, seen) = (self.watch_cache(address), last.as_deref().map(version));
             let news = |state: &State| {
                 state.find(&address.name, seen.unwrap_or(0)).filter(|now| now.as_deref().map(version) != seen)
             };
-            let changed = async { news(&*mirror.wait_for(|state| news(state).is_some()).await.ok()?) };
+            let changed = async { news(&*cache.wait_for(|state| news(state).is_some()).await.ok()?) };
             let changed = tokio::time::timeout(TICK, changed).await.ok().flatten();
-            let is_blind = matches!(*mirror.borrow(), State::Unavailable) || heard.elapsed() > LONGEST_SILENCE;
+            let is_blind = matches!(*cache.borrow(), State::Unavailable) || heard.elapsed() > LONGEST_SILENCE;
             (last, heard) = match changed {
                 Some(now) => (now, Instant::now()),
-                None if is_blind => (self.get(address).await?, Instant::now()),
+                None if is_blind => (self.read(address).await?, Instant::now()),
                 None => continue,
             };
         }
     }
 }
 
+/// The task that keeps one watch cache up to date.
 struct Reflector {
     api: Api,
     /// Ends where another parameter can follow.
@@ -122,10 +124,11 @@ struct Reflector {
 
 impl Reflector {
     async fn run(self) {
+        let mut backoff = Backoff::new(Interval { first: TICK, longest: TICK });
         while let Some(listed) = self.list().await
             && self.watch(&listed).await.is_some()
         {
-            tokio::time::sleep(TICK).await;
+            backoff.pause().await;
         }
         self.sender.send_replace(State::Unavailable);
         // A closed channel would end each wait on it at once, where it should last a tick.
@@ -138,13 +141,15 @@ impl Reflector {
         let mut listed = listed.filter(|listed| text_at(listed, "/metadata/continue").is_empty())?;
         let items = listed.get_mut("items").and_then(Value::as_array_mut).map(std::mem::take).unwrap_or_default();
         let objects = items.into_iter().map(|item| self.entry(item)).collect();
-        self.sender.send_replace(State::OpenDeployment { version: version(&listed), objects });
+        self.sender.send_replace(State::Listed { version: version(&listed), objects });
         Some(text_at(&listed, "/metadata/resourceVersion").into())
     }
 
     /// Ends with its stream. `None` if it could not begin.
     async fn watch(&self, since: &str) -> Option<()> {
-        let request = http::Request::get(format!("{}watch=true&resourceVersion={}", self.path, escape(since)));
+        let path = format!("{}watch=true&resourceVersion={}", self.path, escape(since));
+        tracing::debug!("GET {}{path}", self.api.server);
+        let request = http::Request::get(path);
         let events = self.api.client.request_events::<Value>(request.body(vec![]).ok()?).await.ok()?;
         let mut events = std::pin::pin!(events);
         while let Some(Ok(event)) = events.next().await {
@@ -156,9 +161,13 @@ impl Reflector {
             };
             let (name, object) = self.entry(object);
             self.sender.send_modify(|state| {
-                if let State::OpenDeployment { version: reached, objects } = state {
+                if let State::Listed { version: reached, objects } = state {
                     *reached = version(&object).max(*reached);
-                    _ = if is_present { objects.insert(name, object) } else { objects.remove(&name) };
+                    if is_present {
+                        objects.insert(name, object);
+                    } else {
+                        objects.remove(&name);
+                    }
                 }
             });
         }

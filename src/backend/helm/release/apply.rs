@@ -6,16 +6,18 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::drift::Drift;
-use super::record::Record;
+use super::state::{Place, ReleaseState};
 use super::status::{Phase, Status};
 use super::watch::Watch;
 use super::{Config, Release};
 use crate::backend::helm::chart::{Chart, Index, Pin};
 use crate::backend::helm::flags::{self, Flags};
-use crate::backend::helm::program::{self, Command, Version};
+use crate::backend::helm::program::{self, Command, Version, is_fatal};
 use crate::backend::helm::repository::Repository;
 use crate::backend::helm::values::Values;
-use crate::engine::{Failure, Level, Result};
+use crate::client::kubernetes::AddressWait;
+use crate::engine::{Failure, Level};
+use crate::sdk::{Error, Result};
 use crate::state::Digest;
 
 /// The flags that Helm 4 renamed.
@@ -24,7 +26,7 @@ const REUSING: [&str; 2] = ["reuse-values", "reset-then-reuse-values"];
 /// `replace` is for `helm install`, and `upgrade --install` needs none.
 const SET_BY_CTL: flags::Names = &["output", "install", "replace"];
 /// These say how to wait, and leave no mark on the release.
-const PATIENCE: flags::Names = &["timeout", "wait", "wait-for-jobs", "atomic", "rollback-on-failure"];
+const WAITING: flags::Names = &["timeout", "wait", "wait-for-jobs", "atomic", "rollback-on-failure"];
 
 /// What a release is to be.
 pub struct Wanted {
@@ -47,21 +49,21 @@ impl Wanted {
         let mut flags = flags.without(&[flags::GLOBAL, flags::CLUSTER, flags::VALUES, flags::PULL, SET_BY_CTL]);
         flags = flags.without(&[&["keep-history", "cascade"]]);
         let digest =
-            Digest::of(json!([chart.digest(), values, flags.clone().without(&[PATIENCE])]).to_string().as_bytes());
+            Digest::of(json!([chart.digest(), values, flags.clone().without(&[WAITING])]).to_string().as_bytes());
         if matches!(chart, Chart::Archive { .. }) {
             flags = flags.then(config.flags.only(&[flags::PROVENANCE]));
         }
         Ok(Wanted { chart, values, flags, digest, path: None, pin: None })
     }
 
-    /// Whether the record's last install was of this. Under `--refresh`, a remote chart is pulled to find out.
-    pub async fn is_applied(&mut self, release: &Release, record: &Record) -> Result<bool> {
-        self.pin.clone_from(&record.pin);
+    /// Whether the last install on record was of this. Under `--refresh`, a remote chart is pulled to find out.
+    pub async fn is_applied(&mut self, release: &Release, state: &ReleaseState) -> Result<bool> {
+        self.pin.clone_from(&state.pin);
         if release.context().settings().refresh && matches!(self.chart, Chart::Remote(_)) {
             self.pin = None;
             self.fetch(release, Index::Newest).await?;
         }
-        Ok(record.applied.as_ref() == Some(&self.digest) && self.pin == record.pin)
+        Ok(state.applied.as_ref() == Some(&self.digest) && self.pin == state.pin)
     }
 
     pub async fn fetch(&mut self, release: &Release, index: Index) -> Result<PathBuf> {
@@ -110,22 +112,22 @@ impl Release {
     pub(super) async fn render(&self, wanted: &mut Wanted, before: &Status) -> Result<Status> {
         // With the server's help, templates that look objects up render as they really would.
         let how = if self.helm.version().await? >= Version(3, 13) { "server" } else { "" };
-        let flags = wanted.flags.clone().without(&[PATIENCE]).or("dry-run", how);
+        let flags = wanted.flags.clone().without(&[WAITING]).or("dry-run", how);
         Status::read(self.upgrade_command(wanted, flags, Some(before)).await?.json().await?)
     }
 
-    /// Installs or upgrades, and waits. On success `record` has how the release was left, and is the caller's to hold.
+    /// Installs or upgrades, and waits. On success `state` has how the release was left, and is the caller's to store.
     pub(super) async fn apply(
         &self,
         wanted: &mut Wanted,
-        record: &mut Record,
+        state: &mut ReleaseState,
         before: Option<&Status>,
         drift: &Drift,
     ) -> Result<()> {
         let context = self.context();
         let mut flags = wanted.flags.clone().or("timeout", format!("{}s", self.helm.limit.as_secs()));
         // Helm 3 cannot wait for pods without waiting for addresses too.
-        let waits_here = context.settings().skips_address_wait && flags.get("wait") != Some("false");
+        let waits_here = self.address_wait == AddressWait::Skip && flags.get("wait") != Some("false");
         if waits_here {
             flags = flags.without(&[&["wait", "atomic", "rollback-on-failure"]]);
         } else {
@@ -134,22 +136,22 @@ impl Release {
         }
         let command = self.upgrade_command(wanted, flags, before).await?.arg("--output=json");
         let watch = Watch::new(self, before).await?;
-        self.track(record, before).await?;
-        self.hold_busy(record).await?;
+        self.track(state, before).await?;
+        self.claim_as_busy(state).await?;
         context.progress(format!("{} {}", if before.is_some() { "upgrading" } else { "installing" }, self.place));
         let printed = match command.change(watch.rollout()).await {
             Ok(printed) => printed,
             Err(failure) => {
                 match self.status().await {
-                    Ok(None) if before.is_none() && record.left.is_none() => context.release(&self.identity())?,
-                    Ok(now) if now.as_ref().is_none_or(|now| !now.phase.is_locked()) => self.hold(record).await?,
-                    Err(lost @ Failure::Transient(_)) => return Err(lost),
+                    Ok(None) if before.is_none() && state.left.is_none() => self.claims().release(&self.identity())?,
+                    Ok(now) if now.as_ref().is_none_or(|now| !now.phase.is_locked()) => self.claim(state).await?,
+                    Err(lost) if matches!(lost.failure, Failure::Transient(_)) => return Err(lost),
                     _ => {}
                 }
                 return Err(watch.explain(failure));
             }
         };
-        self.hold(record).await?;
+        self.claim(state).await?;
         let status = Status::read(program::parse("upgrade", &printed)?)?;
         self.store_output(&status)?;
         if waits_here {
@@ -157,38 +159,34 @@ impl Release {
         }
         let mut objects = self.objects(status.documents()).await?;
         self.restore_custom_objects(&mut objects, drift).await?;
-        self.prune(record, Some(&status)).await?;
-        record.left = Some(self.left(&status, &objects));
+        self.prune(state, Some(&status)).await?;
+        state.left = Some(self.left(&status, &objects));
         self.store_status(&status, &objects)
     }
 
     /// The release's status, once it is free of any lock that an interrupted run left.
-    pub(super) async fn unlock(&self, record: &mut Record, status: Option<Status>) -> Result<Option<Status>> {
-        let was_busy = std::mem::take(&mut record.is_busy);
+    pub(super) async fn unlock(&self, state: &mut ReleaseState, status: Option<Status>) -> Result<Option<Status>> {
+        let was_busy = std::mem::take(&mut state.is_busy);
         let Some(locked) = status.as_ref().filter(|status| status.phase.is_locked()) else { return Ok(status) };
         let is_to_remove = matches!(locked.phase, Phase::PendingInstall | Phase::Uninstalling);
         if !was_busy {
             let command = if is_to_remove { "uninstall" } else { "rollback" };
-            return Err(Failure::Fatal(format!(
-                "{} is {}, and not by this deployment's doing; if nobody is working on it, run \
-                 `helm {command} {} --namespace {}`",
-                self.place,
-                locked.word(),
-                self.place.name,
-                self.place.namespace
-            )));
+            let Place { name, namespace } = &self.place;
+            let message = format!("{} is {}, and not by this deployment's doing", self.place, locked.word());
+            let advice = format!("if nobody is working on it, run `helm {command} {name} --namespace {namespace}`");
+            return Err(Error::fatal(message).advise(advice));
         }
         let message = format!("repairing {}, which an interrupted run left {}", self.place, locked.word());
         self.context().log(Level::Warning, message);
         match is_to_remove {
-            true => self.remove(record, locked, Flags::default()).await?,
-            false => self.roll_back(record, locked).await?,
+            true => self.remove(state, locked, Flags::default()).await?,
+            false => self.roll_back(state, locked).await?,
         }
         self.status().await
     }
 
     /// To the last revision that worked. Even a rollback that fails frees the lock.
-    async fn roll_back(&self, record: &mut Record, status: &Status) -> Result<()> {
+    async fn roll_back(&self, state: &mut ReleaseState, status: &Status) -> Result<()> {
         #[derive(Deserialize)]
         struct Past {
             revision: u64,
@@ -199,33 +197,35 @@ impl Release {
         let best = earlier
             .max_by_key(|past| (past.status == Phase::Deployed, past.status == Phase::Superseded, past.revision));
         let Some(best) = best else { return Ok(()) };
-        self.track(record, Some(status)).await?;
-        self.hold_busy(record).await?;
+        self.track(state, Some(status)).await?;
+        self.claim_as_busy(state).await?;
         let mut flags = Flags::default().or("no-hooks", "");
         if status.is_server_side() && self.helm.version().await? >= Version(4, 0) {
             flags = flags.or("server-side", true).or("force-conflicts", "");
         }
         match self.command("rollback").arg(best.revision.to_string()).flags(&flags).change(std::future::pending()).await
         {
-            Err(Failure::Fatal(why)) => self.context().log(Level::Warning, why),
-            outcome => _ = outcome?,
+            Ok(_) => {}
+            Err(error) if is_fatal(&error) => self.context().log(Level::Warning, error.to_string()),
+            Err(error) => return Err(error),
         }
         Ok(())
     }
 
-    pub(super) async fn remove(&self, record: &mut Record, status: &Status, flags: Flags) -> Result<()> {
+    pub(super) async fn remove(&self, state: &mut ReleaseState, status: &Status, flags: Flags) -> Result<()> {
         let mut flags = flags.or("timeout", format!("{}s", self.helm.limit.as_secs()));
         if self.helm.version().await? >= Version(3, 7) {
             flags = flags.or("wait", "");
         }
         let watch = Watch::new(self, Some(status)).await?;
-        self.track(record, Some(status)).await?;
-        self.hold_busy(record).await?;
+        self.track(state, Some(status)).await?;
+        self.claim_as_busy(state).await?;
         self.context().progress(format!("uninstalling {}", self.place));
         match self.command("uninstall").flags(&flags).change(watch.removal()).await {
             // Helm lists what the chart asks it to keep.
             Ok(printed) if printed.contains("were kept") => self.context().log(Level::Warning, printed.trim()),
-            outcome => _ = outcome.map_err(|failure| watch.explain(failure))?,
+            Ok(_) => {}
+            Err(failure) => return Err(watch.explain(failure)),
         }
         Ok(())
     }

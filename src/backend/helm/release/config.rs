@@ -3,25 +3,35 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::record::Place;
+use super::state::Place;
 use crate::backend::helm::flags::{self, Flags};
 use crate::backend::helm::values::SetValue;
-use crate::backend::helm::{Task, chart, properties, steps};
-use crate::client::kubernetes::{self, Cluster, Options};
-use crate::engine::{Context, Failure, Result};
+use crate::backend::helm::{chart, properties, steps};
+use crate::client::kubernetes::{self, AddressWait, Cluster, Options};
+use crate::engine::Context;
+use crate::sdk::json::get;
+use crate::sdk::{Deferred, Error, Result};
 use crate::workflow::operation;
 
 const CREDENTIALS: [&str; 3] = ["kubeconfig", "kube-token", "kube-apiserver"];
 
+/// What the table of tasks gives the handlers of a Release node.
+#[derive(Clone, Copy)]
+pub struct Setup {
+    pub address_wait: AddressWait,
+    /// Whether a task is the one that installs a release. A blueprint may map `start` to another.
+    pub is_install: fn(&str) -> bool,
+}
+
 #[derive(Deserialize)]
 struct Properties {
     #[serde(default)]
-    use_external_resource: bool,
+    use_external_resource: Deferred<bool>,
     client_config: Option<Value>,
     resource_config: Config,
 }
 
-/// The inputs of `upgrade_release` have the same shape.
+/// A node's `resource_config`. The inputs of `upgrade_release` have the same shape.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Config {
@@ -37,26 +47,28 @@ pub struct Config {
     pub is_external: bool,
     #[serde(skip)]
     client: Option<Value>,
+    #[serde(skip)]
+    pub address_wait: AddressWait,
 }
 
 impl Config {
     /// As it is installed: with the flags of the install step, whichever step is running.
-    pub fn of(context: &Context) -> Result<Config> {
-        let Properties { use_external_resource, client_config, resource_config: own } = properties(context)?;
-        let installs = |step: &Context| Task::of(step.task()) == Some(Task::InstallRelease);
-        let step = Some(context.clone()).filter(installs);
-        let step = step.or_else(|| steps::of(context, context.this(), operation::START).filter(installs));
-        let flags = own.flags.then(step.as_ref().map(Flags::of_operation).transpose()?.unwrap_or_default());
+    pub fn of(context: &Context, setup: Setup) -> Result<Config> {
+        let Properties { use_external_resource, client_config, resource_config: own } = properties::read(context)?;
+        let flags = own.flags.then(install_flags(context, setup)?);
         if own.name.is_empty() {
-            return Err(Failure::Fatal("the release's `name` is empty".into()));
+            return Err(Error::fatal("the release's `name` is empty"));
         }
-        Ok(Config { flags, is_external: use_external_resource, client: client_config, ..own })
+        let is_external = *use_external_resource.require("use_external_resource")?;
+        let address_wait = setup.address_wait.under(context.settings());
+        Ok(Config { flags, is_external, client: client_config, address_wait, ..own })
     }
 
     /// Lays an operation's inputs over it. Those that are empty change nothing.
     pub(super) fn overridden(mut self, given: Config) -> Config {
         if !given.chart.is_empty() && given.chart != self.chart {
-            (self.chart, self.flags) = (given.chart, self.flags.without(&[flags::CHART_CHOICE]));
+            self.chart = given.chart;
+            self.flags = self.flags.without(&[flags::CHART_CHOICE]);
         }
         if !given.values_file.is_empty() {
             self.values_file = given.values_file;
@@ -71,7 +83,7 @@ impl Config {
     }
 
     pub(super) async fn connect(&self, context: &Context) -> Result<Cluster> {
-        self.flags.iter().try_for_each(|flag| check_flag(&flag.name))?;
+        validate_flags(&self.flags)?;
         let mut client = self.client.clone();
         let authority = self.flags.given("kube-ca-file").map(|path| ("ssl_ca_cert", Value::from(path)));
         let insecure = self.flags.is_on("kube-insecure-skip-tls-verify").then(|| ("verify_ssl", false.into()));
@@ -81,31 +93,50 @@ impl Config {
         }
         let options =
             Options { overrides_kubeconfig: true, context: self.flags.given("kube-context").map(String::from) };
-        kubernetes::connect(context, client.as_ref(), &options).await
+        kubernetes::open(context, client.as_ref(), &options).await
     }
 }
 
-fn check_flag(name: &str) -> Result<()> {
-    let why = match name {
-        _ if CREDENTIALS.contains(&name) => "the cluster comes from `client_config`",
-        "dry-run" => "`ctl plan` shows what would change",
-        "generate-name" | "name-template" => "the release's name is `resource_config.name`",
-        _ => return Ok(()),
-    };
-    Err(Failure::Fatal(format!("a release cannot have the flag `{name}`: {why}")))
+/// The `flags` input of the step that installs the release: this one, or else `start`.
+fn install_flags(context: &Context, setup: Setup) -> Result<Flags> {
+    if (setup.is_install)(context.task()) {
+        return Flags::of_operation(context);
+    }
+    match steps::of(context, context.this(), operation::START) {
+        Some(start) if (setup.is_install)(start.task()) => Flags::of_operation(&start),
+        _ => Ok(Flags::default()),
+    }
+}
+
+fn validate_flags(flags: &Flags) -> Result<()> {
+    for flag in flags.iter() {
+        let why = match flag.name.as_str() {
+            name if CREDENTIALS.contains(&name) => "the cluster comes from `client_config`",
+            "dry-run" => "`ctl plan` shows what would change",
+            "generate-name" | "name-template" => "the release's name is `resource_config.name`",
+            _ => continue,
+        };
+        return Err(Error::fatal(format!("a release cannot have the flag `{}`", flag.name)).because(why));
+    }
+    Ok(())
 }
 
 /// Before a run, as far as the blueprint spells things out. A file outside the blueprint may be made on the way.
-pub fn check(context: &Context) -> Result<()> {
-    let properties = Value::from(context.this().properties()?);
-    let config = &properties["resource_config"];
-    let lists = [config.get("flags"), context.inputs().get("flags")];
-    let flags = lists.into_iter().flatten().filter_map(Value::as_array).flatten();
-    flags.filter_map(|flag| flag["name"].as_str()).try_for_each(check_flag)?;
-    if properties["use_external_resource"] != false {
+pub(super) fn validate(context: &Context) -> Result<()> {
+    if let Ok(flags) = Flags::deserialize(properties::without_calls(get(context.inputs(), "flags"))) {
+        validate_flags(&flags)?;
+    }
+    let Some(Properties { use_external_resource, resource_config: config, .. }) =
+        properties::read_ahead(context.this().properties()?)
+    else {
+        return Ok(());
+    };
+    validate_flags(&config.flags)?;
+    if use_external_resource != Deferred::Known(false) {
         return Ok(());
     }
-    let values_file = config["values_file"].as_str().filter(|file| !file.is_empty() && !file.starts_with('/'));
-    values_file.map_or(Ok(()), |file| context.require_file(file))?;
-    config["chart"].as_str().map_or(Ok(()), |reference| chart::check(context, reference))
+    if !config.values_file.is_empty() && !config.values_file.starts_with('/') {
+        context.require_file(&config.values_file)?;
+    }
+    chart::validate(context, &config.chart)
 }

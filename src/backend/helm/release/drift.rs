@@ -8,12 +8,14 @@ use serde_json::Value;
 
 use super::Release;
 use super::manifest::Object;
-use super::record::{Left, Record};
+use super::state::{Left, ReleaseState};
 use super::status::{Phase, Status};
 use crate::client::kubernetes::{self, Apply};
-use crate::engine::{FieldDiff, Result};
+use crate::engine::FieldDiff;
+use crate::sdk::Result;
 use crate::topology::Values;
 
+/// What something else has changed since ctl left the release.
 #[derive(Default)]
 pub struct Drift {
     /// From what is there to what was left.
@@ -30,7 +32,7 @@ impl Release {
         Left { revision: status.revision, contents: status.contents(), objects }
     }
 
-    pub(super) async fn drift(&self, record: &Record, status: Option<&Status>) -> Result<Drift> {
+    pub(super) async fn drift(&self, state: &ReleaseState, status: Option<&Status>) -> Result<Drift> {
         let only = |path: &str, old: Option<Value>, new: Value| Drift {
             diffs: vec![FieldDiff { path: path.into(), old, new: Some(new) }],
             ..Drift::default()
@@ -38,7 +40,7 @@ impl Release {
         let Some(status) = status.filter(|status| status.phase == Phase::Deployed) else {
             return Ok(only("status", Some(status.map_or("missing", Status::word).into()), "deployed".into()));
         };
-        let Some(left) = &record.left else { return Ok(Drift::default()) };
+        let Some(left) = &state.left else { return Ok(Drift::default()) };
         if left.contents != status.contents() {
             return Ok(only("revision", Some(status.revision.into()), format!("(as in {})", left.revision).into()));
         }
@@ -69,7 +71,7 @@ impl Release {
             if drift.edited.contains(&self.label(document)) {
                 let how = Apply { manager: "helm", force: true, dry_run: false };
                 let applied = self.cluster.apply(address, &document.body, how).await;
-                *live = Some(applied.map_err(|error| error.during("repair", address))?.object);
+                *live = Some(applied.map_err(|error| error.cannot("repair", address))?.object);
             }
         }
         Ok(())

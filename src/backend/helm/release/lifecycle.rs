@@ -1,17 +1,50 @@
 //! Installing, upgrading and uninstalling, and whose release it is.
 
+use async_trait::async_trait;
+use serde_json::Value;
+
 use super::apply::Wanted;
 use super::drift::Drift;
-use super::record::Record;
+use super::state::{Place, ReleaseState};
 use super::status::{INSTALL_OUTPUT, Phase, RUNTIME_PROPERTIES, Status};
-use super::{Config, Release};
+use super::{Config, Release, Setup, config, preview};
+use crate::backend::helm::binary;
 use crate::backend::helm::chart::Index;
 use crate::backend::helm::flags::{self, Flags};
-use crate::engine::{Context, Failure, Level, Result};
+use crate::engine::{Context, Handler, Level, Preview, Reconciler};
+use crate::sdk::claims::Owner;
+use crate::sdk::{Error, Result};
+use crate::state::Claim;
+
+/// Installs a release, or brings it up to date.
+pub struct Install(pub Setup);
+
+#[async_trait]
+impl Handler for Install {
+    async fn run(&self, context: &Context) -> Result<Value> {
+        install(context, Config::of(context, self.0)?).await?;
+        Ok(Value::Null)
+    }
+
+    fn validate(&self, context: &Context) -> Result<()> {
+        binary::validate(context)?;
+        config::validate(context)
+    }
+
+    fn reconciler(&self) -> Option<&dyn Reconciler> {
+        Some(self)
+    }
+}
+
+#[async_trait]
+impl Reconciler for Install {
+    async fn diff(&self, context: &Context) -> Result<Option<Preview>> {
+        preview::preview(context, Config::of(context, self.0)?).await.map(Some)
+    }
+}
 
 /// Does nothing to a release that is as wanted, since each upgrade adds a revision.
-pub async fn install(context: &Context) -> Result<()> {
-    let config = Config::of(context)?;
+async fn install(context: &Context, config: Config) -> Result<()> {
     let cluster = config.connect(context).await?;
     cluster.pin_identity(context)?;
     let place = config.place(&cluster);
@@ -21,90 +54,127 @@ pub async fn install(context: &Context) -> Result<()> {
         return release.observe(&release.deployed().await?).await;
     }
     let mut wanted = Wanted::read(&release, &config).await?;
+    let (_guard, owner) = release.claims().lock(&release.identity()).await?;
     let status = release.status().await?;
-    let mut record = match (Record::of(context.this()), &status) {
-        (Some(record), _) if record.place != release.place => return Err(moved(&record)),
-        (Some(record), _) => record,
-        (None, Some(status)) => release.join(&mut wanted, status).await?,
-        (None, None) => Record::new(release.place.clone()),
+    let mut state = match (ReleaseState::of(context)?, &status) {
+        (Some(state), _) if state.place != release.place => return Err(moved(&state)),
+        (Some(state), _) => state,
+        (None, Some(status)) => match owner {
+            Owner::This(state) | Owner::Predecessor(state) => state,
+            Owner::Other(claim) => release.share_with(&claim, &mut wanted, status).await?,
+            Owner::Nobody => return Err(exists_already(&release.place)),
+        },
+        (None, None) => ReleaseState::new(release.place.clone()),
     };
     let was_locked = status.as_ref().is_some_and(|status| status.phase.is_locked());
-    let status = release.unlock(&mut record, status).await?;
-    let is_applied = wanted.is_applied(&release, &record).await?;
-    let drift = release.drift(&record, status.as_ref()).await?;
+    let status = release.unlock(&mut state, status).await?;
+    let is_applied = wanted.is_applied(&release, &state).await?;
+    let drift = release.drift(&state, status.as_ref()).await?;
     match &status {
         Some(status) if is_applied && drift.diffs.is_empty() => release.observe(status).await?,
         _ => {
             wanted.fetch(&release, Index::Newest).await?;
-            if let Some(status) = status.as_ref().filter(|_| was_locked && !context.has_consent()) {
+            if was_locked
+                && !context.has_consent()
+                && let Some(status) = &status
+            {
                 release.refuse_losses(&mut wanted, status).await?;
             }
-            (record.applied, record.pin) = (None, wanted.pin.clone());
-            release.apply(&mut wanted, &mut record, status.as_ref(), &drift).await?;
-            record.applied = Some(wanted.digest);
+            state.applied = None;
+            state.pin.clone_from(&wanted.pin);
+            release.apply(&mut wanted, &mut state, status.as_ref(), &drift).await?;
+            state.applied = Some(wanted.digest);
         }
     }
-    release.hold(&record).await
+    release.claim(&state).await
 }
 
-/// What it leaves stands until the blueprint changes, or the release drifts.
-pub async fn upgrade(context: &Context) -> Result<()> {
-    let config = Config::of(context)?.overridden(context.inputs_as()?);
-    let release = Release::installed(context, &config).await?;
-    let recorded = Record::of(context.this());
-    let mut record = recorded.clone().unwrap_or_else(|| Record::new(release.place.clone()));
-    if config.flags.given("namespace").is_some_and(|namespace| namespace != release.place.namespace) {
-        return Err(moved(&record));
+/// Upgrades a release with the operation's inputs. What it leaves stands until the blueprint changes,
+/// or the release drifts.
+pub struct Upgrade(pub Setup);
+
+#[async_trait]
+impl Handler for Upgrade {
+    async fn run(&self, context: &Context) -> Result<Value> {
+        let config = Config::of(context, self.0)?.overridden(context.inputs_as()?);
+        let release = Release::installed(context, &config).await?;
+        let recorded = ReleaseState::of(context)?;
+        let mut state = recorded.clone().unwrap_or_else(|| ReleaseState::new(release.place.clone()));
+        if config.flags.given("namespace").is_some_and(|namespace| namespace != release.place.namespace) {
+            return Err(moved(&state));
+        }
+        let found = release.status().await?;
+        // A release of the same name that the node never installed is someone else's.
+        let status = if recorded.is_some() || config.is_external { found } else { None };
+        let Some(status) = release.unlock(&mut state, status).await? else {
+            return Err(Error::fatal(format!("{} is not installed", release.place)).advise("`ctl install` installs it"));
+        };
+        release.cluster.pin_identity(context)?;
+        let mut wanted = Wanted::read(&release, &config).await?;
+        wanted.fetch(&release, Index::AsLastRead).await?;
+        if wanted.flags.get("rollback-on-failure").is_none() {
+            wanted.flags = wanted.flags.or("atomic", "");
+        }
+        release.apply(&mut wanted, &mut state, Some(&status), &Drift::default()).await?;
+        if state.pin.as_ref().map(|pin| &pin.source) == wanted.pin.as_ref().map(|pin| &pin.source) {
+            state.pin = wanted.pin;
+        }
+        state.applied.get_or_insert(wanted.digest);
+        release.claim(&state).await?;
+        Ok(Value::Null)
     }
-    let status = release.status().await?.filter(|_| recorded.is_some() || config.is_external);
-    let Some(status) = release.unlock(&mut record, status).await? else {
-        return Err(Failure::Fatal(format!("{} is not installed; `ctl install` installs it", release.place)));
-    };
-    release.cluster.pin_identity(context)?;
-    let mut wanted = Wanted::read(&release, &config).await?;
-    wanted.fetch(&release, Index::AsLastRead).await?;
-    if wanted.flags.get("rollback-on-failure").is_none() {
-        wanted.flags = wanted.flags.or("atomic", "");
-    }
-    release.apply(&mut wanted, &mut record, Some(&status), &Drift::default()).await?;
-    if record.pin.as_ref().map(|pin| &pin.source) == wanted.pin.as_ref().map(|pin| &pin.source) {
-        record.pin = wanted.pin;
-    }
-    record.applied.get_or_insert(wanted.digest);
-    release.hold(&record).await
 }
 
-pub async fn uninstall(context: &Context) -> Result<()> {
-    if Record::of(context.this()).is_none() {
-        return forget(context);
+/// Uninstalls the release, if this instance is its last owner.
+pub struct Uninstall(pub Setup);
+
+#[async_trait]
+impl Handler for Uninstall {
+    async fn run(&self, context: &Context) -> Result<Value> {
+        if ReleaseState::of(context)?.is_some() {
+            let config = Config::of(context, self.0)?;
+            if !config.is_external {
+                uninstall(context, &config).await?;
+            }
+        }
+        forget(context)?;
+        Ok(Value::Null)
     }
-    let config = Config::of(context)?;
-    if config.is_external {
-        return forget(context);
-    }
-    let release = Release::installed(context, &config).await?;
+}
+
+async fn uninstall(context: &Context, config: &Config) -> Result<()> {
+    let release = Release::installed(context, config).await?;
     release.cluster.pin_identity(context)?;
-    if let Some(mut record) = Record::of(context.this())
-        && !context.leave_to_others(&release.identity()).await?
-    {
+    // The claim has just been dropped if it was in another cluster.
+    let Some(mut state) = ReleaseState::of(context)? else { return Ok(()) };
+    let delete = async {
         if let Some(status) = release.status().await? {
             let given = Flags::of_operation(context)?.without(&[&["namespace"], flags::CLUSTER]);
             let flags = config.flags.only(&[flags::UNINSTALL]).then(given);
-            release.remove(&mut record, &status, flags).await?;
+            release.remove(&mut state, &status, flags).await?;
         }
-        release.prune(&mut record, None).await?;
-    }
-    forget(context)
+        release.prune(&mut state, None).await
+    };
+    release.claims().remove(&release.identity(), delete).await
 }
 
+/// Drops the instance's claims and runtime properties, and leaves the release as it is.
 fn forget(context: &Context) -> Result<()> {
     let this = context.this();
-    this.resources().keys().try_for_each(|identity| context.release(identity))?;
-    this.update_runtime_properties(|stored| stored.retain(|name, _| !RUNTIME_PROPERTIES.contains(&name.as_str())))
+    for identity in this.resources().keys() {
+        context.claims::<ReleaseState>().release(identity)?;
+    }
+    Ok(this.update_runtime_properties(|stored| stored.retain(|name, _| !RUNTIME_PROPERTIES.contains(&name.as_str())))?)
 }
 
-fn moved(record: &Record) -> Failure {
-    Failure::Fatal(format!("it is installed as {}; only `ctl install` can move it, by replacing it", record.place))
+fn moved(state: &ReleaseState) -> Error {
+    Error::fatal(format!("it is installed as {}", state.place))
+        .advise("only `ctl install` can move it, by replacing it")
+}
+
+fn exists_already(place: &Place) -> Error {
+    Error::fatal(format!("{place} already exists, and no deployment here made it"))
+        .advise("uninstall it, choose another name, or set `use_external_resource: true`")
 }
 
 impl Release {
@@ -116,38 +186,16 @@ impl Release {
         self.store_status(status, &self.objects(status.documents()).await?)
     }
 
-    /// The record of the instance that this one succeeds, as when its node is renamed.
-    pub(super) fn inherited(&self) -> Result<Option<Record>> {
-        let (context, this) = (self.context(), self.context().this());
-        let holders = context.other_owners(&self.identity())?;
-        let holders = holders.iter().filter(|holder| holder.deployment == *context.deployment_id());
-        let mut instances = holders.filter_map(|holder| this.other(&holder.instance));
-        Ok(instances
-            .find(|instance| instance.definition.revision_id != this.definition.revision_id)
-            .as_ref()
-            .and_then(Record::of))
-    }
-
-    /// Takes hold of a release that exists, unless that would overwrite someone else's.
-    async fn join(&self, wanted: &mut Wanted, status: &Status) -> Result<Record> {
-        if let Some(record) = self.inherited()? {
-            return Ok(record);
-        }
-        let Some(holder) = self.context().other_owners(&self.identity())?.into_iter().next() else {
-            return Err(Failure::Fatal(format!(
-                "{} already exists, and no deployment here made it; uninstall it, choose another name, or set \
-                 `use_external_resource: true`",
-                self.place
-            )));
-        };
-        let owner = format!("`{}` of deployment `{}`", holder.instance, holder.deployment);
+    /// Joins the owners of a release that exists, unless that would overwrite what they installed.
+    async fn share_with(&self, claim: &Claim, wanted: &mut Wanted, status: &Status) -> Result<ReleaseState> {
+        let owner = format!("`{}` of deployment `{}`", claim.instance, claim.deployment);
         if status.phase != Phase::Deployed || self.render(wanted, status).await?.contents() != status.contents() {
-            let why = format!("{} belongs to {owner}, with other contents; choose another name", self.place);
-            return Err(Failure::Fatal(why));
+            let message = format!("{} belongs to {owner}, with other contents", self.place);
+            return Err(Error::fatal(message).advise("choose another name"));
         }
         self.context().log(Level::Info, format!("sharing {} with {owner}", self.place));
         let left = Some(self.left(status, &self.objects(status.documents()).await?));
         let (applied, pin) = (Some(wanted.digest.clone()), wanted.pin.clone());
-        Ok(Record { applied, pin, left, ..Record::new(self.place.clone()) })
+        Ok(ReleaseState { applied, pin, left, ..ReleaseState::new(self.place.clone()) })
     }
 }

@@ -6,16 +6,19 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::Release;
+use crate::backend::helm::program::is_fatal;
 use crate::client::kubernetes::Address;
-use crate::engine::{Failure, Result};
+use crate::sdk::Result;
 use crate::sdk::json::text_at;
 
+/// One object, as a chart renders it.
 pub struct Document {
     /// Such as `demo/templates/service.yaml`.
     pub template: String,
     pub body: Value,
 }
 
+/// A document, with what the cluster has for it.
 pub struct Object {
     pub document: Document,
     /// `None` if the cluster does not serve its kind.
@@ -69,13 +72,13 @@ impl Release {
     /// Leaves out the objects that the credential may not read.
     pub(super) async fn objects(&self, documents: Vec<Document>) -> Result<Vec<Object>> {
         let found = futures::future::join_all(documents.into_iter().map(|document| self.object(document))).await;
-        found.into_iter().filter(|object| !matches!(object, Err(Failure::Fatal(_)))).collect()
+        found.into_iter().filter(|object| !object.as_ref().is_err_and(is_fatal)).collect()
     }
 
     async fn object(&self, document: Document) -> Result<Object> {
-        let address = self.cluster.locate(&document.body, &self.place.namespace).await?;
+        let address = self.cluster.address_of(&document.body, &self.place.namespace).await?;
         let live = match &address {
-            Some(address) if !address.name.is_empty() => self.cluster.get(address).await?,
+            Some(address) if !address.name.is_empty() => self.cluster.read(address).await?,
             _ => None,
         };
         Ok(Object { document, address, live })

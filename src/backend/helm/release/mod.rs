@@ -7,32 +7,34 @@ mod drift;
 mod lifecycle;
 mod manifest;
 mod preview;
-mod record;
+mod state;
 mod status;
 mod strays;
 mod watch;
 
-pub use checks::{check_drift, check_status};
-pub use config::{Config, check};
-pub use lifecycle::{install, uninstall, upgrade};
-pub use preview::preview;
+pub use checks::{CheckDrift, CheckStatus};
+pub use config::{Config, Setup};
+pub use lifecycle::{Install, Uninstall, Upgrade};
 use tempfile::TempDir;
 
-use self::record::Place;
+use self::state::{Place, ReleaseState};
 use super::flags::{self, Flags};
 use super::program::{Command, Program};
 use super::{binary, files};
-use crate::client::kubernetes::Cluster;
-use crate::engine::{Context, Result};
+use crate::client::kubernetes::{AddressWait, Cluster};
+use crate::engine::Context;
+use crate::sdk::Result;
 
 pub const TYPE: &str = crate::standard!("nodes.helm.Release");
 const KUBECONFIG: &str = "kubeconfig";
 
+/// One release, with the helm and the cluster that reach it.
 struct Release {
     helm: Program,
     cluster: Cluster,
     place: Place,
     is_external: bool,
+    address_wait: AddressWait,
     /// Those that every command takes.
     flags: Flags,
     /// Holds the kubeconfig, so that no credential is on a command line, and the user's own plays no part.
@@ -44,13 +46,21 @@ impl Release {
         let (helm, folder) = (binary::program(context).await?, files::temporary(context).await?);
         files::write(&folder.path().join(KUBECONFIG), cluster.kubeconfig().as_bytes(), files::PRIVATE)?;
         let flags = config.flags.only(&[flags::GLOBAL]).without(&[&["namespace"]]).or("namespace", &place.namespace);
-        Ok(Release { helm, cluster, place, is_external: config.is_external, flags, folder })
+        Ok(Release {
+            helm,
+            cluster,
+            place,
+            is_external: config.is_external,
+            address_wait: config.address_wait,
+            flags,
+            folder,
+        })
     }
 
     /// The one on record, or else the one that the node names.
     async fn installed(context: &Context, config: &Config) -> Result<Release> {
         let cluster = config.connect(context).await?;
-        let place = record::Record::of(context.this()).map_or_else(|| config.place(&cluster), |record| record.place);
+        let place = ReleaseState::of(context)?.map_or_else(|| config.place(&cluster), |state| state.place);
         Release::open(context, config, cluster, place).await
     }
 

@@ -5,19 +5,19 @@ use serde_json::json;
 
 use super::apply::Wanted;
 use super::manifest::{Document, is_kept};
-use super::record::Record;
+use super::state::ReleaseState;
 use super::status::Status;
 use super::{Config, Release};
 use crate::client::kubernetes;
-use crate::engine::{Context, Failure, FieldDiff, Preview, Result};
+use crate::engine::{Context, FieldDiff, Preview};
+use crate::sdk::{Error, Result};
 use crate::workflow::converge::Change;
 
-pub async fn preview(context: &Context) -> Result<Preview> {
-    let (config, this) = (Config::of(context)?, context.this());
-    let record = Record::of(this);
+pub(super) async fn preview(context: &Context, config: Config) -> Result<Preview> {
+    let state = ReleaseState::of(context)?;
     let cluster = match config.connect(context).await {
         // A release can be planned before its cluster is there.
-        Err(_) if record.is_none() => {
+        Err(_) if state.is_none() => {
             return Ok(Preview { summary: format!("Helm release {}", config.name), ..Preview::default() });
         }
         connected => connected?,
@@ -32,9 +32,12 @@ pub async fn preview(context: &Context) -> Result<Preview> {
         resources: vec![place.identity(&cluster)],
         ..Preview::default()
     };
-    let Some(record) = record.filter(|_| !cluster.has_moved()) else { return Ok(preview) };
-    if record.place != place {
-        let [old, new] = [&record.place, &place].map(|place| json!(place));
+    let Some(state) = state else { return Ok(preview) };
+    if cluster.has_moved() {
+        return Ok(preview);
+    }
+    if state.place != place {
+        let [old, new] = [&state.place, &place].map(|place| json!(place));
         return Ok(Preview {
             change: Change::Replace,
             diffs: FieldDiff::between("", Some(&old), Some(&new)),
@@ -46,16 +49,16 @@ pub async fn preview(context: &Context) -> Result<Preview> {
     let status = release.status().await?;
     let mut wanted = Wanted::read(&release, &config).await?;
     // Of a release that Cloudify installed, only the blueprint's own changes are known.
-    let is_applied = wanted.is_applied(&release, &record).await? || this.resources().is_empty();
-    let is_altered = |status: &Status| record.left.as_ref().is_some_and(|left| left.contents != status.contents());
-    preview.diffs = release.drift(&record, status.as_ref()).await?.diffs;
+    let is_applied = wanted.is_applied(&release, &state).await? || context.this().resources().is_empty();
+    let is_altered = |status: &Status| state.left.as_ref().is_some_and(|left| left.contents != status.contents());
+    preview.diffs = release.drift(&state, status.as_ref()).await?.diffs;
     if is_applied && preview.diffs.is_empty() {
         preview.change = Change::None;
     } else if let Some(status) =
         status.filter(|status| !status.phase.is_locked() && (!is_applied || is_altered(status)))
     {
         let rendered = release.render(&mut wanted, &status).await?;
-        if let Some((old, new)) = record.pin.as_ref().zip(wanted.pin.as_ref()) {
+        if let Some((old, new)) = state.pin.as_ref().zip(wanted.pin.as_ref()) {
             let [old, new] = [old, new].map(|pin| json!(pin.version));
             preview.diffs.extend(FieldDiff::between("chart version", Some(&old), Some(&new)));
         }
@@ -69,7 +72,7 @@ impl Release {
     pub(super) async fn refuse_losses(&self, wanted: &mut Wanted, status: &Status) -> Result<()> {
         let mut preview = Preview::default();
         self.compare(status, &self.render(wanted, status).await?, &mut preview);
-        if preview.destroys.is_empty() { Ok(()) } else { Err(Failure::needs_consent(&preview.destroys)) }
+        if preview.destroys.is_empty() { Ok(()) } else { Err(Error::needs_consent(&preview.destroys)) }
     }
 
     fn compare(&self, old: &Status, new: &Status, preview: &mut Preview) {

@@ -5,15 +5,19 @@ use serde_json::{Value, json};
 
 use super::Release;
 use super::manifest::{self, Document, Object};
+use crate::backend::helm::program::is_fatal;
 use crate::client::kubernetes::{Method, stored_form};
-use crate::engine::{Failure, Result, decode};
+use crate::engine::decode;
 use crate::sdk::encoding::escape;
+use crate::sdk::json::{fields, items_at, text_at};
+use crate::sdk::{Error, Result};
 use crate::state::Digest;
 use crate::topology::Values;
 
 pub const INSTALL_OUTPUT: &str = "install_output";
 pub const RUNTIME_PROPERTIES: [&str; 3] = [INSTALL_OUTPUT, "status_output", "kubernetes_status"];
 
+/// How far a revision has come.
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Phase {
@@ -56,7 +60,7 @@ impl Status {
 
     /// The phase in helm's own word.
     pub fn word(&self) -> &str {
-        self.printed["info"]["status"].as_str().unwrap_or_default()
+        text_at(&self.printed, "/info/status")
     }
 
     /// Only Helm 4 applies on the server's side, and only to releases that began so.
@@ -65,7 +69,7 @@ impl Status {
     }
 
     pub fn manifest(&self) -> &str {
-        self.printed["manifest"].as_str().unwrap_or_default()
+        text_at(&self.printed, "/manifest")
     }
 
     pub fn documents(&self) -> Vec<Document> {
@@ -73,7 +77,7 @@ impl Status {
     }
 
     pub fn hooks(&self) -> Vec<Document> {
-        let hooks = self.printed["hooks"].as_array().into_iter().flatten();
+        let hooks = items_at(&self.printed, "/hooks").iter();
         hooks.filter_map(|hook| hook["manifest"].as_str()).flat_map(manifest::read).collect()
     }
 
@@ -89,30 +93,30 @@ impl Release {
     pub(super) async fn status(&self) -> Result<Option<Status>> {
         let ask = async || match self.command("status").json().await {
             Ok(printed) => Ok(Some(Status::read(printed)?).filter(|status| status.phase != Phase::Uninstalled)),
-            Err(Failure::Fatal(why)) if why.ends_with("release: not found") => Ok(None),
+            Err(error) if is_fatal(&error) && error.to_string().ends_with("release: not found") => Ok(None),
             Err(failure) => Err(failure),
         };
         match ask().await {
-            Err(Failure::Fatal(_)) => {}
+            Err(error) if is_fatal(&error) => {}
             outcome => return outcome,
         }
         // The same request from here tells a busy or lost server from a refusal. If it passes, so may have the trouble.
         let namespace = escape(&self.place.namespace);
         let path = format!("/api/v1/namespaces/{namespace}/secrets?labelSelector=owner%3Dhelm&limit=1");
-        self.cluster.send(Method::GET, &path, None).await.map_err(|error| error.during("read", &self.place))?;
+        self.cluster.send(Method::GET, &path, None).await.map_err(|error| error.cannot("read", &self.place))?;
         ask().await
     }
 
     pub(super) async fn deployed(&self) -> Result<Status> {
         match self.status().await? {
             Some(status) if status.phase == Phase::Deployed => Ok(status),
-            Some(status) => Err(Failure::Fatal(format!("{} is {}, not deployed", self.place, status.word()))),
-            None => Err(Failure::Fatal(format!("{} does not exist", self.place))),
+            Some(status) => Err(Error::fatal(format!("{} is {}, not deployed", self.place, status.word()))),
+            None => Err(Error::fatal(format!("{} does not exist", self.place))),
         }
     }
 
     pub(super) fn store_output(&self, status: &Status) -> Result<()> {
-        self.context().this().set_runtime_property(INSTALL_OUTPUT, status.printed.clone())
+        Ok(self.context().this().set_runtime_property(INSTALL_OUTPUT, status.printed.clone())?)
     }
 
     /// Of several documents from one template, the last stands for it.
@@ -123,11 +127,11 @@ impl Release {
         live.extend(
             objects.iter().filter_map(|object| Some((key(&object.document), stored_form(object.live.as_ref()?)))),
         );
-        let mut output = status.printed.as_object().cloned().unwrap_or_default();
+        let mut output = fields(&status.printed);
         output.shift_remove("chart");
         output.insert("manifest".into(), documents.into_iter().map(|found| (found.template, found.body)).collect());
         let [_, status_output, kubernetes_status] = RUNTIME_PROPERTIES.map(String::from);
         let stored = [(status_output, output.into()), (kubernetes_status, live.into())];
-        self.context().this().update_runtime_properties(|properties| properties.extend(stored))
+        Ok(self.context().this().update_runtime_properties(|properties| properties.extend(stored))?)
     }
 }

@@ -5,36 +5,37 @@ use serde_json::json;
 
 use super::Release;
 use super::manifest::is_kept;
-use super::record::Record;
+use super::state::ReleaseState;
 use super::status::Status;
 use crate::client::kubernetes::{self, Address, Method};
-use crate::engine::{Level, Result};
+use crate::engine::Level;
+use crate::sdk::Result;
 
 impl Release {
     /// Notes the objects of a revision that is about to be superseded.
-    pub(super) async fn track(&self, record: &mut Record, status: Option<&Status>) -> Result<()> {
+    pub(super) async fn track(&self, state: &mut ReleaseState, status: Option<&Status>) -> Result<()> {
         for document in status.map(Status::documents).unwrap_or_default() {
-            let address = self.cluster.locate(&document.body, &self.place.namespace).await?;
-            let address = address.filter(|address| !address.name.is_empty() && !record.addresses.contains(address));
-            record.addresses.extend(address);
+            let address = self.cluster.address_of(&document.body, &self.place.namespace).await?;
+            let address = address.filter(|address| !address.name.is_empty() && !state.addresses.contains(address));
+            state.addresses.extend(address);
         }
         Ok(())
     }
 
     /// Deletes what was noted, is not in the `current` revision, and is still the release's own.
-    pub(super) async fn prune(&self, record: &mut Record, current: Option<&Status>) -> Result<()> {
-        let mut kept = Record::default();
+    pub(super) async fn prune(&self, state: &mut ReleaseState, current: Option<&Status>) -> Result<()> {
+        let mut kept = ReleaseState::default();
         self.track(&mut kept, current).await?;
         let current = kept.addresses;
-        let strays = record.addresses.iter().filter(|noted| !current.iter().any(|kept| kept.is_same(noted)));
+        let strays = state.addresses.iter().filter(|noted| !current.iter().any(|kept| kept.is_same(noted)));
         let deletions: Vec<_> = strays.map(|stray| self.delete(stray)).collect();
         futures::future::try_join_all(deletions).await?;
-        record.addresses = current;
+        state.addresses = current;
         Ok(())
     }
 
     async fn delete(&self, address: &Address) -> Result<()> {
-        let Some(live) = self.cluster.get(address).await? else { return Ok(()) };
+        let Some(live) = self.cluster.read(address).await? else { return Ok(()) };
         let marks = &live["metadata"]["annotations"];
         let is_own = marks["meta.helm.sh/release-name"] == *self.place.name
             && marks["meta.helm.sh/release-namespace"] == *self.place.namespace;
@@ -44,7 +45,7 @@ impl Release {
         self.context().log(Level::Info, format!("deleting {address}, which a failed upgrade left behind"));
         let options = json!({"propagationPolicy": "Background", "preconditions": {"uid": kubernetes::uid(&live)}});
         match self.cluster.send(Method::DELETE, &address.path(), Some(&options)).await {
-            Err(error) if error.code() != Some(404) => Err(error.during("delete", address)),
+            Err(error) if error.code() != Some(404) => Err(error.cannot("delete", address)),
             _ => Ok(()),
         }
     }

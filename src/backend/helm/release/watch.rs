@@ -2,18 +2,23 @@
 
 use std::collections::HashMap;
 use std::sync::Mutex;
-use std::time::Duration;
 
 use serde_json::Value;
 
 use super::Release;
 use super::manifest::Document;
 use super::status::Status;
-use crate::client::kubernetes::{self, Address, Readiness};
-use crate::engine::{Failure, Result, lock};
+use crate::backend::helm::program::is_fatal;
+use crate::client::kubernetes::{self, Address, AddressWait, Readiness};
+use crate::engine::lock;
 use crate::sdk::json::items_at;
+use crate::sdk::wait::{Backoff, Interval};
+use crate::sdk::{Error, Result};
 
-const TICK: Duration = Duration::from_millis(500);
+/// Between looks at the watch caches.
+const LOOKS: Interval = Interval::millis(500, 500);
+/// Between questions to helm or to the server, which cost more.
+const QUESTIONS: Interval = Interval::millis(1000, 1000);
 /// The kinds that `--wait` waits for.
 const AWAITED: [&str; 8] = [
     "Deployment",
@@ -26,6 +31,7 @@ const AWAITED: [&str; 8] = [
     "PersistentVolumeClaim",
 ];
 
+/// Follows the objects of one change to a release.
 pub struct Watch<'a> {
     release: &'a Release,
     before: Option<&'a Status>,
@@ -52,10 +58,13 @@ impl<'a> Watch<'a> {
     }
 
     /// Adds what was being waited for to a failure, as helm's time-out does not say.
-    pub fn explain(&self, failure: Failure) -> Failure {
-        match (failure, lock(&self.reason).take()) {
-            (Failure::Fatal(why), Some(reason)) => Failure::Fatal(format!("{why}\n{reason}")),
-            (failure, _) => failure,
+    pub fn explain(&self, error: Error) -> Error {
+        match lock(&self.reason).take() {
+            Some(reason) if is_fatal(&error) => match (error.cause.clone(), &error.advice) {
+                (Some(cause), None) => error.because(format!("{cause}\n{reason}")),
+                _ => Error::fatal(format!("{error}\n{reason}")),
+            },
+            _ => error,
         }
     }
 
@@ -65,16 +74,19 @@ impl<'a> Watch<'a> {
     }
 
     /// Ends only if the new revision is bound to fail.
-    pub async fn rollout(&self) -> Failure {
+    pub async fn rollout(&self) -> Error {
         let is_new = |status: &Status| self.before.is_none_or(|before| status.revision > before.revision);
+        // The step keeps its slot, since helm is running.
+        let mut backoff = Backoff::new(QUESTIONS);
         let status = loop {
-            tokio::time::sleep(2 * TICK).await;
+            backoff.pause().await;
             if let Some(status) = self.release.status().await.ok().flatten().filter(is_new) {
                 break status;
             }
         };
         let (objects, hooks) = awaited(&status);
         let is_repeat = self.before.is_some_and(|before| before.manifest() == status.manifest());
+        let mut backoff = Backoff::new(LOOKS);
         loop {
             match (self.pending(&hooks, false).await, self.pending(&objects, is_repeat).await) {
                 (Err(failure), _) | (_, Err(failure)) => {
@@ -83,7 +95,7 @@ impl<'a> Watch<'a> {
                 }
                 (Ok(hook), Ok(object)) => self.say(object.or(hook)),
             }
-            tokio::time::sleep(TICK).await;
+            backoff.pause().await;
         }
     }
 
@@ -92,33 +104,43 @@ impl<'a> Watch<'a> {
         let (context, mut objects) = (self.release.context(), awaited(status).0);
         // A claim may stay pending until a pod needs it, and that pod is waited for.
         objects.retain(|document| document.kind() != "PersistentVolumeClaim");
+        let limit = self.release.helm.limit;
+        let mut poll = context.poll(LOOKS, None);
         let wait = async {
-            // The shared watches must have heard of the change.
-            tokio::time::sleep(TICK).await;
+            // The watch caches must have heard of the change.
+            let settle = async {
+                Backoff::new(LOOKS).pause_at_least(LOOKS.first).await;
+                Ok(())
+            };
+            context.idle(settle).await?;
             while let Some(reason) = self.pending(&objects, true).await? {
-                self.say(Some(reason));
-                tokio::time::sleep(TICK).await;
+                self.say(Some(reason.clone()));
+                poll.wait(reason).await?;
             }
             Ok(())
         };
-        let limit = self.release.helm.limit;
-        let wait = async {
-            let late = |_| self.explain(Failure::Fatal(format!("not ready within {}s", limit.as_secs())));
-            tokio::time::timeout(limit, wait).await.map_err(late)?
-        };
-        context.cancelled().run_until_cancelled(context.idle(wait)).await.unwrap_or(Err(Failure::Interrupted))
+        let stopwatch = context.stopwatch();
+        tokio::select! {
+            biased;
+            () = context.cancelled().cancelled() => Err(Error::interrupted()),
+            outcome = wait => outcome,
+            () = stopwatch.reach(Some(limit)) => {
+                Err(self.explain(Error::fatal(format!("not ready within {}s", limit.as_secs()))))
+            }
+        }
     }
 
     /// Never ends: helm decides when a removal has failed.
-    pub async fn removal(&self) -> Failure {
+    pub async fn removal(&self) -> Error {
+        let mut backoff = Backoff::new(QUESTIONS);
         loop {
-            tokio::time::sleep(2 * TICK).await;
+            backoff.pause().await;
             let found = self.release.objects(self.before.map(Status::documents).unwrap_or_default()).await;
             let stuck = found.unwrap_or_default().into_iter().find_map(|object| {
                 let (address, live) = object.address.zip(object.live)?;
                 let names: Vec<_> = items_at(&live, "/metadata/finalizers").iter().flat_map(Value::as_str).collect();
-                let is_held = kubernetes::is_terminating(&live) && !names.is_empty();
-                is_held.then(|| format!("waiting for {address} to go: it has the finalizers {}", names.join(", ")))
+                let is_stuck = kubernetes::is_terminating(&live) && !names.is_empty();
+                is_stuck.then(|| format!("waiting for {address} to go: it has the finalizers {}", names.join(", ")))
             });
             if stuck.is_some() {
                 self.say(stuck);
@@ -131,12 +153,12 @@ impl<'a> Watch<'a> {
         let Release { cluster, place, .. } = self.release;
         let mut reasons = Vec::new();
         for document in documents {
-            let Ok(Some(address)) = cluster.locate(&document.body, &place.namespace).await else { continue };
-            let Ok(Some(live)) = cluster.look(&address, 0).await else { continue };
+            let Ok(Some(address)) = cluster.address_of(&document.body, &place.namespace).await else { continue };
+            let Ok(Some(live)) = cluster.read_cached(&address, 0).await else { continue };
             let is_untouched = self.untouched.get(kubernetes::uid(&live)) == Some(&live["metadata"]["generation"]);
             match cluster.health(&live).await {
                 Readiness::Failed(why) if blames_untouched || !is_untouched => {
-                    return Err(Failure::Fatal(format!("{address}: {why}")));
+                    return Err(Error::fatal(address.to_string()).because(why));
                 }
                 health => reasons.extend(self.reason(&address, &live, health)),
             }
@@ -145,10 +167,9 @@ impl<'a> Watch<'a> {
     }
 
     fn reason(&self, address: &Address, live: &Value, health: Readiness) -> Option<String> {
-        let skips_address = self.release.context().settings().skips_address_wait;
         let why = match health {
             Readiness::Waiting(why) | Readiness::Failed(why) => why.lines().next()?.to_string(),
-            Readiness::Unaddressed(why) if !skips_address => {
+            Readiness::Unaddressed(why) if self.release.address_wait == AddressWait::Wait => {
                 format!("{why}; on a cluster that gives none, pass `--no-wait-address`")
             }
             _ if address.kind == "PersistentVolumeClaim" && live["status"]["phase"] == "Pending" => "not bound".into(),

@@ -1,22 +1,22 @@
 //! The record of the objects that an instance made or adopted, which is all that it ever deletes.
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
-use tokio::sync::OwnedMutexGuard;
+use serde_json::Value;
 
+use super::context::KubeContext;
 use super::manifest::{Manifest, PROPERTY};
-use super::node::Node;
-use super::{Task, Verb};
 use crate::client::kubernetes::{self, Address, Readiness, is_built_in};
-use crate::engine::{Context, Result};
-use crate::sdk::json::text_at;
-use crate::state::{Digest, Identity, Resource};
+use crate::engine::{Context, ResourceGuard};
+use crate::sdk::Result;
+use crate::sdk::claims::{Claims, Description, Managed};
+use crate::sdk::json::{entries, get, text_at};
+use crate::state::{Digest, Identity};
 
 pub(super) const MANAGER: &str = "ctl";
 
-/// Stored as a resource's handle, so it is part of the state format.
+/// What is kept of one object. It is stored, so it is part of the state format.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Held {
+pub(super) struct ObjectState {
     pub address: Address,
     /// The operation that applies it.
     pub step: String,
@@ -33,7 +33,7 @@ pub(super) struct Held {
     pub written: Option<Written>,
 }
 
-/// What the last write sent and returned. While both still hold, no dry run is needed.
+/// What the last write sent and returned. While neither has changed, no dry run is needed.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Written {
     pub uid: String,
@@ -63,10 +63,21 @@ fn content_digest(object: &Value) -> Digest {
     Digest::of(content.to_string().as_bytes())
 }
 
-impl Held {
+impl Managed for ObjectState {
+    const SCHEME: &'static str = "kubernetes:";
+}
+
+impl ObjectState {
     /// An object of which nothing is known but where it is.
-    pub fn at(address: Address) -> Held {
-        Held { address, step: String::new(), manager: MANAGER.into(), is_adopted: false, account: None, written: None }
+    pub fn at(address: Address) -> ObjectState {
+        ObjectState {
+            address,
+            step: String::new(),
+            manager: MANAGER.into(),
+            is_adopted: false,
+            account: None,
+            written: None,
+        }
     }
 
     /// The last write, if it was of this very manifest.
@@ -75,20 +86,16 @@ impl Held {
     }
 }
 
-/// Whether one of the node's operations by this name, or with `None` by any name, writes objects.
-pub(super) fn has_writing_step(context: &Context, name: Option<&str>) -> bool {
-    context.this().definition.template().all_operations().any(|(own, operation)| {
-        name.map_or(crate::workflow::operation::is_run_by_install(own), |name| name == own)
-            && matches!(Task::of(operation), Some(Task::Objects(_, Verb::Create | Verb::Update)))
-    })
-}
-
 /// Whether it came from Cloudify, and its objects are not on record yet.
 pub(super) fn is_imported(context: &Context) -> bool {
     context.this().is_imported() && !kubernetes::is_pinned(context.this())
 }
 
-impl Node<'_> {
+impl KubeContext<'_> {
+    pub fn claims(&self) -> Claims<'_, ObjectState> {
+        self.context.claims()
+    }
+
     /// An adopted object goes by another identity, so that whoever shares it next can tell that ctl did not make it.
     pub fn identity(&self, address: &Address, is_adopted: bool) -> Identity {
         let namespace = address.namespace.as_deref().unwrap_or_default();
@@ -96,92 +103,116 @@ impl Node<'_> {
         if is_adopted { format!("{identity}#adopted").into() } else { identity }
     }
 
-    pub fn identity_of(&self, held: &Held) -> Identity {
-        self.identity(&held.address, held.is_adopted)
+    pub fn identity_of(&self, state: &ObjectState) -> Identity {
+        self.identity(&state.address, state.is_adopted)
     }
 
-    /// All that the instance holds in this cluster.
-    pub fn held(&self) -> Vec<Held> {
-        let record = self.context.this().record();
-        let read = |(identity, resource): (&Identity, &Resource)| {
-            Held::deserialize(&resource.handle).ok().filter(|held| self.identity_of(held) == *identity)
-        };
-        record.resources.iter().filter_map(read).collect()
+    /// All that the instance claims in this cluster.
+    pub fn claimed(&self) -> Result<Vec<ObjectState>> {
+        let mut claimed = self.claims().all()?;
+        claimed.retain(|claim| claim.identity == self.identity_of(&claim.state));
+        Ok(claimed.into_iter().map(|claim| claim.state).collect())
     }
 
-    pub fn held_at(&self, address: &Address) -> Option<Held> {
-        let record = self.context.this().record();
-        let resource =
-            [false, true].iter().find_map(|adopted| record.resources.get(&self.identity(address, *adopted)))?;
-        Held::deserialize(&resource.handle).ok()
+    /// The instance's claim on an object, whether it made the object or adopted it.
+    pub fn state_at(&self, address: &Address) -> Result<Option<ObjectState>> {
+        match self.claims().get(&self.identity(address, false))? {
+            None => self.claims().get(&self.identity(address, true)),
+            made => Ok(made),
+        }
+    }
+
+    pub fn has_other_owner(&self, state: &ObjectState) -> Result<bool> {
+        Ok(self.claims().other_owner(&self.identity_of(state))?.is_some())
     }
 
     /// The intent to write an object, given what is there now if that was looked at.
-    pub fn intent(&self, address: &Address, before: Option<&Held>, live: Option<&Value>) -> Result<Held> {
-        let is_adopted = match (live.filter(|_| address.holds_data()), before) {
-            (None, _) => false,
-            (Some(live), Some(held)) if held.written.as_ref().is_none_or(|last| last.uid == kubernetes::uid(live)) => {
-                held.is_adopted
-            }
-            (Some(_), _) => self.context.other_owners(&self.identity(address, false))?.is_empty(),
+    pub fn intent(&self, address: &Address, before: Option<&ObjectState>, live: Option<&Value>) -> Result<ObjectState> {
+        let is_adopted = match live {
+            Some(live) if address.holds_data() => self.is_adopted(address, before, live)?,
+            _ => false,
         };
         let manager = match before {
-            Some(held) => held.manager.clone(),
+            Some(before) => before.manager.clone(),
             None => self.new_manager(&self.identity(address, is_adopted))?,
         };
-        Ok(Held { step: self.context.operation().into(), manager, is_adopted, ..Held::at(address.clone()) })
+        Ok(ObjectState {
+            step: self.context.operation().into(),
+            manager,
+            is_adopted,
+            ..ObjectState::at(address.clone())
+        })
+    }
+
+    /// Whether no deployment made the object that is there now.
+    fn is_adopted(&self, address: &Address, before: Option<&ObjectState>, live: &Value) -> Result<bool> {
+        if let Some(before) = before
+            && before.written.as_ref().is_none_or(|last| last.uid == kubernetes::uid(live))
+        {
+            return Ok(before.is_adopted);
+        }
+        Ok(self.claims().other_owner(&self.identity(address, false))?.is_none())
     }
 
     /// An apply removes the fields that its manager set before, so nodes that share an object cannot share a manager.
     /// But a node carries on as the one that it succeeds, and as its own other instances.
     fn new_manager(&self, identity: &Identity) -> Result<String> {
-        let (this, deployment) = (self.context.this(), self.context.deployment_id());
-        let holders = self.context.other_owners(identity)?;
-        let own = holders.iter().filter(|holder| holder.deployment == *deployment);
-        let kin = own.filter_map(|holder| this.other(&holder.instance)).find(|other| {
-            other.node() == this.node() || this.definition.revision.topology.node(other.node()).is_none()
-        });
-        Ok(match kin.and_then(|other| Held::deserialize(&other.record().resources.get(identity)?.handle).ok()) {
-            Some(held) => held.manager,
-            None if holders.is_empty() => MANAGER.into(),
-            None => format!("{MANAGER}:{deployment:.50}:{:.50}", this.node()),
+        let this = self.context.this();
+        for (peer, state) in self.claims().peers(identity)? {
+            // An instance that is leaving is not enough: the other instances of its node may still use its manager.
+            let has_node_left = this.definition.revision.topology.node(peer.node()).is_none();
+            if peer.node() == this.node() || has_node_left {
+                return Ok(state.manager);
+            }
+        }
+        Ok(match self.claims().other_owner(identity)? {
+            Some(_) => format!("{MANAGER}:{:.50}:{:.50}", self.context.deployment_id(), this.node()),
+            None => MANAGER.into(),
         })
     }
 
     /// Durable after `flush`.
-    pub fn record(&self, held: &Held) -> Result<()> {
-        let address = &held.address;
+    pub fn record(&self, state: &ObjectState) -> Result<()> {
+        let address = &state.address;
         let mut within = self.cluster.within(address.namespace.as_deref());
         if !is_built_in(&address.api_version) {
             let definition = format!("{}.{}", address.plural, address.group());
             within.push(self.cluster.identity("apiextensions.k8s.io", "CustomResourceDefinition", "", &definition));
         }
-        if let Some((namespace, account)) = address.namespace.as_ref().zip(held.account.as_ref()) {
+        if let Some((namespace, account)) = address.namespace.as_ref().zip(state.account.as_ref()) {
             within.push(self.cluster.identity("", "ServiceAccount", namespace, account));
         }
-        let also_known_as = held.is_adopted.then(|| self.identity(address, false)).into_iter().collect();
-        let (description, holds_data) = (address.to_string(), address.holds_data());
-        let resource = Resource { description, handle: json!(held), holds_data, within, also_known_as };
-        self.context.amend(&self.identity_of(held), resource)?;
-        let other = self.identity(address, !held.is_adopted);
-        if self.context.this().record().resources.contains_key(&other) { self.context.release(&other) } else { Ok(()) }
+        let also_known_as = state.is_adopted.then(|| self.identity(address, false)).into_iter().collect();
+        let description =
+            Description { name: address.to_string(), holds_data: address.holds_data(), within, also_known_as };
+        self.claims().amend(&self.identity_of(state), state, description)?;
+        let outdated = self.identity(address, !state.is_adopted);
+        if self.claims().get(&outdated)?.is_some() {
+            self.claims().release(&outdated)?;
+        }
+        Ok(())
     }
 
-    pub fn release(&self, held: &Held) -> Result<()> {
-        self.context.release(&self.identity_of(held))
+    pub fn release(&self, state: &ObjectState) -> Result<()> {
+        self.claims().release(&self.identity_of(state))
     }
 
     /// What this step applied once, and no manifest names now.
-    pub fn dropped(&self, wanted: &[Option<Address>]) -> Vec<Held> {
+    pub fn dropped(&self, wanted: &[Option<Address>]) -> Result<Vec<ObjectState>> {
         let call = self.context.call();
-        let is_own = |step: &str| step == call.key.operation || !has_writing_step(self.context, Some(step));
-        let mut held = if call.link.is_none() && call.extra_inputs.is_empty() { self.held() } else { vec![] };
-        held.retain(|held| !wanted.iter().flatten().any(|one| one.is_same(&held.address)) && is_own(&held.step));
-        held
+        if call.link.is_some() || !call.extra_inputs.is_empty() {
+            return Ok(Vec::new());
+        }
+        let is_own = |step: &str| {
+            step == call.key.operation || !self.spec.setup.has_writing_step(self.context, |name| name == step)
+        };
+        let mut dropped = self.claimed()?;
+        dropped.retain(|state| !wanted.iter().flatten().any(|one| one.is_same(&state.address)) && is_own(&state.step));
+        Ok(dropped)
     }
 
     /// Keeps one node from deleting an object just as another takes it over.
-    pub async fn turn(&self, address: &Address) -> OwnedMutexGuard<()> {
+    pub async fn lock(&self, address: &Address) -> ResourceGuard {
         self.context.lock(self.identity(address, false)).await
     }
 
@@ -198,34 +229,35 @@ impl Node<'_> {
         if self.is_removed_on_purpose(address) == is_so {
             return Ok(());
         }
-        self.context.set_deployment_note(&self.removal_note(address), is_so.then_some(true.into())).await
+        Ok(self.context.set_deployment_note(&self.removal_note(address), is_so.then_some(true.into())).await?)
     }
 
     /// Whether it is a Job that has run, and so is not missed once it is gone.
-    pub fn is_spent(&self, manifest: &Manifest, held: Option<&Held>) -> bool {
+    pub fn is_spent(&self, manifest: &Manifest, state: Option<&ObjectState>) -> bool {
         let is_complete = || {
             let stored = self.stored(manifest);
             stored.is_object() && kubernetes::readiness(&stored) == Readiness::Ready
         };
-        held.is_some_and(|held| held.address.kind == "Job" && held.written_from(manifest).is_some())
+        state.is_some_and(|state| state.address.kind == "Job" && state.written_from(manifest).is_some())
             && (!self.spec.flags.awaits_readiness || is_complete())
     }
 
     /// Puts on record, as the deployment's own, the objects that Cloudify stored.
-    pub async fn hold_imported(&self) -> Result<()> {
+    pub async fn claim_imported(&self) -> Result<()> {
         if !is_imported(self.context) || self.spec.flags.is_external {
             return Ok(());
         }
         let properties = self.context.this().runtime_properties();
         let stored = properties.iter().filter(|(name, _)| *name == PROPERTY || name.ends_with("_response"));
-        let documents = properties.get(PROPERTY).and_then(Value::as_object).into_iter().flatten();
+        let documents = entries(get(&properties, PROPERTY));
         for (_, object) in stored.chain(documents).filter(|(_, object)| object["metadata"]["name"].is_string()) {
             let api_version = [text_at(object, "/api_version"), text_at(object, "/apiVersion")].concat();
-            let named =
-                (text_at(object, "/kind"), text_at(object, "/metadata/namespace"), text_at(object, "/metadata/name"));
-            let address = self.cluster.address(&api_version, named.0, named.1, named.2).await?;
-            if let Some(address) = address.filter(|address| self.held_at(address).is_none()) {
-                self.record(&Held::at(address))?;
+            let kind = text_at(object, "/kind");
+            let (namespace, name) = (text_at(object, "/metadata/namespace"), text_at(object, "/metadata/name"));
+            if let Some(address) = self.cluster.resolve(&api_version, kind, namespace, name).await?
+                && self.state_at(&address)?.is_none()
+            {
+                self.record(&ObjectState::at(address))?;
             }
         }
         Ok(())

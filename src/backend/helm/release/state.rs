@@ -1,16 +1,18 @@
 //! What the state holds about a release.
 
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
 use super::Release;
 use super::status::INSTALL_OUTPUT;
 use crate::backend::helm::chart::Pin;
 use crate::client::kubernetes::{Address, Cluster};
-use crate::engine::{NodeInstance, Result};
-use crate::state::{Digest, Identity, Resource};
+use crate::engine::Context;
+use crate::sdk::Result;
+use crate::sdk::claims::{Claims, Description, Managed};
+use crate::state::{Digest, Identity};
 use crate::topology::Values;
 
+/// Which release of a cluster is meant.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Place {
     pub name: String,
@@ -19,7 +21,7 @@ pub struct Place {
 
 impl Place {
     pub fn identity(&self, cluster: &Cluster) -> Identity {
-        format!("helm:{}/{}/{}", cluster.id(), self.namespace, self.name).into()
+        format!("{}{}/{}/{}", ReleaseState::SCHEME, cluster.id(), self.namespace, self.name).into()
     }
 }
 
@@ -29,8 +31,9 @@ impl std::fmt::Display for Place {
     }
 }
 
+/// What is kept of one release. It is stored, so it is part of the state format.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Record {
+pub struct ReleaseState {
     pub place: Place,
     /// Of the chart, values and flags of the last install, once it has succeeded.
     pub applied: Option<Digest>,
@@ -52,43 +55,53 @@ pub struct Left {
     pub objects: Values,
 }
 
-impl Record {
-    pub fn new(place: Place) -> Record {
-        Record { place, ..Record::default() }
+impl Managed for ReleaseState {
+    const SCHEME: &'static str = "helm:";
+}
+
+impl ReleaseState {
+    pub fn new(place: Place) -> ReleaseState {
+        ReleaseState { place, ..ReleaseState::default() }
     }
 
-    pub fn of(instance: &NodeInstance) -> Option<Record> {
-        let instance = instance.record();
-        let held = instance.resources.values().find_map(|resource| Record::deserialize(&resource.handle).ok());
-        held.or_else(|| {
-            let output = instance.runtime_properties.get(INSTALL_OUTPUT).filter(|_| instance.is_imported())?;
-            Place::deserialize(output).ok().map(Record::new)
-        })
+    /// That of the release which the instance claims, or which Cloudify installed for it.
+    pub fn of(context: &Context) -> Result<Option<ReleaseState>> {
+        if let Some(claim) = context.claims::<ReleaseState>().all()?.into_iter().next() {
+            return Ok(Some(claim.state));
+        }
+        let instance = context.this().record();
+        if !instance.is_imported() {
+            return Ok(None);
+        }
+        let output = instance.runtime_properties.get(INSTALL_OUTPUT);
+        Ok(output.and_then(|output| Place::deserialize(output).ok()).map(ReleaseState::new))
     }
 }
 
 impl Release {
+    pub(super) fn claims(&self) -> Claims<'_, ReleaseState> {
+        self.context().claims()
+    }
+
     pub(super) fn identity(&self) -> Identity {
         self.place.identity(&self.cluster)
     }
 
     /// Call it before helm changes the release.
-    pub(super) async fn hold_busy(&self, record: &Record) -> Result<()> {
-        self.hold(&Record { is_busy: true, ..record.clone() }).await
+    pub(super) async fn claim_as_busy(&self, state: &ReleaseState) -> Result<()> {
+        self.claim(&ReleaseState { is_busy: true, ..state.clone() }).await
     }
 
-    /// An external release is never held, even while it is upgraded on request.
-    pub(super) async fn hold(&self, record: &Record) -> Result<()> {
+    /// An external release is never claimed, even while it is upgraded on request.
+    pub(super) async fn claim(&self, state: &ReleaseState) -> Result<()> {
         if self.is_external {
             return Ok(());
         }
-        let resource = Resource {
-            description: self.place.to_string(),
-            handle: json!(record),
+        let description = Description {
             holds_data: true,
             within: self.cluster.within(Some(&self.place.namespace)),
-            ..Resource::default()
+            ..Description::named(self.place.to_string())
         };
-        self.context().claim(&self.identity(), resource).await
+        self.claims().record(&self.identity(), state, description).await
     }
 }

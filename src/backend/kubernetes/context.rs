@@ -5,17 +5,21 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 
-use super::manifest::{self, Manifest, PROPERTY, Slot};
+use super::account;
+use super::manifest::{self, Manifest, PROPERTY, StoredAt};
+use super::setup::Source;
 use super::spec::Spec;
-use super::{Source, Task, account};
-use crate::client::kubernetes::{self, Address, Cluster, is_built_in};
-use crate::engine::{Context, Result, lock};
+use crate::client::kubernetes::{self, Address, AddressWait, Cluster, is_built_in};
+use crate::engine::{Context, lock};
+use crate::sdk::{Error, Result};
 use crate::topology::InstanceId;
 use crate::topology::python::is_truthy;
 
+/// An object as the server gave it.
 pub(super) type Object = Arc<Value>;
 
-pub(super) struct Node<'a> {
+/// An operation's context, with what the node asks for and the cluster that it is in.
+pub(super) struct KubeContext<'a> {
     pub context: &'a Context,
     pub spec: Spec,
     pub cluster: Cluster,
@@ -25,12 +29,16 @@ pub(super) struct Node<'a> {
 #[derive(Default)]
 struct Returned(Mutex<HashMap<InstanceId, Vec<Option<Object>>>>);
 
-impl<'a> Node<'a> {
-    pub async fn open(context: &'a Context, spec: Spec) -> Result<Node<'a>> {
-        let cluster = kubernetes::connect(context, spec.properties.get("client_config"), &Default::default()).await?;
-        let node = Node { context, spec, cluster };
-        node.hold_imported().await?;
-        Ok(node)
+impl<'a> KubeContext<'a> {
+    pub async fn open(context: &'a Context, spec: Spec) -> Result<KubeContext<'a>> {
+        let cluster = kubernetes::open(context, spec.properties.get("client_config"), &Default::default()).await?;
+        let kube = KubeContext { context, spec, cluster };
+        kube.claim_imported().await?;
+        Ok(kube)
+    }
+
+    pub fn waits_for_address(&self) -> bool {
+        self.spec.setup.address_wait.under(self.context.settings()) == AddressWait::Wait
     }
 
     pub async fn manifests(&self) -> Result<Vec<Manifest>> {
@@ -41,37 +49,32 @@ impl<'a> Node<'a> {
     pub async fn locate(&self, manifest: &Manifest) -> Result<Option<Address>> {
         let Manifest { api_version, kind, namespace, .. } = manifest;
         let stated = if api_version.is_empty() { "v1" } else { api_version };
-        match self.cluster.address(stated, kind, namespace, manifest.name()).await? {
-            None if api_version.is_empty() => self.cluster.search(|_| true, (kind, namespace, manifest.name())).await,
+        match self.cluster.resolve(stated, kind, namespace, manifest.name()).await? {
+            None if api_version.is_empty() => self.cluster.find_kind(|_| true, kind, namespace, manifest.name()).await,
             found => Ok(found),
         }
     }
 
     /// Why `locate` found nothing.
-    pub async fn unserved(&self, manifest: &Manifest) -> String {
+    pub async fn unserved(&self, manifest: &Manifest) -> Error {
         let Manifest { api_version, kind, .. } = manifest;
         let place = if api_version.is_empty() { String::new() } else { format!(" in `{api_version}`") };
-        let advice = match self.cluster.search(|_| true, (kind, "", "")).await {
-            Ok(Some(served)) => format!("; it is served in `{}`", served.api_version),
-            _ if is_built_in(api_version) && !api_version.is_empty() => String::new(),
-            _ => "; is its CustomResourceDefinition installed?".into(),
-        };
-        format!("the cluster does not serve the kind `{kind}`{place}{advice}")
+        let error = Error::fatal(format!("the cluster does not serve the kind `{kind}`{place}"));
+        match self.cluster.find_kind(|_| true, kind, "", "").await {
+            Ok(Some(served)) => error.advise(format!("it is served in `{}`", served.api_version)),
+            _ if is_built_in(api_version) && !api_version.is_empty() => error,
+            _ => error.advise("is its CustomResourceDefinition installed?"),
+        }
     }
 
     /// Offers the next step what a write returned, unless a script or another file could come in between.
     pub fn pass_on(&self, objects: Option<Vec<Option<Object>>>) {
         let this = self.context.this();
-        let is_alike = |operation: &crate::blueprint::Operation| match Task::of(operation) {
-            Some(Task::Objects(source, _)) => source == self.spec.source && operation.inputs.entries().is_empty(),
-            _ => false,
-        };
-        let is_plain =
-            !self.spec.is_overridden && this.definition.template().all_operations().all(|(_, one)| is_alike(one));
+        let is_plain = !self.spec.is_overridden && self.spec.setup.has_only_plain_steps(self.context);
         let returned = self.context.cache::<Returned>();
-        match objects.filter(|_| is_plain) {
-            Some(objects) => lock(&returned.0).insert(this.id().clone(), objects),
-            None => lock(&returned.0).remove(this.id()),
+        match objects {
+            Some(objects) if is_plain => lock(&returned.0).insert(this.id().clone(), objects),
+            _ => lock(&returned.0).remove(this.id()),
         };
     }
 
@@ -82,10 +85,10 @@ impl<'a> Node<'a> {
     /// The object as it was last stored, or null.
     pub fn stored(&self, manifest: &Manifest) -> Value {
         let record = self.context.this().record();
-        let found = match &manifest.slot {
-            Slot::Property(name) => record.runtime_properties.get(*name),
-            Slot::Document(key) => record.runtime_properties.get(PROPERTY).and_then(|documents| documents.get(key)),
-            Slot::Nowhere => None,
+        let found = match &manifest.stored_at {
+            StoredAt::Property(name) => record.runtime_properties.get(*name),
+            StoredAt::Document(key) => record.runtime_properties.get(PROPERTY).and_then(|documents| documents.get(key)),
+            StoredAt::Nowhere => None,
         };
         found.cloned().unwrap_or_default()
     }
@@ -96,21 +99,26 @@ impl<'a> Node<'a> {
         let mut properties = this.runtime_properties();
         if let Some(Value::Object(documents)) = properties.get_mut(PROPERTY)
             && is_all
-            && matches!(self.spec.source, Source::File | Source::Files)
+            && matches!(self.spec.setup.source, Source::File | Source::Files)
         {
-            let is_kept = |key: &String, one: &Manifest| matches!(&one.slot, Slot::Document(own) if own == key);
+            let is_kept =
+                |key: &String, one: &Manifest| matches!(&one.stored_at, StoredAt::Document(own) if own == key);
             documents.retain(|key, _| manifests.iter().any(|manifest| is_kept(key, manifest)));
         }
         for (manifest, object) in manifests.iter().zip(objects) {
             let Some(object) = object else { continue };
             let stored = stored_form(manifest, object);
-            match &manifest.slot {
-                Slot::Property(name) => _ = properties.insert((*name).into(), stored),
-                Slot::Document(key) => match properties.entry(PROPERTY).or_insert(Value::Null) {
-                    Value::Object(documents) => _ = documents.insert(key.clone(), stored),
+            match &manifest.stored_at {
+                StoredAt::Property(name) => {
+                    properties.insert((*name).into(), stored);
+                }
+                StoredAt::Document(key) => match properties.entry(PROPERTY).or_insert(Value::Null) {
+                    Value::Object(documents) => {
+                        documents.insert(key.clone(), stored);
+                    }
                     other => *other = json!({key: stored}),
                 },
-                Slot::Nowhere => {}
+                StoredAt::Nowhere => {}
             }
             account::publish(self, object, &mut properties);
         }
