@@ -18,6 +18,7 @@ mod converge;
 mod environment;
 mod faults;
 mod fixture;
+mod process;
 mod recovery;
 mod reference;
 mod release;
