@@ -12,20 +12,25 @@ use tokio::sync::{Mutex, OnceCell};
 
 use super::{Config, Error, Request, Service, credentials};
 use crate::engine::{Failure, Result, Session, explain};
+use crate::sdk;
+use crate::sdk::wait::{Backoff, Interval};
 
 /// Temporary credentials are renewed this long before they expire.
 const RENEWAL_MARGIN: Duration = Duration::from_secs(5 * 60);
-const FIRST_PAUSE: Duration = Duration::from_millis(100);
+/// The retries of a throttled request take about six seconds in all.
+const RETRY_INTERVAL: Interval = Interval::millis(300, 3_000);
 /// After these, it is the whole operation that is tried again.
 const THROTTLED_RETRIES: u32 = 6;
 const READ_RETRIES: u32 = 2;
 
+/// Calls AWS's APIs as one caller, in one region.
 #[derive(Clone)]
 pub struct Client {
     session: Session,
     connection: Arc<Connection>,
 }
 
+/// What the clients with one configuration share.
 struct Connection {
     config: Config,
     region: String,
@@ -33,12 +38,18 @@ struct Connection {
     account: OnceCell<String>,
 }
 
+/// One run's connections.
 #[derive(Default)]
 struct Connections(Mutex<HashMap<Config, Arc<Connection>>>);
 
 impl Client {
     /// Clients of one run with the same configuration share their credentials.
     pub async fn new(session: &Session, config: Config) -> Result<Client> {
+        Ok(Client::open(session, config).await?)
+    }
+
+    /// As `new`, with an error's cause and advice kept apart.
+    pub(crate) async fn open(session: &Session, config: Config) -> sdk::Result<Client> {
         let region = credentials::region(&config).await?;
         let connections = session.cache::<Connections>();
         let mut connections = connections.0.lock().await;
@@ -53,19 +64,26 @@ impl Client {
     }
 
     pub async fn account(&self) -> Result<&str> {
+        Ok(self.caller_account().await?)
+    }
+
+    /// As `account`, with an error's cause and advice kept apart.
+    pub(crate) async fn caller_account(&self) -> sdk::Result<&str> {
         let ask = || async {
-            let caller = self.call(&Service::Sts.request("GetCallerIdentity", Value::Null)).await?;
+            let request = Service::Sts.request("GetCallerIdentity", Value::Null);
+            let caller = self.call_as(&self.credentials().await?, &request).await?;
             let account = caller["Account"].as_str().map(String::from);
-            account.ok_or_else(|| Failure::Fatal("GetCallerIdentity named no account".into()))
+            account.ok_or_else(|| sdk::Error::fatal("GetCallerIdentity named no account"))
         };
         Ok(self.connection.account.get_or_try_init(ask).await?)
     }
 
     pub async fn call(&self, request: &Request) -> Result<Value, Error> {
-        self.call_as(&self.credentials().await?, request).await
+        let credentials = self.credentials().await.map_err(Failure::from)?;
+        self.call_as(&credentials, request).await
     }
 
-    pub(super) async fn credentials(&self) -> Result<Credentials> {
+    pub(super) async fn credentials(&self) -> sdk::Result<Credentials> {
         let Connection { config, region, credentials: cached, .. } = &*self.connection;
         let mut cached = cached.lock().await;
         let lasts = |found: &Credentials| found.expiry().is_none_or(|end| end > SystemTime::now() + RENEWAL_MARGIN);
@@ -89,18 +107,19 @@ impl Client {
         self.session.mask().learn(credentials.session_token().unwrap_or_default());
     }
 
-    async fn assume(&self, role: &str, caller: &Credentials) -> Result<Credentials> {
+    async fn assume(&self, role: &str, caller: &Credentials) -> sdk::Result<Credentials> {
         let request = Service::Sts.request("AssumeRole", json!({"RoleArn": role, "RoleSessionName": "ctl"}));
         let reply = self.call_as(caller, &request).await?;
         let text = |name| reply["Credentials"][name].as_str().map(String::from);
         let expiry = text("Expiration").and_then(|time| time.parse::<jiff::Timestamp>().ok()).map(SystemTime::from);
         let keys = text("AccessKeyId").zip(text("SecretAccessKey"));
-        let (id, secret) = keys.ok_or_else(|| Failure::Fatal(format!("AssumeRole gave no keys for {role}")))?;
+        let (id, secret) = keys.ok_or_else(|| sdk::Error::fatal(format!("AssumeRole gave no keys for {role}")))?;
         Ok(Credentials::new(id, secret, text("SessionToken"), expiry, "role"))
     }
 
     /// Repeats a request only where that cannot have its effect twice.
     async fn call_as(&self, credentials: &Credentials, request: &Request) -> Result<Value, Error> {
+        let mut backoff = Backoff::new(RETRY_INTERVAL);
         let mut retries = 0;
         loop {
             match self.send(credentials, request).await {
@@ -108,8 +127,7 @@ impl Client {
                 Err(error) if error.is_in_doubt() && request.only_reads() && retries < READ_RETRIES => {}
                 outcome => return outcome,
             }
-            let pause = (FIRST_PAUSE * (1 << retries)).mul_f64(rand::random_range(0.5..1.5));
-            tokio::time::sleep(pause).await;
+            backoff.pause().await;
             retries += 1;
         }
     }
@@ -134,14 +152,18 @@ impl Client {
             server: server.clone(),
             reason: explain(&error.without_url()),
         };
+        // The origin leaves out any password that the endpoint has in it.
+        tracing::debug!("{} {server}{} ({action})", sent.method(), &sent.url()[url::Position::BeforePath..]);
         let reply = self.session.remote().client()?.execute(sent).await.map_err(unanswered)?;
         let error_type =
             reply.headers().get("x-amzn-errortype").and_then(|value| value.to_str().ok()).map(String::from);
         let status = reply.status().as_u16();
+        tracing::debug!("{action} got status {status}");
         request.decode(status, error_type.as_deref(), &reply.text().await.map_err(unanswered)?)
     }
 }
 
+/// Makes the signature of one request.
 pub(super) struct Signer<'a> {
     pub credentials: &'a Credentials,
     pub service: Service,

@@ -2,8 +2,9 @@
 
 use serde_json::Value;
 
-use crate::engine::{Failure, NodeInstance, Result};
+use crate::engine::{Failure, NodeInstance};
 use crate::sdk::environment::variable;
+use crate::sdk::{Error, Result};
 use crate::topology::Values;
 
 const KEY_ID: &str = "aws_access_key_id";
@@ -16,6 +17,7 @@ pub fn is_credential(path: &[&str]) -> bool {
     path.last().is_some_and(|name| [KEY_ID, SECRET, SESSION_TOKEN].contains(name))
 }
 
+/// An access key that the blueprint gives.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Keys {
     pub id: String,
@@ -23,6 +25,7 @@ pub(super) struct Keys {
     pub session_token: Option<String>,
 }
 
+/// Whom to call AWS as, and where.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Config {
     /// `None` stands for the user's own credentials.
@@ -37,13 +40,20 @@ pub struct Config {
 
 impl Config {
     /// From the plugin's properties, then the node's, then its runtime properties.
-    pub fn of(instance: &NodeInstance) -> Result<Config> {
+    pub fn of(instance: &NodeInstance) -> Result<Config, Failure> {
+        Ok(Config::read(instance)?)
+    }
+
+    /// As `of`, with an error's cause and advice kept apart.
+    pub(crate) fn read(instance: &NodeInstance) -> Result<Config> {
         let (properties, stored) = (instance.properties()?, instance.runtime_properties());
         let plugin = instance.session().plugin_properties("aws")?;
         let sections = [&properties, &stored].into_iter().flat_map(|values| SECTIONS.map(|name| values.get(name)));
         let layers = [&plugin].into_iter().chain(sections.flatten()).filter_map(Value::as_object);
         let mut settings: Values = layers.flat_map(Clone::clone).collect();
-        if let Some(path) = variable("AWS_CONFIG_PATH").filter(|_| settings.is_empty()) {
+        if settings.is_empty()
+            && let Some(path) = variable("AWS_CONFIG_PATH")
+        {
             settings = read_ini(&path)?;
         }
         Config::from_settings(&settings)
@@ -52,12 +62,13 @@ impl Config {
     pub(super) fn from_settings(settings: &Values) -> Result<Config> {
         let text = |name: &str| Some(settings.get(name)?.as_str()?.trim().to_owned()).filter(|text| !text.is_empty());
         let key = |name| {
-            let help = "give both keys, or leave both out to use your own AWS credentials";
-            text(name).ok_or_else(|| Failure::Fatal(format!("`{name}` is missing or empty; {help}")))
+            let advice = "give both keys, or leave both out to use your own AWS credentials";
+            text(name).ok_or_else(|| Error::fatal(format!("`{name}` is missing or empty")).advise(advice))
         };
-        let keys = match settings.contains_key(KEY_ID) || settings.contains_key(SECRET) {
-            true => Some(Keys { id: key(KEY_ID)?, secret: key(SECRET)?, session_token: text(SESSION_TOKEN) }),
-            false => None,
+        let keys = if settings.contains_key(KEY_ID) || settings.contains_key(SECRET) {
+            Some(Keys { id: key(KEY_ID)?, secret: key(SECRET)?, session_token: text(SESSION_TOKEN) })
+        } else {
+            None
         };
         let endpoint = text("endpoint_url").or_else(|| text("ec2_region_endpoint"));
         let region = ["region_name", "ec2_region_name", "region"].into_iter().find_map(text);
@@ -70,7 +81,8 @@ impl Config {
 
 /// The names are the same as in `aws_config`, so the sections that they stand in play no part.
 fn read_ini(path: &str) -> Result<Values> {
-    let unreadable = |why: String| Failure::Fatal(format!("cannot read {path}, which AWS_CONFIG_PATH names: {why}"));
+    let unreadable =
+        |why: String| Error::fatal(format!("cannot read {path}, which AWS_CONFIG_PATH names")).because(why);
     let bytes = std::fs::read(path).map_err(|error| unreadable(error.to_string()))?;
     let text = crate::yaml::decode(&bytes).ok_or_else(|| unreadable("it is not text".into()))?;
     let pairs = text.lines().filter_map(|line| line.split_once(['=', ':']));

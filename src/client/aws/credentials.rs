@@ -13,8 +13,9 @@ use aws_credential_types::provider::ProvideCredentials;
 use aws_credential_types::provider::error::CredentialsError;
 
 use super::Config;
-use crate::engine::{Failure, Level, Result, Session, explain};
+use crate::engine::{Level, Session, explain};
 use crate::sdk::environment::variable;
+use crate::sdk::{Error, Result};
 
 fn profile_name(config: &Config) -> String {
     config.profile.clone().or_else(|| variable("AWS_PROFILE")).unwrap_or_else(|| "default".into())
@@ -32,8 +33,8 @@ pub(super) async fn region(config: &Config) -> Result<String> {
     match region.or_else(|| config.default_region.map(String::from)) {
         // It becomes part of a host name.
         Some(region) if region.chars().all(|c| c.is_ascii_alphanumeric() || c == '-') => Ok(region),
-        Some(region) => Err(Failure::Fatal(format!("`{region}` is not the name of an AWS region, such as us-east-1"))),
-        None => Err(Failure::Fatal("there is no AWS region; set `client_config.region_name` or AWS_REGION".into())),
+        Some(region) => Err(Error::fatal(format!("`{region}` is not the name of an AWS region, such as us-east-1"))),
+        None => Err(Error::fatal("there is no AWS region").advise("set `client_config.region_name` or AWS_REGION")),
     }
 }
 
@@ -66,13 +67,12 @@ pub(super) async fn users_own(session: &Session, config: &Config, region: &str) 
             }
             Err(CredentialsError::CredentialsNotLoaded(_)) => {}
             Err(error) => {
-                return Err(Failure::Fatal(format!("cannot use the AWS credentials of {name}: {}", explain(&error))));
+                return Err(Error::fatal(format!("cannot use the AWS credentials of {name}")).because(explain(&error)));
             }
         }
     }
-    Err(Failure::Fatal(
-        "there are no AWS credentials; give the node `aws_access_key_id` and `aws_secret_access_key`, set \
-         AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY or AWS_PROFILE, or on EC2 set AWS_EC2_METADATA_DISABLED=false"
-            .into(),
+    Err(Error::fatal("there are no AWS credentials").advise(
+        "give the node `aws_access_key_id` and `aws_secret_access_key`, set \
+         AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY or AWS_PROFILE, or on EC2 set AWS_EC2_METADATA_DISABLED=false",
     ))
 }

@@ -62,7 +62,8 @@ impl Form {
         match RENAMED.iter().find(|(place, from, _)| *from == name && ["", within].contains(place)) {
             _ if self.service != Service::Ec2 => name,
             Some((.., wire_name)) => wire_name,
-            None => name.strip_suffix('s').filter(|_| is_singular).unwrap_or(name),
+            None if is_singular => name.strip_suffix('s').unwrap_or(name),
+            None => name,
         }
     }
 

@@ -29,6 +29,7 @@ const EKS_ROUTES: [(&str, Method, &str); 13] = [
     ("UntagResource", Method::DELETE, "tags/:resourceArn"),
 ];
 
+/// An API of AWS that ctl calls.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Service {
     Ec2,
@@ -88,6 +89,7 @@ impl Service {
     }
 }
 
+/// One action of a service, with its parameters.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Request {
     pub service: Service,

@@ -105,9 +105,10 @@ pub async fn token_for_command(
     };
     let option =
         |names: &[&str]| words.iter().skip_while(|word| !names.contains(word)).nth(1).map(|word| word.to_string());
-    let Some(cluster) = option(&["--cluster-name", "--cluster-id", "-i"]).filter(|_| makes_token) else {
+    if !makes_token {
         return Ok(None);
-    };
+    }
+    let Some(cluster) = option(&["--cluster-name", "--cluster-id", "-i"]) else { return Ok(None) };
     let variable = |name: &str| env.get(name).cloned();
     let mut config =
         Config::from_settings(&env.iter().map(|(name, text)| (name.to_lowercase(), json!(text))).collect())?;
@@ -120,6 +121,7 @@ pub async fn token_for_command(
     .await
 }
 
+/// The tokens that this run has made, and when.
 #[derive(Default)]
 struct Recent(Mutex<HashMap<String, (Instant, String)>>);
 

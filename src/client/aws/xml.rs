@@ -1,5 +1,6 @@
 //! Reads an XML reply as JSON, with the names and types of the API reference.
 
+use percent_encoding::percent_decode_str;
 use quick_xml::escape::resolve_xml_entity;
 use quick_xml::events::Event;
 use serde_json::Value;
@@ -103,8 +104,7 @@ impl Element {
             "true" | "false" if !ends_in(&TEXTS) => Some((self.text == "true").into()),
             text if ends_in(&NUMBERS) => text.parse::<i64>().ok().map(Value::from),
             text if name.ends_with("PolicyDocument") => {
-                url::form_urlencoded::parse(format!("={}", text.replace('+', "%2B")).as_bytes())
-                    .find_map(|(_, document)| serde_json::from_str(&document).ok())
+                serde_json::from_str(&percent_decode_str(text).decode_utf8_lossy()).ok()
             }
             _ => None,
         };

@@ -31,6 +31,7 @@ fn config_map(configuration: &str, namespace: &Namespace, text: &str) -> String 
 }
 
 #[test]
+#[allow(deprecated, reason = "this is the only public path to `sign_token`")]
 fn the_token_is_the_one_that_botocore_makes() {
     let credentials = Credentials::new("AKIDEXAMPLE", "example-secret", None, None, "test");
     let time = "2024-01-01T00:00:00Z".parse::<jiff::Timestamp>().unwrap().into();
