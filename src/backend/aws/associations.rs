@@ -1,15 +1,15 @@
-//! The kinds of link between resources. A new one is a row here; `links` makes and undoes them all.
+//! The ways in which AWS associates resources. A new one is a row here; `links` makes and undoes them all.
 
-use std::net::IpAddr;
-
+use ipnet::IpNet;
 use serde_json::{Value, json};
 
 use super::kinds::{self, Kind};
-use super::values::{get, list, pick, text};
 use crate::client::aws::Request;
+use crate::sdk::json::{get, items, pick, text};
 use crate::topology::Values;
 
-pub struct Joint {
+/// One way to associate resources, such as by a route or an attachment. Each use of it is a `Link`.
+pub struct Association {
     pub noun: &'static str,
     pub make: &'static str,
     pub undo: &'static str,
@@ -18,7 +18,7 @@ pub struct Joint {
     /// If the link has an id, which is then all that `undo` takes: its field in the reply to `make`, and in the list.
     pub id: Option<(&'static str, &'static str)>,
     /// The kind that lists these links, and the parameter that names the resource to ask about.
-    owner: (&'static Kind, &'static str),
+    listed_by: (&'static Kind, &'static str),
     /// Where the links are in the reply.
     list: &'static str,
     /// Whether a listed link is the one with these parameters.
@@ -29,13 +29,13 @@ pub struct Joint {
     pub pins: &'static [&'static str],
 }
 
-const PLAIN: Joint = Joint {
+const PLAIN: Association = Association {
     noun: "",
     make: "",
     undo: "",
     undo_with: &[],
     id: None,
-    owner: (&kinds::VPC, ""),
+    listed_by: (&kinds::VPC, ""),
     list: "",
     is_same: |_, _| false,
     state: None,
@@ -43,105 +43,106 @@ const PLAIN: Joint = Joint {
 };
 const DESTINATIONS: [&str; 3] = ["DestinationCidrBlock", "DestinationIpv6CidrBlock", "DestinationPrefixListId"];
 
-pub const GATEWAY: Joint = Joint {
+pub const GATEWAY: Association = Association {
     noun: "gateway attachment",
     make: "AttachInternetGateway",
     undo: "DetachInternetGateway",
     undo_with: &["InternetGatewayId", "VpcId"],
-    owner: (&kinds::GATEWAY, "InternetGatewayId"),
+    listed_by: (&kinds::GATEWAY, "InternetGatewayId"),
     list: "/InternetGateways/0/Attachments",
     is_same: |found, asked| agree(found, asked, &["VpcId"]),
     pins: &["VpcId"],
     ..PLAIN
 };
-pub const SUBNET: Joint = Joint {
+pub const SUBNET: Association = Association {
     noun: "route table association",
     make: "AssociateRouteTable",
     undo: "DisassociateRouteTable",
     id: Some(("AssociationId", "RouteTableAssociationId")),
-    owner: (&kinds::ROUTE_TABLE, "RouteTableId"),
+    listed_by: (&kinds::ROUTE_TABLE, "RouteTableId"),
     list: "/RouteTables/0/Associations",
     is_same: |found, asked| agree(found, asked, &["SubnetId"]),
     ..PLAIN
 };
-pub const ROUTE: Joint = Joint {
+pub const ROUTE: Association = Association {
     noun: "route",
     make: "CreateRoute",
     undo: "DeleteRoute",
     undo_with: &["RouteTableId", DESTINATIONS[0], DESTINATIONS[1], DESTINATIONS[2]],
-    owner: (&kinds::ROUTE_TABLE, "RouteTableId"),
+    listed_by: (&kinds::ROUTE_TABLE, "RouteTableId"),
     list: "/RouteTables/0/Routes",
     is_same: is_same_route,
     ..PLAIN
 };
-pub const INGRESS: Joint = Joint {
+pub const INGRESS: Association = Association {
     noun: "ingress rule",
     make: "AuthorizeSecurityGroupIngress",
     undo: "RevokeSecurityGroupIngress",
     undo_with: &["GroupId", "IpPermissions"],
-    owner: (&kinds::GROUP, "GroupId"),
+    listed_by: (&kinds::GROUP, "GroupId"),
     list: "/SecurityGroups/0/IpPermissions",
     is_same: has_rule,
     pins: &["IpPermissions"],
     ..PLAIN
 };
-pub const EGRESS: Joint = Joint {
+pub const EGRESS: Association = Association {
     noun: "egress rule",
     make: "AuthorizeSecurityGroupEgress",
     undo: "RevokeSecurityGroupEgress",
     list: "/SecurityGroups/0/IpPermissionsEgress",
     ..INGRESS
 };
-pub const ADDRESS: Joint = Joint {
+pub const ADDRESS: Association = Association {
     noun: "address association",
     make: "AssociateAddress",
     undo: "DisassociateAddress",
     id: Some(("AssociationId", "AssociationId")),
-    owner: (&kinds::ADDRESS, "AllocationId"),
+    listed_by: (&kinds::ADDRESS, "AllocationId"),
     list: "/Addresses",
     is_same: |found, asked| agree(found, asked, &["InstanceId", "NetworkInterfaceId"]),
     ..PLAIN
 };
-pub const INTERFACE: Joint = Joint {
+pub const INTERFACE: Association = Association {
     noun: "interface attachment",
     make: "AttachNetworkInterface",
     undo: "DetachNetworkInterface",
     id: Some(("AttachmentId", "AttachmentId")),
-    owner: (&kinds::INTERFACE, "NetworkInterfaceId"),
+    listed_by: (&kinds::INTERFACE, "NetworkInterfaceId"),
     list: "/NetworkInterfaces/0/Attachment",
     is_same: |found, asked| agree(found, asked, &["InstanceId"]) && found["Status"] != "detached",
     state: Some("Status"),
     ..PLAIN
 };
-pub const VOLUME: Joint = Joint {
+pub const VOLUME: Association = Association {
     noun: "volume attachment",
     make: "AttachVolume",
     undo: "DetachVolume",
     undo_with: &["VolumeId", "InstanceId", "Device"],
-    owner: (&kinds::VOLUME, "VolumeId"),
+    listed_by: (&kinds::VOLUME, "VolumeId"),
     list: "/Volumes/0/Attachments",
     is_same: |found, asked| agree(found, asked, &["InstanceId"]) && found["State"] != "detached",
     state: Some("State"),
     pins: &["VolumeId"],
     ..PLAIN
 };
-pub const POLICY: Joint = Joint {
+pub const POLICY: Association = Association {
     noun: "policy attachment",
     make: "AttachRolePolicy",
     undo: "DetachRolePolicy",
     undo_with: &["RoleName", "PolicyArn"],
-    owner: (&kinds::ROLE, "RoleName"),
+    listed_by: (&kinds::ROLE, "RoleName"),
     list: "/AttachedPolicies",
     is_same: |found, asked| agree(found, asked, &["PolicyArn"]),
     ..PLAIN
 };
 
-pub const ALL: [&Joint; 9] = [&GATEWAY, &SUBNET, &ROUTE, &INGRESS, &EGRESS, &ADDRESS, &INTERFACE, &VOLUME, &POLICY];
+pub const ALL: [&Association; 9] =
+    [&GATEWAY, &SUBNET, &ROUTE, &INGRESS, &EGRESS, &ADDRESS, &INTERFACE, &VOLUME, &POLICY];
 
-impl Joint {
+impl Association {
     /// The request whose reply lists the link, if it is there.
     pub fn listing(&self, parameters: &Values) -> Request {
-        let (kind, name) = self.owner;
+        let (kind, name) = self.listed_by;
         match get(parameters, name) {
             role if *kind == kinds::ROLE => kind.service.request("ListAttachedRolePolicies", json!({name: role})),
             id => kind.service.request(kind.describe, json!({format!("{name}s"): [id]})),
@@ -149,17 +150,17 @@ impl Joint {
     }
 
     pub fn find<'a>(&self, listing: &'a Value, parameters: &Values) -> Option<&'a Value> {
-        list(listing.pointer(self.list)?).iter().find(|found| (self.is_same)(found, parameters))
+        items(listing.pointer(self.list)?).iter().find(|found| (self.is_same)(found, parameters))
     }
 
     pub fn making(&self, parameters: &Values) -> Request {
-        self.owner.0.service.request(self.make, parameters.clone())
+        self.listed_by.0.service.request(self.make, parameters.clone())
     }
 
     pub fn undoing(&self, parameters: &Values, id: Option<&str>) -> Request {
         let mut parameters = pick(parameters, self.undo_with);
         parameters.extend(self.id.map(|(name, _)| (name.into(), id.into())));
-        self.owner.0.service.request(self.undo, parameters)
+        self.listed_by.0.service.request(self.undo, parameters)
     }
 }
 
@@ -202,7 +203,7 @@ fn has_rule(found: &Value, asked: &Values) -> bool {
     let has_source = |(sources, names): &(&str, &[&str])| {
         let mut given = names.iter().filter_map(|name| Some((name, network(&asked[sources][0][name])?)));
         given.any(|(name, source)| {
-            list(&found[sources]).iter().any(|listed| network(&listed[name]) == Some(source.clone()))
+            items(&found[sources]).iter().any(|listed| network(&listed[name]) == Some(source.clone()))
         })
     };
     traffic(found) == traffic(asked) && SOURCES.iter().any(has_source)
@@ -211,13 +212,23 @@ fn has_rule(found: &Value, asked: &Values) -> bool {
 /// Text that is the same for all spellings of a CIDR block, since AWS clears the host bits. Other text stays.
 fn network(value: &Value) -> Option<String> {
     let text = text(value)?;
-    let masked = text.split_once('/').and_then(|(address, length)| {
-        let (bits, width) = match address.parse().ok()? {
-            IpAddr::V4(address) => (address.to_bits().into(), 32_u32),
-            IpAddr::V6(address) => (address.to_bits(), 128),
-        };
-        let host_bits = width.checked_sub(length.parse().ok()?)?;
-        Some(format!("{}/{length}", bits.checked_shr(host_bits).unwrap_or_default()))
-    });
-    Some(masked.unwrap_or(text))
+    Some(match text.parse::<IpNet>() {
+        Ok(block) => block.trunc().to_string(),
+        Err(_) => text,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_block_loses_its_host_bits_and_other_text_stays() {
+        let read = |text: &str| network(&text.into()).unwrap();
+        assert_eq!(read("10.1.2.3/16"), "10.1.0.0/16");
+        assert_eq!(read("10.1.2.3/0"), "0.0.0.0/0");
+        assert_eq!(read("2001:DB8:0:0::1/64"), "2001:db8::/64");
+        assert_eq!(read("10.1.2.3/33"), "10.1.2.3/33");
+        assert_eq!(read("pl-0a1b2c3d"), "pl-0a1b2c3d");
+    }
 }

@@ -3,9 +3,14 @@
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
-use super::cloud::Cloud;
-use super::values::{fields, get, id_prefix, text};
-use crate::engine::{Context, Failure, NodeInstance, Result};
+use super::cloud::{Cloud, POLL_INTERVAL};
+use super::state::ClaimState;
+use super::values::id_prefix;
+use crate::engine::{Context, NodeInstance};
+use crate::sdk::claims::Claims;
+use crate::sdk::json::{fields, get, text};
+use crate::sdk::wait::Poll;
+use crate::sdk::{Error, Result};
 use crate::topology::python::is_truthy;
 
 /// The runtime property with a resource's id, in both generations.
@@ -13,8 +18,19 @@ pub const ID: &str = "aws_resource_id";
 /// In a preview, stands for the id of something that is yet to be made.
 pub const LATER: &str = "(known later)";
 
-pub struct Node {
+/// Which of the plugin's two families of types an operation belongs to.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Generation {
+    /// `cloudify.aws.nodes.*`, of the 1.x plugin.
+    Legacy,
+    /// `cloudify.nodes.aws.*`.
+    Current,
+}
+
+/// An operation's context, with its node's settings and its connection to AWS.
+pub struct AwsContext {
     pub context: Context,
+    generation: Generation,
     pub properties: Value,
     pub inputs: Value,
     /// Whose credentials to use, if not this instance's.
@@ -22,16 +38,21 @@ pub struct Node {
     cloud: OnceCell<Cloud>,
 }
 
-impl Node {
-    pub fn new(context: &Context) -> Result<Node> {
-        let (properties, inputs) = (context.this().properties()?.into(), context.inputs().clone().into());
-        let (context, cloud) = (context.clone(), OnceCell::new());
-        Ok(Node { context, properties, inputs, acting_as: None, cloud })
+impl AwsContext {
+    pub fn new(context: &Context, generation: Generation) -> Result<AwsContext> {
+        Ok(AwsContext {
+            context: context.clone(),
+            generation,
+            properties: context.this().properties()?.into(),
+            inputs: context.inputs().clone().into(),
+            acting_as: None,
+            cloud: OnceCell::new(),
+        })
     }
 
     /// The same step, with the credentials and region of the relationship's target.
-    pub fn acting_as_target(&self) -> Result<Node> {
-        Ok(Node { acting_as: Some(self.target()?.clone()), ..Node::new(&self.context)? })
+    pub fn acting_as_target(&self) -> Result<AwsContext> {
+        Ok(AwsContext { acting_as: Some(self.target()?.clone()), ..AwsContext::new(&self.context, self.generation)? })
     }
 
     pub async fn cloud(&self) -> Result<&Cloud> {
@@ -44,22 +65,31 @@ impl Node {
         self.cloud.get_or_try_init(connect).await
     }
 
+    pub fn claims(&self) -> Claims<'_, ClaimState> {
+        self.context.claims()
+    }
+
+    /// Begins a wait that only the operation's time-out ends.
+    pub fn poll(&self) -> Poll<'_> {
+        self.context.poll(POLL_INTERVAL, None)
+    }
+
     pub fn this(&self) -> &NodeInstance {
         self.context.this()
     }
 
     pub fn target(&self) -> Result<&NodeInstance> {
-        let misplaced = || Failure::Fatal(format!("`{}` is an operation of a relationship", self.context.task()));
+        let misplaced = || Error::fatal(format!("`{}` is an operation of a relationship", self.context.task()));
         self.context.target().ok_or_else(misplaced)
     }
 
-    /// Tells what the node made for itself from what each of its relationships made.
-    pub fn slot(&self) -> String {
+    /// Empty in a node's own operation. It tells what the node made for itself from what each relationship made.
+    pub fn target_id(&self) -> String {
         self.context.target().map(|target| target.id().to_string()).unwrap_or_default()
     }
 
     pub fn is_legacy(&self) -> bool {
-        [".resources.", ".workflows."].iter().all(|part| !self.context.task().contains(part))
+        self.generation == Generation::Legacy
     }
 
     pub fn is_set(&self, property: &str) -> bool {
@@ -94,18 +124,20 @@ impl Node {
 
     pub fn id_of(&self, instance: &NodeInstance) -> Result<String> {
         // An external node's next id is in the blueprint already, so a plan can tell what follows from it.
-        let announced = || {
-            let properties = Value::from(instance.properties().ok()?);
-            let id = text(&properties["resource_id"]).filter(|id| id_prefix(id).is_some_and(|kind| kind != "eipalloc"));
-            id.filter(|_| is_truthy(&properties["use_external_resource"]))
-        };
-        instance.is_pending().then(announced).flatten().map_or_else(|| self.attribute(instance, ID), Ok)
+        if instance.is_pending()
+            && let Some(id) = announced_id(instance)
+        {
+            return Ok(id);
+        }
+        self.attribute(instance, ID)
     }
 
     pub fn attribute(&self, instance: &NodeInstance, name: &str) -> Result<String> {
-        let found = text(get(&instance.record().runtime_properties, name));
-        let missing = || Failure::Fatal(format!("`{}` has no runtime property `{name}`", instance.node()));
-        found.or_else(|| self.context.is_preview().then(|| LATER.into())).ok_or_else(missing)
+        match text(get(&instance.record().runtime_properties, name)) {
+            Some(found) => Ok(found),
+            None if self.context.is_preview() => Ok(LATER.into()),
+            None => Err(Error::fatal(format!("`{}` has no runtime property `{name}`", instance.node()))),
+        }
     }
 
     /// The targets of the relationships of a type.
@@ -131,15 +163,29 @@ impl Node {
 
     /// Sets the runtime properties in a mapping.
     pub fn publish(&self, values: Value) -> Result<()> {
-        self.this().update_runtime_properties(|stored| stored.extend(fields(&values)))
+        Ok(self.this().update_runtime_properties(|stored| stored.extend(fields(&values)))?)
     }
+}
+
+/// The id that the blueprint gives an external node. An allocation id is not the id that its address will have.
+fn announced_id(instance: &NodeInstance) -> Option<String> {
+    let properties = Value::from(instance.properties().ok()?);
+    if !is_truthy(&properties["use_external_resource"]) {
+        return None;
+    }
+    text(&properties["resource_id"]).filter(|id| id_prefix(id).is_some_and(|kind| kind != "eipalloc"))
 }
 
 /// Sets the runtime properties in a mapping, and removes those that are null in it.
 pub fn republish(instance: &NodeInstance, values: Value) -> Result<()> {
     instance.update_runtime_properties(|stored| {
         for (name, value) in fields(&values) {
-            _ = if value.is_null() { stored.shift_remove(&name) } else { stored.insert(name, value) };
+            if value.is_null() {
+                stored.shift_remove(&name);
+            } else {
+                stored.insert(name, value);
+            }
         }
-    })
+    })?;
+    Ok(())
 }

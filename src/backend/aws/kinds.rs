@@ -3,10 +3,12 @@
 use serde_json::{Value, json};
 
 use super::updates::{self, Update};
-use super::values::{list, pick, text};
 use crate::client::aws::{Request, Service};
+use crate::sdk::Error;
+use crate::sdk::json::{get, items, pick, text};
 use crate::topology::Values;
 
+/// How the API creates, describes and deletes one kind of resource.
 pub struct Kind {
     /// For people.
     pub noun: &'static str,
@@ -195,6 +197,11 @@ impl Kind {
         self.unique.contains(&self.id)
     }
 
+    /// The id that these parameters give it, if the caller chooses that.
+    pub fn chosen_name(&self, parameters: &Values) -> Option<String> {
+        if self.is_named_by_caller() { text(get(parameters, self.id)) } else { None }
+    }
+
     /// A request about one resource. A node group is found within its cluster, which `scope` names.
     pub fn request(&self, action: &'static str, key: &str, id: &str, scope: &Values) -> Request {
         let mut parameters = pick(scope, &["clusterName"]);
@@ -204,9 +211,9 @@ impl Kind {
 
     /// The resources in a reply to `describe`.
     pub fn found_in(&self, reply: &Value) -> Vec<Value> {
-        let mut found = list(&reply[self.lookup.1]).to_vec();
-        for reservation in list(&reply["Reservations"]) {
-            for mut instance in list(&reservation[self.lookup.1]).iter().filter_map(Value::as_object).cloned() {
+        let mut found = items(&reply[self.lookup.1]).to_vec();
+        for reservation in items(&reply["Reservations"]) {
+            for mut instance in items(&reservation[self.lookup.1]).iter().filter_map(Value::as_object).cloned() {
                 instance.insert("ReservationId".into(), reservation["ReservationId"].clone());
                 found.push(instance.into());
             }
@@ -216,7 +223,7 @@ impl Kind {
 
     /// The id in a resource, or in the reply to `create`, which may wrap it.
     pub fn id_in(&self, value: &Value) -> Option<String> {
-        let wrapped = value.as_object().into_iter().flat_map(|fields| fields.values()).flat_map(list);
+        let wrapped = value.as_object().into_iter().flat_map(|fields| fields.values()).flat_map(items);
         [value].into_iter().chain(wrapped).find_map(|value| text(&value[self.id]))
     }
 
@@ -240,10 +247,18 @@ impl Kind {
 
     /// As `VM i-0a1b is terminated`, with AWS's reason if it gives one.
     pub fn status(&self, resource: &Value) -> String {
+        self.failure(resource).to_string()
+    }
+
+    /// The error for a resource that is in the wrong state.
+    pub fn failure(&self, resource: &Value) -> Error {
         const REASONS: [&str; 4] =
             ["/StateReason/Message", "/FailureMessage", "/Status/Message", "/health/issues/0/message"];
-        let reason = REASONS.iter().find_map(|pointer| text(resource.pointer(pointer)?));
-        let (id, reason) = (self.id_in(resource), reason.map(|reason| format!(": {reason}")));
-        format!("{} {} is {}{}", self.noun, id.unwrap_or_default(), self.state(resource), reason.unwrap_or_default())
+        let id = self.id_in(resource).unwrap_or_default();
+        let error = Error::fatal(format!("{} {id} is {}", self.noun, self.state(resource)));
+        match REASONS.iter().find_map(|pointer| text(resource.pointer(pointer)?)) {
+            Some(reason) => error.because(reason),
+            None => error,
+        }
     }
 }

@@ -8,13 +8,13 @@ use rsa::pkcs1::DecodeRsaPrivateKey;
 use rsa::pkcs8::DecodePrivateKey;
 use serde_json::{Value, json};
 
-use super::cloud::Pace;
+use super::context::{AwsContext, republish};
 use super::kinds::INSTANCE;
-use super::node::{Node, republish};
-use super::values::{append, fields, fill, get, list, text};
-use super::{keys, resource, steps};
+use super::{keys, lifecycle, resource};
 use crate::client::aws::Service;
-use crate::engine::{Failure, Level, Result};
+use crate::engine::Level;
+use crate::sdk::json::{append, fields, fill, get, items, text};
+use crate::sdk::{Error, Result};
 use crate::topology::Values;
 use crate::topology::python::is_truthy;
 
@@ -34,7 +34,7 @@ impl Network {
     pub fn add_to(self, parameters: &mut Values) {
         fill(parameters, "SubnetId", self.subnet);
         append(parameters, "SecurityGroupIds", self.groups);
-        let mut interfaces: Vec<_> = list(get(parameters, "NetworkInterfaces")).iter().map(fields).collect();
+        let mut interfaces: Vec<_> = items(get(parameters, "NetworkInterfaces")).iter().map(fields).collect();
         for (id, index) in self.interfaces {
             match interfaces.iter_mut().find(|given| *get(given, "NetworkInterfaceId") == id) {
                 Some(given) => fill(given, "DeviceIndex", index),
@@ -54,7 +54,7 @@ impl Network {
             }
             if !interface.contains_key("NetworkInterfaceId") {
                 fill(interface, "SubnetId", subnet.clone());
-                append(interface, "Groups", list(&groups).iter().cloned());
+                append(interface, "Groups", items(&groups).iter().cloned());
             }
         }
         parameters.insert("NetworkInterfaces".into(), interfaces.into());
@@ -62,86 +62,91 @@ impl Network {
 }
 
 /// Sends `action` while the VM is in the state `from`, and waits until it is in `to`, or is gone.
-async fn switch(node: &Node, mut vm: Value, from: &str, action: &'static str, to: &str) -> Result<Value> {
-    let (cloud, pace, id) = (node.cloud().await?, Pace::new(&node.context), INSTANCE.id_in(&vm).unwrap_or_default());
+async fn switch(aws: &AwsContext, mut vm: Value, from: &str, action: &'static str, to: &str) -> Result<Value> {
+    let cloud = aws.cloud().await?;
+    let id = INSTANCE.id_in(&vm).unwrap_or_default();
+    let mut poll = aws.poll();
     while INSTANCE.state(&vm) != to && !INSTANCE.is_lost(&vm) {
         if INSTANCE.state(&vm) == from {
             match cloud.change(&Service::Ec2.request(action, json!({"InstanceIds": [id]})), &[]).await {
                 // A spot instance, or one with no EBS root, can only be terminated.
                 Err(error) if error.code() == "UnsupportedOperation" && to == "stopped" => {
-                    node.context.log(Level::Warning, error.to_string());
+                    aws.context.log(Level::Warning, error.to_string());
                     break;
                 }
                 outcome => outcome.map(drop)?,
             }
         }
-        pace.wait(format!("{}, and is to be {to}", INSTANCE.status(&vm))).await?;
-        vm = steps::describe(node, &INSTANCE, &id).await?;
+        poll.wait(format!("{}, and is to be {to}", INSTANCE.status(&vm))).await?;
+        vm = lifecycle::describe(aws, &INSTANCE, &id).await?;
     }
     Ok(vm)
 }
 
-pub async fn start(node: &Node) -> Result<()> {
-    let id = node.own_id()?;
-    let mut vm = steps::describe(node, &INSTANCE, &id).await?;
-    if !(node.is_legacy() && node.is_external()) {
-        vm = switch(node, vm, "stopped", "StartInstances", "running").await?;
+pub async fn start(aws: &AwsContext) -> Result<()> {
+    let id = aws.own_id()?;
+    let mut vm = lifecycle::describe(aws, &INSTANCE, &id).await?;
+    if !(aws.is_legacy() && aws.is_external()) {
+        vm = switch(aws, vm, "stopped", "StartInstances", "running").await?;
     }
     if INSTANCE.is_lost(&vm) {
-        return Err(Failure::Fatal(INSTANCE.status(&vm)));
+        return Err(INSTANCE.failure(&vm));
     }
-    let pace = Pace::new(&node.context);
-    while node.is_set("use_public_ip") && public_address(&vm).is_none() {
-        if pace.elapsed() > PUBLIC_ADDRESS_WAIT {
-            node.context.log(Level::Warning, format!("VM {id} has no public address, so `ip` is its private one"));
+    let mut poll = aws.poll();
+    while aws.is_set("use_public_ip") && public_address(&vm).is_none() {
+        if poll.elapsed() > PUBLIC_ADDRESS_WAIT {
+            aws.context.log(Level::Warning, format!("VM {id} has no public address, so `ip` is its private one"));
             break;
         }
-        pace.wait(format!("VM {id} has no public address yet")).await?;
-        vm = steps::describe(node, &INSTANCE, &id).await?;
+        poll.wait(format!("VM {id} has no public address yet")).await?;
+        vm = lifecycle::describe(aws, &INSTANCE, &id).await?;
     }
-    node.publish(addresses(node, &vm))?;
-    if node.is_set("use_password") && node.stored("password").is_null() {
-        let password = password(node, &id).await?;
-        node.publish(json!({"password": password}))?;
+    aws.publish(addresses(aws, &vm))?;
+    if aws.is_set("use_password") && aws.stored("password").is_null() {
+        let password = password(aws, &id).await?;
+        aws.publish(json!({"password": password}))?;
     }
     Ok(())
 }
 
-pub async fn stop(node: &Node) -> Result<()> {
-    let vm = match node.is_external() {
-        true if is_truthy(&node.inputs["force_operation"]) => {
-            Some(steps::describe(node, &INSTANCE, &node.own_id()?).await?)
-        }
-        true => None,
-        false => resource::find(node, &INSTANCE).await?,
+pub async fn stop(aws: &AwsContext) -> Result<()> {
+    let vm = if !aws.is_external() {
+        resource::find(aws, &INSTANCE).await?
+    } else if is_truthy(&aws.inputs["force_operation"]) {
+        Some(lifecycle::describe(aws, &INSTANCE, &aws.own_id()?).await?)
+    } else {
+        None
     };
     let Some(vm) = vm else { return Ok(()) };
-    switch(node, vm, "running", "StopInstances", "stopped").await?;
+    switch(aws, vm, "running", "StopInstances", "stopped").await?;
     let dropped = json!({"public_ip_address": null, "public_dns_name": null});
-    if node.is_legacy() { republish(node.this(), dropped) } else { Ok(()) }
+    if aws.is_legacy() { republish(aws.this(), dropped) } else { Ok(()) }
 }
 
 fn public_address(vm: &Value) -> Option<String> {
-    let of_interfaces = list(&vm["NetworkInterfaces"]).iter().map(|interface| &interface["Association"]["PublicIp"]);
+    let of_interfaces = items(&vm["NetworkInterfaces"]).iter().map(|interface| &interface["Association"]["PublicIp"]);
     [&vm["PublicIpAddress"]].into_iter().chain(of_interfaces).find_map(text)
 }
 
-fn addresses(node: &Node, vm: &Value) -> Value {
+fn addresses(aws: &AwsContext, vm: &Value) -> Value {
     let (private, public) = (text(&vm["PrivateIpAddress"]), public_address(vm));
-    if node.is_legacy() {
+    if aws.is_legacy() {
         let [private_name, public_name] = ["PrivateDnsName", "PublicDnsName"].map(|name| &vm[name]);
         return json!({"ip": private, "public_ip_address": public, "private_dns_name": private_name, "public_dns_name": public_name});
     }
     let of_interfaces = |addresses: &str, field: &str| -> Vec<String> {
-        let all = list(&vm["NetworkInterfaces"]).iter().flat_map(|interface| list(&interface[addresses]));
+        let all = items(&vm["NetworkInterfaces"]).iter().flat_map(|interface| items(&interface[addresses]));
         all.filter_map(|address| text(&address[field])).collect()
     };
     let (ipv4, ipv6) =
         (of_interfaces("PrivateIpAddresses", "PrivateIpAddress"), of_interfaces("Ipv6Addresses", "Ipv6Address"));
-    let chosen = [("use_ipv6_ip", ipv6.first()), ("use_public_ip", public.as_ref())];
-    let ip = chosen.into_iter().find_map(|(property, address)| address.filter(|_| node.is_set(property)));
+    let ip = match (ipv6.first(), &public) {
+        (Some(address), _) if aws.is_set("use_ipv6_ip") => Some(address),
+        (_, Some(address)) if aws.is_set("use_public_ip") => Some(address),
+        _ => private.as_ref(),
+    };
     json!({
-        "ip": ip.or(private.as_ref()),
+        "ip": ip,
         "public_ip_address": public,
         "private_ip_address": private,
         "ipv4_address": ipv4.first().or(private.as_ref()),
@@ -151,22 +156,21 @@ fn addresses(node: &Node, vm: &Value) -> Value {
 }
 
 /// Windows makes its password at the first boot, and encrypts it with the VM's key pair.
-async fn password(node: &Node, id: &str) -> Result<String> {
-    let pem = keys::of_machine(node)?;
+async fn password(aws: &AwsContext, id: &str) -> Result<String> {
+    let pem = keys::of_machine(aws)?;
     let key = rsa::PrivateKey::from_pkcs1_pem(&pem).ok().or_else(|| rsa::PrivateKey::from_pkcs8_pem(&pem).ok());
-    let key =
-        key.ok_or_else(|| Failure::Fatal("the key for the Windows password is not an RSA key in PEM form".into()))?;
-    let (request, pace) =
-        (Service::Ec2.request("GetPasswordData", json!({"InstanceId": id})), Pace::new(&node.context));
+    let key = key.ok_or_else(|| Error::fatal("the key for the Windows password is not an RSA key in PEM form"))?;
+    let request = Service::Ec2.request("GetPasswordData", json!({"InstanceId": id}));
+    let mut poll = aws.poll();
     loop {
-        let reply = node.cloud().await?.client.call(&request).await?;
+        let reply = aws.cloud().await?.client.call(&request).await?;
         let encoded: String = text(&reply["PasswordData"]).unwrap_or_default().split_whitespace().collect();
         if !encoded.is_empty() {
             let decrypted = STANDARD.decode(encoded).ok().and_then(|sealed| key.pkcs1v15_decrypt(&sealed).ok());
             let password = decrypted.and_then(|bytes| String::from_utf8(bytes).ok());
             return password
-                .ok_or_else(|| Failure::Fatal(format!("the private key does not open the password of VM {id}")));
+                .ok_or_else(|| Error::fatal(format!("the private key does not open the password of VM {id}")));
         }
-        pace.wait(format!("VM {id} has not made its Windows password yet")).await?;
+        poll.wait(format!("VM {id} has not made its Windows password yet")).await?;
     }
 }

@@ -1,37 +1,35 @@
 //! AWS: EC2, IAM roles and EKS, for both generations of the plugin.
 //!
-//! `tasks` maps each implementation string to steps. `legacy` and `current` turn a node into the API's parameters,
-//! and from there on the generations share one path: `resource` for what has an id, `links` for what joins two things.
+//! `tasks` maps each implementation string to an `Operation`, whose substeps `handler` runs. `legacy` and `current`
+//! turn a node into the API's parameters, and from there on the generations share one path: `resource` for what has
+//! an id, and `links` for what associates two things.
 
+mod associations;
 mod cloud;
+mod context;
 mod current;
+mod handler;
 mod health;
-mod held;
-mod joints;
 mod keys;
 mod kinds;
 mod legacy;
+mod lifecycle;
 mod links;
 mod machine;
-mod made;
-mod node;
+mod operation;
 mod peering;
 mod preview;
 mod resource;
-mod steps;
+mod resource_state;
+mod state;
 mod tags;
 mod tasks;
 mod updates;
 mod values;
 
-use serde_json::Value;
-
-use async_trait::async_trait;
-
 use crate::blueprint::Definitions;
-use crate::client::aws;
-use crate::engine::{Backend, Context, Preview, Result};
-use node::Node;
+use crate::client::aws::{TOKEN_PREFIX, is_credential};
+use crate::engine::{Backend, Credentials, Handler};
 
 const DEFINITIONS: &str = concat!(
     include_str!("definitions/data_types.yaml"),
@@ -42,43 +40,19 @@ const DEFINITIONS: &str = concat!(
     include_str!("definitions/relationships.yaml"),
 );
 
+/// The back end of `cloudify-aws-plugin`.
 pub struct Aws;
 
-#[async_trait]
 impl Backend for Aws {
     fn definitions(&self) -> &'static [Definitions] {
         &[Definitions { name: "cloudify-aws-plugin", text: DEFINITIONS }]
     }
 
-    fn handles(&self, task: &str) -> bool {
-        tasks::steps(task).is_some()
+    fn operation(&self, _plugin: &str, task: &str) -> Option<Box<dyn Handler>> {
+        Some(Box::new(tasks::operation(task)?))
     }
 
-    async fn run(&self, context: &Context) -> Result<Value> {
-        steps::run(&Node::new(context)?).await
-    }
-
-    fn check(&self, context: &Context) -> Result<()> {
-        current::check(&Node::new(context)?)
-    }
-
-    fn secrets_written(&self, context: &Context) -> Vec<String> {
-        Node::new(context).ok().and_then(|node| keys::secret_name(&node)).into_iter().collect()
-    }
-
-    fn converges(&self, task: &str) -> bool {
-        tasks::steps(task).is_some_and(|steps| steps.iter().all(steps::Step::is_repeatable))
-    }
-
-    async fn preview(&self, context: &Context) -> Result<Option<Preview>> {
-        preview::of(&Node::new(context)?).await
-    }
-
-    fn is_credential(&self, path: &[&str]) -> bool {
-        aws::is_credential(path)
-    }
-
-    fn token_prefix(&self) -> Option<&'static str> {
-        Some(aws::TOKEN_PREFIX)
+    fn credentials(&self) -> Credentials {
+        Credentials { is_field: is_credential, token_prefix: Some(TOKEN_PREFIX), ..Credentials::NONE }
     }
 }

@@ -2,31 +2,32 @@
 
 use serde_json::{Value, json};
 
-use super::held::{Made, Stage};
+use super::context::{AwsContext, ID, LATER};
 use super::kinds::Kind;
-use super::links::{self, Link, Links, Listings};
-use super::made::identity;
-use super::node::{ID, LATER, Node};
-use super::resource::{self, Type, Wanted};
-use super::steps::{self, Step};
-use super::values::text;
-use super::{kinds, updates};
-use crate::engine::{FieldDiff, Preview, Result};
+use super::links::{self, Link, LinkSet, Listings};
+use super::operation::{Operation, Substep};
+use super::resource::{self, NodeType, Wanted};
+use super::resource_state::identity;
+use super::state::{ResourceState, Stage};
+use super::{kinds, lifecycle, updates};
+use crate::engine::{FieldDiff, Preview};
+use crate::sdk::Result;
+use crate::sdk::json::text;
 use crate::state::InstanceState;
 use crate::workflow::converge::Change;
 
-pub async fn of(node: &Node) -> Result<Option<Preview>> {
+pub async fn of(aws: &AwsContext, operation: &Operation) -> Result<Option<Preview>> {
     // The engine redoes a relationship whose definition or target changes, and replaces a node of another type.
-    if node.context.target().is_some() || has_new_type(node)? {
+    if aws.context.target().is_some() || has_new_type(aws)? {
         return Ok(None);
     }
     let mut whole = None::<Preview>;
-    for step in steps::of(node) {
-        let part = match step {
+    for substep in operation.substeps_for(aws) {
+        let part = match substep {
             _ if whole.as_ref().is_some_and(|whole| whole.change == Change::Replace) => break,
-            Step::Create(node_type) if node.is_external() => of_external(node, node_type.kind).await?,
-            Step::Create(node_type) => of_resource(node, node_type).await?,
-            Step::Join(set) => of_links(node, set).await?,
+            Substep::Create(node_type) if aws.is_external() => of_external(aws, node_type.kind).await?,
+            Substep::Create(node_type) => of_resource(aws, operation, node_type).await?,
+            Substep::Associate(set) => of_links(aws, set).await?,
             _ => continue,
         };
         match &mut whole {
@@ -40,16 +41,16 @@ pub async fn of(node: &Node) -> Result<Option<Preview>> {
     Ok(whole)
 }
 
-fn has_new_type(node: &Node) -> Result<bool> {
-    if !exists(node) {
+fn has_new_type(aws: &AwsContext) -> Result<bool> {
+    if !exists(aws) {
         return Ok(false);
     }
-    let (new, recorded) = (node.this().types(), node.context.named(node.this().id().as_str())?);
+    let (new, recorded) = (aws.this().types(), aws.context.named(aws.this().id().as_str())?);
     Ok(recorded.iter().any(|old| !old.types().includes(new.name()) && !new.includes(old.types().name())))
 }
 
-fn exists(node: &Node) -> bool {
-    node.this().record().state.exists()
+fn exists(aws: &AwsContext) -> bool {
+    aws.this().record().state.exists()
 }
 
 fn diff(path: &str, old: impl Into<Value>, new: impl Into<Value>) -> FieldDiff {
@@ -61,57 +62,63 @@ fn replacing(preview: Preview, why: FieldDiff) -> Preview {
     Preview { change: Change::Replace, diffs: vec![why], ..preview }
 }
 
-async fn of_external(node: &Node, kind: &Kind) -> Result<Preview> {
+async fn of_external(aws: &AwsContext, kind: &Kind) -> Result<Preview> {
     let mut preview = Preview { summary: format!("external {}", kind.noun), ..Preview::default() };
-    let Some(old) = text(&node.stored(ID)).filter(|_| exists(node)) else { return Ok(preview) };
-    let mut new = steps::external_id(node, kind)?;
+    if !exists(aws) {
+        return Ok(preview);
+    }
+    let Some(old) = text(&aws.stored(ID)) else { return Ok(preview) };
+    let mut new = lifecycle::external_id(aws, kind)?;
     if new != old {
-        new = kind.id_in(&steps::describe(node, kind, &new).await?).unwrap_or(new);
+        new = kind.id_in(&lifecycle::describe(aws, kind, &new).await?).unwrap_or(new);
     }
     preview.summary = format!("{} {new}", preview.summary);
     Ok(if new == old { preview } else { replacing(preview, diff(ID, old, new)) })
 }
 
-async fn of_resource(node: &Node, node_type: &Type) -> Result<Preview> {
-    let (kind, wanted) = (node_type.kind, Wanted::of(node, node_type)?);
+async fn of_resource(aws: &AwsContext, operation: &Operation, node_type: &NodeType) -> Result<Preview> {
+    let (kind, wanted) = (node_type.kind, Wanted::of(aws, node_type)?);
     let mut preview = Preview { summary: kind.noun.into(), ..Preview::default() };
-    if !exists(node) {
+    if !exists(aws) {
         // Only the heir of a renamed node needs an identity, and a plan for new nodes needs no credentials.
-        if !kind.unique.is_empty() && node.context.instances().iter().any(|instance| !instance.resources().is_empty()) {
-            preview.resources.extend(identity(&node.cloud().await?.place, kind, &wanted.parameters));
+        if !kind.unique.is_empty() && aws.context.instances().iter().any(|instance| !instance.resources().is_empty()) {
+            preview.resources.extend(identity(&aws.cloud().await?.location, kind, &wanted.parameters));
         }
         return Ok(preview);
     }
-    let Some(mut made) = Made::of(node, kind).await? else {
-        let was_external = node.this().record().state == InstanceState::Started;
-        return Ok(if was_external { replacing(preview, diff(ID, node.stored(ID), LATER)) } else { preview });
+    let Some(mut state) = ResourceState::of(aws, kind).await? else {
+        let was_external = aws.this().record().state == InstanceState::Started;
+        return Ok(if was_external { replacing(preview, diff(ID, aws.stored(ID), LATER)) } else { preview });
     };
-    (preview.summary, preview.resources) = (made.description(kind), vec![made.identity.clone()]);
-    if let Some(region) = node.cloud().await?.new_region.clone().filter(|_| *kind != kinds::ROLE) {
-        return Ok(replacing(preview, diff("region", made.place.region, region)));
+    preview.summary = state.name(kind);
+    preview.resources = vec![state.identity.clone()];
+    if let Some(region) = aws.cloud().await?.new_region.clone()
+        && *kind != kinds::ROLE
+    {
+        return Ok(replacing(preview, diff("region", state.location.region, region)));
     }
-    if made.is_taken_over {
-        let creates = |step: &Step| matches!(step, Step::Create(_));
-        let old = steps::installers(node)?.into_iter().find(|old| steps::of(old).iter().any(creates));
-        if old.as_ref().is_some_and(Node::is_external) {
-            return Ok(replacing(preview, diff(ID, made.id, LATER)));
+    if state.is_adopted {
+        let old = operation.installer(aws, |substep| matches!(substep, Substep::Create(_)))?;
+        if old.as_ref().is_some_and(AwsContext::is_external) {
+            return Ok(replacing(preview, diff(ID, state.id, LATER)));
         }
-        let old = Wanted::of(old.as_ref().unwrap_or(node), node_type)?;
-        (made.parameters, made.tags) = (old.parameters, old.tags);
+        let old = Wanted::of(old.as_ref().unwrap_or(aws), node_type)?;
+        state.parameters = old.parameters;
+        state.tags = old.tags;
     }
-    if let Some(id) = made.id.as_ref().filter(|_| made.is_seen) {
-        let found = resource::describe(node.cloud().await?, kind, id, &made.parameters).await?;
+    if state.is_seen
+        && let Some(id) = &state.id
+    {
+        let found = resource::describe(aws.cloud().await?, kind, id, &state.parameters).await?;
         if found.as_ref().is_none_or(|found| kind.is_lost(found)) {
-            let state = found.as_ref().map_or("deleted", |found| kind.state(found));
-            return Ok(replacing(
-                preview,
-                diff("state", state, kind.states.ready.first().copied().unwrap_or("present")),
-            ));
+            let actual = found.as_ref().map_or("deleted", |found| kind.state(found));
+            let ready = kind.states.ready.first().copied().unwrap_or("present");
+            return Ok(replacing(preview, diff("state", actual, ready)));
         }
     }
-    preview.diffs = FieldDiff::of_fields("", &made.parameters, &wanted.parameters);
-    preview.diffs.extend(FieldDiff::between("tags", Some(&json!(made.tags)), Some(&json!(wanted.tags))));
-    preview.change = match updates::between(kind, &made.parameters, &wanted.parameters) {
+    preview.diffs = FieldDiff::of_fields("", &state.parameters, &wanted.parameters);
+    preview.diffs.extend(FieldDiff::between("tags", Some(&json!(state.tags)), Some(&json!(wanted.tags))));
+    preview.change = match updates::between(kind, &state.parameters, &wanted.parameters) {
         Err(_) => Change::Replace,
         Ok(_) if preview.diffs.is_empty() => Change::None,
         Ok(_) => Change::InPlace,
@@ -119,20 +126,21 @@ async fn of_resource(node: &Node, node_type: &Type) -> Result<Preview> {
     Ok(preview)
 }
 
-async fn of_links(node: &Node, set: &Links) -> Result<Preview> {
-    let wanted = (set.wanted)(node)?;
+async fn of_links(aws: &AwsContext, set: &LinkSet) -> Result<Preview> {
+    let wanted = (set.wanted)(aws)?;
     let mut preview = Preview { summary: set.name.into(), ..Preview::default() };
-    if !exists(node) || wanted.is_empty() && links::recorded_in(node, set.name).is_empty() {
+    if !exists(aws) || wanted.is_empty() && links::recorded_in(aws, set.name)?.is_empty() {
         return Ok(preview);
     }
-    let (cloud, held) = (node.cloud().await?, links::recorded_in(node, set.name));
-    let is_same = |one: &Link, other: &Link| one.identity(&cloud.place) == other.identity(&cloud.place);
-    for stale in held.iter().filter(|held| !wanted.iter().any(|link| is_same(link, &held.link))) {
+    let cloud = aws.cloud().await?;
+    let recorded = links::recorded_in(aws, set.name)?;
+    let is_same = |one: &Link, other: &Link| one.identity(&cloud.location) == other.identity(&cloud.location);
+    for stale in recorded.iter().filter(|old| !wanted.iter().any(|link| is_same(link, &old.link))) {
         preview.diffs.push(diff(set.name, stale.link.description(), Value::Null));
     }
     let mut listings = Listings::new(cloud);
     for link in &wanted {
-        let is_unlisted = held.iter().any(|held| held.stage == Stage::Answered && is_same(link, &held.link));
+        let is_unlisted = recorded.iter().any(|old| old.stage == Stage::Answered && is_same(link, &old.link));
         if link.mentions(LATER) || !is_unlisted && listings.find(link).await?.is_none() {
             preview.diffs.push(diff(set.name, Value::Null, link.description()));
         }

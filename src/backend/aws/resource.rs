@@ -5,16 +5,18 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::cloud::{Cloud, PROPAGATION, Pace, age};
-use super::held::{Held, Made, Place};
+use super::cloud::{Cloud, PROPAGATION, age};
+use super::context::{AwsContext, ID};
 use super::kinds::{self, Kind};
-use super::made::identity;
-use super::node::{ID, Node};
+use super::resource_state::identity;
+use super::state::{AccountRegion, ClaimState, ResourceState};
 use super::tags::{self, Tags};
-use super::values::{fill, get, id_prefix, list, pick, text, without_blanks};
+use super::values::id_prefix;
 use super::{keys, updates};
 use crate::client::aws::Service;
-use crate::engine::{Failure, Level, Result};
+use crate::engine::Level;
+use crate::sdk::json::{fill, items, pick, text, without_blanks};
+use crate::sdk::{Error, Result};
 use crate::topology::Values;
 
 /// How long after a request that got no answer its resource may still turn up.
@@ -23,14 +25,15 @@ const NAME_TAKEN: [&str; 4] =
     ["EntityAlreadyExists", "InvalidGroup.Duplicate", "InvalidKeyPair.Duplicate", "ResourceInUseException"];
 
 /// A node type: its kind, and how one generation speaks of it.
-pub struct Type {
+pub struct NodeType {
     pub kind: &'static Kind,
     /// The parameters of `Kind::create`.
-    pub parameters: fn(&Node) -> Result<Values>,
+    pub parameters: fn(&AwsContext) -> Result<Values>,
     /// Runtime properties besides the common ones, from the resource as AWS describes it.
     pub publishes: fn(&Value) -> Value,
 }
 
+/// A resource as the blueprint asks for it.
 pub struct Wanted {
     pub kind: &'static Kind,
     pub parameters: Values,
@@ -38,9 +41,9 @@ pub struct Wanted {
 }
 
 impl Wanted {
-    pub fn of(node: &Node, node_type: &Type) -> Result<Wanted> {
-        let mut parameters = without_blanks((node_type.parameters)(node)?);
-        let tags = tags::take(node, node_type.kind, &mut parameters)?;
+    pub fn of(aws: &AwsContext, node_type: &NodeType) -> Result<Wanted> {
+        let mut parameters = without_blanks((node_type.parameters)(aws)?);
+        let tags = tags::take(aws, node_type.kind, &mut parameters)?;
         Ok(Wanted { kind: node_type.kind, parameters, tags })
     }
 }
@@ -49,7 +52,7 @@ impl Wanted {
 pub async fn describe(cloud: &Cloud, kind: &Kind, id: &str, scope: &Values) -> Result<Option<Value>> {
     let reply = cloud.read(&kind.request(kind.describe, kind.lookup.0, id, scope)).await?;
     if kind.service != Service::Ec2 && !reply.is_null() && reply[kind.lookup.1].is_null() {
-        return Err(Failure::Transient(format!("the reply to {} lacks the {}", kind.describe, kind.noun)));
+        return Err(Error::transient(format!("the reply to {} lacks the {}", kind.describe, kind.noun)));
     }
     Ok(kind.found_in(&reply).into_iter().find(|found| text(&found[kind.id]).as_deref() == Some(id)))
 }
@@ -59,47 +62,50 @@ pub async fn search(cloud: &Cloud, kind: &Kind, filter: &str, value: &str) -> Re
     Ok(kind.found_in(&cloud.read(&request).await?))
 }
 
-async fn bearing_token(cloud: &Cloud, kind: &Kind, made: &Made) -> Result<Vec<Value>> {
-    let mut found = search(cloud, kind, &format!("tag:{}", tags::TOKEN), &made.token).await?;
-    found.retain(|resource| tags::of_resource(resource).get(tags::TOKEN) == Some(&made.token));
+async fn bearing_token(cloud: &Cloud, kind: &Kind, state: &ResourceState) -> Result<Vec<Value>> {
+    let mut found = search(cloud, kind, &format!("tag:{}", tags::TOKEN), &state.token).await?;
+    found.retain(|resource| tags::of_resource(resource).get(tags::TOKEN) == Some(&state.token));
     Ok(found)
 }
 
 /// Finds what is on record, allowing for the time that AWS takes to list something new. Learns its id.
-async fn locate(node: &Node, kind: &Kind, made: &mut Made) -> Result<Option<Value>> {
-    let (cloud, pace) = (node.cloud().await?, Pace::new(&node.context));
+async fn locate(aws: &AwsContext, kind: &Kind, state: &mut ResourceState) -> Result<Option<Value>> {
+    let cloud = aws.cloud().await?;
+    let mut poll = aws.poll();
     loop {
-        let name = text(get(&made.parameters, kind.id)).filter(|_| kind.is_named_by_caller());
-        let age = age(made.asked_at);
-        let found = match made.id.clone().or(name) {
-            Some(id) => describe(cloud, kind, &id, &made.parameters).await?,
-            None => bearing_token(cloud, kind, made).await?.into_iter().next(),
+        let age = age(state.asked_at);
+        let found = match state.id.clone().or_else(|| kind.chosen_name(&state.parameters)) {
+            Some(id) => describe(cloud, kind, &id, &state.parameters).await?,
+            None => bearing_token(cloud, kind, state).await?.into_iter().next(),
         };
         if let Some(resource) = &found {
-            (made.id, made.is_seen) = (kind.id_in(resource), true);
+            state.id = kind.id_in(resource);
+            state.is_seen = true;
         }
-        if made.is_seen || age > if made.id.is_some() { PROPAGATION } else { DOUBT } {
+        let deadline = if state.id.is_some() { PROPAGATION } else { DOUBT };
+        if state.is_seen || age > deadline {
             return Ok(found);
         }
-        pace.wait(format!("AWS does not list the {} yet", made.description(kind))).await?;
+        poll.wait(format!("AWS does not list the {} yet", state.name(kind))).await?;
     }
 }
 
 /// Waits for a resource that AWS has listed before.
-pub async fn await_ready(node: &Node, kind: &Kind, mut resource: Value, scope: &Values) -> Result<Value> {
-    let (id, pace) = (kind.id_in(&resource).unwrap_or_default(), Pace::new(&node.context));
+pub async fn await_ready(aws: &AwsContext, kind: &Kind, mut resource: Value, scope: &Values) -> Result<Value> {
+    let id = kind.id_in(&resource).unwrap_or_default();
+    let mut poll = aws.poll();
     while !kind.is_ready(&resource) {
         if kind.is_lost(&resource) {
-            return Err(Failure::Fatal(kind.status(&resource)));
+            return Err(kind.failure(&resource));
         }
-        pace.wait(kind.status(&resource)).await?;
-        resource = require(node, kind, &id, scope).await?;
+        poll.wait(kind.status(&resource)).await?;
+        resource = require(aws, kind, &id, scope).await?;
     }
     Ok(resource)
 }
 
-pub async fn require(node: &Node, kind: &Kind, id: &str, scope: &Values) -> Result<Value> {
-    let cloud = node.cloud().await?;
+pub async fn require(aws: &AwsContext, kind: &Kind, id: &str, scope: &Values) -> Result<Value> {
+    let cloud = aws.cloud().await?;
     let by_filter = match id_prefix(id) {
         None if *kind == kinds::GROUP && !id.starts_with("sg-") => Some(("group-name", "GroupName")),
         Some("eipalloc") => Some(("allocation-id", "AllocationId")),
@@ -108,180 +114,205 @@ pub async fn require(node: &Node, kind: &Kind, id: &str, scope: &Values) -> Resu
     let mut found = match by_filter {
         Some((filter, field)) => {
             let mut found = search(cloud, kind, filter, id).await?;
+            found.retain(|found| found[field] == id);
             // A group's name is unique only within a VPC.
-            let targets =
-                node.this().relationships().into_iter().filter_map(|related| node.id_of(&related.target).ok());
-            let vpc = targets.into_iter().find(|id| id.starts_with("vpc-")).filter(|_| *kind == kinds::GROUP);
-            found.retain(|found| found[field] == id && vpc.as_ref().is_none_or(|vpc| found["VpcId"] == **vpc));
+            if *kind == kinds::GROUP
+                && let Some(vpc) = related_vpc(aws)
+            {
+                found.retain(|found| found["VpcId"] == vpc);
+            }
             found
         }
         None => describe(cloud, kind, id, scope).await?.into_iter().collect(),
     };
+    if found.len() == 1 {
+        return Ok(found.remove(0));
+    }
     let count = if found.is_empty() { "no" } else { "more than one" };
-    let Place { account, region } = &cloud.place;
-    let failure = || Failure::Fatal(format!("there is {count} {} `{id}` in {region} of account {account}", kind.noun));
-    found.pop().filter(|_| found.is_empty()).ok_or_else(failure)
+    let AccountRegion { account, region } = &cloud.location;
+    Err(Error::fatal(format!("there is {count} {} `{id}` in {region} of account {account}", kind.noun)))
+}
+
+/// The id of the first VPC among the node's targets.
+fn related_vpc(aws: &AwsContext) -> Option<String> {
+    let mut ids = aws.this().relationships().into_iter().filter_map(|related| aws.id_of(&related.target).ok());
+    ids.find(|id| id.starts_with("vpc-"))
 }
 
 /// Makes the resource, or finds the one that an earlier attempt made and brings it up to date.
-pub async fn create(node: &Node, wanted: &Wanted) -> Result<Value> {
-    let (kind, context, cloud) = (wanted.kind, &node.context, node.cloud().await?);
-    let mut earlier = match Made::of(node, kind).await? {
-        None => take_over(node, wanted).await?,
-        made => made,
+pub async fn create(aws: &AwsContext, wanted: &Wanted) -> Result<Value> {
+    let kind = wanted.kind;
+    let cloud = aws.cloud().await?;
+    let mut earlier = match ResourceState::of(aws, kind).await? {
+        None => share_or_adopt(aws, wanted).await?,
+        state => state,
     };
     let mut found = None;
-    if let Some(made) = &mut earlier {
-        let was_answered = made.id.is_some();
-        found = locate(node, kind, made).await?.filter(|resource| !kind.is_gone(resource));
-        if let Some(resource) = found.take_if(|_| !was_answered && keys::is_only_in_reply(kind, &made.parameters)) {
-            destroy(node, kind, &resource, &made.parameters).await?;
+    if let Some(state) = &mut earlier {
+        let was_answered = state.id.is_some();
+        found = locate(aws, kind, state).await?.filter(|resource| !kind.is_gone(resource));
+        if !was_answered
+            && keys::is_only_in_reply(kind, &state.parameters)
+            && let Some(resource) = found.take()
+        {
+            destroy(aws, kind, &resource, &state.parameters).await?;
         }
     }
-    let (mut made, resource) = match (earlier, found) {
-        (Some(made), Some(resource)) => (made, resource),
-        (earlier, _) => ask(node, wanted, earlier).await?,
+    let (mut state, resource) = match (earlier, found) {
+        (Some(state), Some(resource)) => (state, resource),
+        (earlier, _) => ask(aws, wanted, earlier).await?,
     };
-    context.amend(&made.identity, made.record(kind, &resource))?;
-    if context.target().is_none() {
-        node.publish(json!({ID: made.id}))?;
+    state.amend(aws, kind, &resource)?;
+    if aws.context.target().is_none() {
+        aws.publish(json!({ID: state.id}))?;
     }
-    cloud.note_as_new(&[made.id.clone(), text(&resource["AllocationId"]), tags::arn(&resource)], made.asked_at);
+    cloud.note_as_new(&[state.id.clone(), text(&resource["AllocationId"]), tags::arn(&resource)], state.asked_at);
 
-    let mut resource = await_ready(node, kind, resource, &made.parameters).await?;
-    if (&made.parameters, &made.tags) != (&wanted.parameters, &wanted.tags) {
-        updates::apply(node, kind, &made, &resource, &wanted.parameters).await?;
-        (made.parameters, made.is_taken_over) = (wanted.parameters.clone(), false);
-        context.amend(&made.identity, made.record(kind, &resource))?;
-        tags::update(cloud, kind, &resource, &made.tags, &wanted.tags).await?;
-        made.tags = wanted.tags.clone();
-        resource = require(node, kind, made.id.as_deref().unwrap_or_default(), &made.parameters).await?;
+    let mut resource = await_ready(aws, kind, resource, &state.parameters).await?;
+    if (&state.parameters, &state.tags) != (&wanted.parameters, &wanted.tags) {
+        updates::apply(aws, kind, &state, &resource, &wanted.parameters).await?;
+        state.parameters = wanted.parameters.clone();
+        state.is_adopted = false;
+        state.amend(aws, kind, &resource)?;
+        tags::update(cloud, kind, &resource, &state.tags, &wanted.tags).await?;
+        state.tags = wanted.tags.clone();
+        resource = require(aws, kind, state.id.as_deref().unwrap_or_default(), &state.parameters).await?;
     }
-    context.amend(&made.identity, made.record(kind, &resource))?;
+    state.amend(aws, kind, &resource)?;
     Ok(resource)
 }
 
 /// The record for a resource that is there already: another node's, as after a renaming, or a node group.
-async fn take_over(node: &Node, wanted: &Wanted) -> Result<Option<Made>> {
-    let (kind, context, cloud) = (wanted.kind, &node.context, node.cloud().await?);
-    let Some(identity) = identity(&cloud.place, kind, &wanted.parameters) else { return Ok(None) };
-    let holders = context.other_owners(&identity)?.into_iter();
-    let holders = holders.filter(|holder| holder.deployment == *context.deployment_id());
-    for holder in holders.filter_map(|holder| node.this().other(&holder.instance)) {
-        if let Some((_, Held::Made(made))) = Held::by(&holder).find(|(held, _)| *held == identity) {
-            context.log(Level::Info, format!("sharing {} with `{}`", made.description(kind), holder.id()));
-            return Ok(Some(Made { slot: node.slot(), ..made }));
+async fn share_or_adopt(aws: &AwsContext, wanted: &Wanted) -> Result<Option<ResourceState>> {
+    let kind = wanted.kind;
+    let cloud = aws.cloud().await?;
+    let Some(identity) = identity(&cloud.location, kind, &wanted.parameters) else { return Ok(None) };
+    // Two nodes that both stay may name one resource, so any peer counts, and not only a predecessor.
+    for (peer, state) in aws.claims().peers(&identity)? {
+        if let ClaimState::Resource(state) = state {
+            aws.context.log(Level::Info, format!("sharing {} with `{}`", state.name(kind), peer.id()));
+            return Ok(Some(ResourceState { target_id: aws.target_id(), ..state }));
         }
     }
-    let Some(name) = text(get(&wanted.parameters, kind.id)).filter(|_| kind.is_named_by_caller()) else {
-        return Ok(None);
-    };
+    let Some(name) = kind.chosen_name(&wanted.parameters) else { return Ok(None) };
     match describe(cloud, kind, &name, &wanted.parameters).await? {
         None => Ok(None),
         Some(_) if *kind == kinds::NODE_GROUP => {
-            context.log(Level::Warning, format!("adopting the node group {name}, which uninstall will delete"));
-            Ok(Some(Made::new(node, &cloud.place, kind, pick(&wanted.parameters, kind.unique)).taken_over(name)))
+            aws.context.log(Level::Warning, format!("adopting the node group {name}, which uninstall will delete"));
+            let names = pick(&wanted.parameters, kind.unique);
+            Ok(Some(ResourceState::new(aws, &cloud.location, kind, names).adopted(name)))
         }
-        Some(_) => Err(Failure::Fatal(format!(
-            "the {} `{name}` exists already; choose another name, or set `use_external_resource: true`",
-            kind.noun
-        ))),
+        Some(_) => Err(Error::fatal(format!("the {} `{name}` exists already", kind.noun))
+            .advise("choose another name, or set `use_external_resource: true`")),
     }
 }
 
 /// Records the intent, then sends the request. `earlier` is a record for which AWS has nothing to show.
-async fn ask(node: &Node, wanted: &Wanted, earlier: Option<Made>) -> Result<(Made, Value)> {
-    let (kind, context, cloud) = (wanted.kind, &node.context, node.cloud().await?);
-    let mut made = Made { tags: wanted.tags.clone(), ..Made::new(node, &cloud.place, kind, wanted.parameters.clone()) };
+async fn ask(aws: &AwsContext, wanted: &Wanted, earlier: Option<ResourceState>) -> Result<(ResourceState, Value)> {
+    let kind = wanted.kind;
+    let cloud = aws.cloud().await?;
+    let mut state = ResourceState {
+        tags: wanted.tags.clone(),
+        ..ResourceState::new(aws, &cloud.location, kind, wanted.parameters.clone())
+    };
     match earlier {
         Some(earlier)
-            if earlier.id.is_none() && (&earlier.parameters, &earlier.tags) == (&made.parameters, &made.tags) =>
+            if earlier.id.is_none() && (&earlier.parameters, &earlier.tags) == (&state.parameters, &state.tags) =>
         {
-            made = Made { asked_at: made.asked_at, is_resent: true, ..earlier };
+            state = ResourceState { asked_at: state.asked_at, is_resent: true, ..earlier };
         }
-        Some(earlier) => context.release(&earlier.identity)?,
+        Some(earlier) => aws.claims().release(&earlier.identity)?,
         None => {}
     }
-    let action = if made.parameters.contains_key(keys::PUBLIC_KEY) { "ImportKeyPair" } else { kind.create };
-    let mut request = kind.service.request(action, made.parameters.clone());
-    let mut tags = made.tags.clone();
+    let action = if state.parameters.contains_key(keys::PUBLIC_KEY) { "ImportKeyPair" } else { kind.create };
+    let mut request = kind.service.request(action, state.parameters.clone());
+    let mut tags = state.tags.clone();
     if !kind.is_named_by_caller() {
-        tags.insert(tags::TOKEN.into(), made.token.clone());
+        tags.insert(tags::TOKEN.into(), state.token.clone());
     }
     tags::put(kind, &tags, &mut request.parameters);
     if let Some(name) = kind.token {
-        fill(&mut request.parameters, name, made.token.as_str());
+        fill(&mut request.parameters, name, state.token.as_str());
     }
 
-    context.claim(&made.identity, made.record(kind, &Value::Null)).await?;
+    state.record(aws, kind).await?;
     let outcome = cloud.change(&request, &NAME_TAKEN).await;
-    made.asked_at = Timestamp::now();
+    state.asked_at = Timestamp::now();
     let reply = match outcome {
         Ok(reply) => reply,
         // The request that got no answer has had its effect after all, and the next attempt finds it.
         Err(error)
-            if made.is_resent
+            if state.is_resent
                 && NAME_TAKEN.contains(&error.code())
-                && locate(node, kind, &mut made.clone()).await?.is_some() =>
+                && locate(aws, kind, &mut state.clone()).await?.is_some() =>
         {
-            return Err(Failure::Transient(error.to_string()));
+            return Err(error.into_transient());
         }
-        Err(error) if error.is_in_doubt() || made.is_resent && !NAME_TAKEN.contains(&error.code()) => {
-            context.amend(&made.identity, made.record(kind, &Value::Null))?;
+        Err(error) if error.is_in_doubt() || state.is_resent && !NAME_TAKEN.contains(&error.code()) => {
+            state.amend(aws, kind, &Value::Null)?;
             return Err(error.into());
         }
-        Err(error) => return context.release(&made.identity).and(Err(error.into())),
+        Err(error) => {
+            aws.claims().release(&state.identity)?;
+            return Err(error.into());
+        }
     };
-    keys::remember(node, &reply)?;
-    made.id = kind.id_in(&reply);
-    context.amend(&made.identity, made.record(kind, &Value::Null))?;
-    let resource = locate(node, kind, &mut made).await?;
-    let unlisted = || Failure::Fatal(format!("AWS made the {}, but does not list it", made.description(kind)));
-    resource.ok_or_else(unlisted).map(|resource| (made, resource))
+    keys::remember(aws, &reply)?;
+    state.id = kind.id_in(&reply);
+    state.amend(aws, kind, &Value::Null)?;
+    match locate(aws, kind, &mut state).await? {
+        Some(resource) => Ok((state, resource)),
+        None => Err(Error::fatal(format!("AWS made the {}, but does not list it", state.name(kind)))),
+    }
 }
 
 /// The resource that the node made, unless it is gone.
-pub async fn find(node: &Node, kind: &Kind) -> Result<Option<Value>> {
-    let Some(mut made) = Made::of(node, kind).await? else { return Ok(None) };
-    Ok(locate(node, kind, &mut made).await?.filter(|resource| !kind.is_gone(resource)))
+pub async fn find(aws: &AwsContext, kind: &Kind) -> Result<Option<Value>> {
+    let Some(mut state) = ResourceState::of(aws, kind).await? else { return Ok(None) };
+    Ok(locate(aws, kind, &mut state).await?.filter(|resource| !kind.is_gone(resource)))
 }
 
 /// Lets go of a resource that the blueprint now calls external.
-pub fn hand_over(node: &Node, kind: &Kind) -> Result<()> {
-    Made::on_record(node, kind).map_or(Ok(()), |made| node.context.release(&made.identity))
+pub fn hand_over(aws: &AwsContext, kind: &Kind) -> Result<()> {
+    let Some(state) = ResourceState::on_record(aws, kind)? else { return Ok(()) };
+    aws.claims().release(&state.identity)
 }
 
-pub async fn delete(node: &Node, kind: &Kind) -> Result<()> {
-    let Some(mut made) = Made::of(node, kind).await? else { return Ok(()) };
-    if node.context.leave_to_others(&made.identity).await? {
-        return Ok(());
-    }
-    let mut found = Vec::from_iter(locate(node, kind, &mut made).await?);
-    if made.is_resent && !kind.is_named_by_caller() {
-        let twins = bearing_token(node.cloud().await?, kind, &made).await?;
-        found.extend(twins.into_iter().filter(|twin| kind.id_in(twin) != made.id));
+/// Drops the node's claim, and deletes the resource if that was the last.
+pub async fn delete(aws: &AwsContext, kind: &Kind) -> Result<()> {
+    let Some(state) = ResourceState::of(aws, kind).await? else { return Ok(()) };
+    let identity = state.identity.clone();
+    aws.claims().remove(&identity, destroy_with_twins(aws, kind, state)).await
+}
+
+/// A request that was sent twice may have made two resources.
+async fn destroy_with_twins(aws: &AwsContext, kind: &Kind, mut state: ResourceState) -> Result<()> {
+    let mut found = Vec::from_iter(locate(aws, kind, &mut state).await?);
+    if state.is_resent && !kind.is_named_by_caller() {
+        let twins = bearing_token(aws.cloud().await?, kind, &state).await?;
+        found.extend(twins.into_iter().filter(|twin| kind.id_in(twin) != state.id));
     }
     for resource in found.iter().filter(|resource| !kind.is_gone(resource)) {
-        destroy(node, kind, resource, &made.parameters).await?;
+        destroy(aws, kind, resource, &state.parameters).await?;
     }
-    node.context.release(&made.identity)
+    Ok(())
 }
 
-async fn destroy(node: &Node, kind: &Kind, resource: &Value, scope: &Values) -> Result<()> {
-    let (cloud, id) = (node.cloud().await?, kind.id_in(resource).unwrap_or_default());
+async fn destroy(aws: &AwsContext, kind: &Kind, resource: &Value, scope: &Values) -> Result<()> {
+    let (cloud, id) = (aws.cloud().await?, kind.id_in(resource).unwrap_or_default());
     if !kind.states.going.contains(&kind.state(resource)) {
         let key = kind.delete_by.unwrap_or(kind.id);
         let mut request = kind.request(kind.delete, key, &text(&resource[key]).unwrap_or(id.clone()), scope);
-        if *kind == kinds::IMAGE && !list(&resource["BlockDeviceMappings"]).is_empty() {
+        if *kind == kinds::IMAGE && !items(&resource["BlockDeviceMappings"]).is_empty() {
             request.parameters.insert("DeleteAssociatedSnapshots".into(), true.into());
         }
         cloud.remove(&request, &[]).await?;
     }
-    let pace = Pace::new(&node.context);
+    let mut poll = aws.poll();
     while !kind.states.going.is_empty() {
         match describe(cloud, kind, &id, scope).await?.filter(|resource| !kind.is_gone(resource)) {
-            Some(left) if kind.state(&left) == "DELETE_FAILED" => return Err(Failure::Fatal(kind.status(&left))),
-            Some(left) => pace.wait(kind.status(&left)).await?,
+            Some(left) if kind.state(&left) == "DELETE_FAILED" => return Err(kind.failure(&left)),
+            Some(left) => poll.wait(kind.status(&left)).await?,
             None => break,
         }
     }

@@ -1,4 +1,6 @@
 //! What an instance keeps on record of each thing that it made or is about to make.
+//!
+//! These types are stored, so their serde names are part of the state format.
 
 use std::path::PathBuf;
 
@@ -7,35 +9,48 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::tags::Tags;
-use super::values::{id_prefix, strings};
-use crate::engine::NodeInstance;
-use crate::state::{Identity, Resource};
+use super::values::id_prefix;
+use crate::sdk::claims::Managed;
+use crate::sdk::json::strings;
+use crate::state::Identity;
 use crate::topology::Values;
 
+/// The state behind one claim of an AWS node.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Held {
-    Made(Made),
-    Joined(Joined),
+pub enum ClaimState {
+    #[serde(rename = "made")]
+    Resource(ResourceState),
+    #[serde(rename = "joined")]
+    Link(LinkState),
+    /// A file with a generated private key.
     KeyFile(PathBuf),
+    /// The name of a secret with a generated private key.
     Secret(String),
 }
 
+impl Managed for ClaimState {
+    const SCHEME: &'static str = "aws:";
+}
+
+/// Where in AWS something is.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Place {
+pub struct AccountRegion {
     pub account: String,
     pub region: String,
 }
 
-/// A resource.
+/// The record of a resource, which is anything with an id of its own.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Made {
+pub struct ResourceState {
     pub identity: Identity,
-    pub place: Place,
+    #[serde(rename = "place")]
+    pub location: AccountRegion,
     /// `Kind::name`
     pub kind: String,
-    /// `Node::slot`
-    pub slot: String,
+    /// `AwsContext::target_id`
+    #[serde(rename = "slot")]
+    pub target_id: String,
     /// Sent as the client token and in a tag, by which the resource is found while `id` is unknown.
     pub token: String,
     pub asked_at: Timestamp,
@@ -45,26 +60,32 @@ pub struct Made {
     /// It was asked for again after a request that got no answer, so there may be two.
     pub is_resent: bool,
     /// ctl did not make it, so `parameters` only name it.
-    pub is_taken_over: bool,
+    #[serde(rename = "is_taken_over")]
+    pub is_adopted: bool,
     pub parameters: Values,
     pub tags: Tags,
 }
 
-/// A link between resources, such as a route, a rule or an attachment.
+/// The record of a link between resources, such as a route, a rule or an attachment.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Joined {
-    pub place: Place,
-    /// `Joint::make`
-    pub joint: String,
-    /// `Links::name`
+pub struct LinkState {
+    #[serde(rename = "place")]
+    pub location: AccountRegion,
+    /// `Association::make`
+    #[serde(rename = "joint")]
+    pub association: String,
+    /// `LinkSet::name`
     pub set: String,
-    pub slot: String,
+    /// `AwsContext::target_id`
+    #[serde(rename = "slot")]
+    pub target_id: String,
     pub parameters: Values,
     pub stage: Stage,
     /// The id of the link itself, where it has one.
     pub id: Option<String>,
 }
 
+/// How far the making of a link has got.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Stage {
@@ -73,34 +94,60 @@ pub enum Stage {
     Seen,
 }
 
-impl Held {
-    pub fn by(instance: &NodeInstance) -> impl Iterator<Item = (Identity, Held)> + use<> {
-        let read =
-            |(identity, resource): (_, Resource)| Some((identity, serde_json::from_value(resource.handle).ok()?));
-        instance.resources().into_iter().filter_map(read)
-    }
-
-    pub fn place(&self) -> Option<&Place> {
+impl ClaimState {
+    /// `None` for what is not in AWS.
+    pub fn location(&self) -> Option<&AccountRegion> {
         match self {
-            Held::Made(Made { place, .. }) | Held::Joined(Joined { place, .. }) => Some(place),
-            Held::KeyFile(_) | Held::Secret(_) => None,
+            ClaimState::Resource(resource) => Some(&resource.location),
+            ClaimState::Link(link) => Some(&link.location),
+            ClaimState::KeyFile(_) | ClaimState::Secret(_) => None,
         }
-    }
-
-    pub fn described(&self, description: String) -> Resource {
-        Resource { description, handle: serde_json::to_value(self).unwrap_or_default(), ..Resource::default() }
     }
 }
 
-impl Place {
+impl AccountRegion {
     pub fn identity(&self, what: impl std::fmt::Display) -> Identity {
-        format!("aws:{}/{}/{what}", self.account, self.region).as_str().into()
+        identity_of(format!("{}/{}/{what}", self.account, self.region))
     }
+}
+
+/// An identity under this back end's scheme.
+pub fn identity_of(name: impl std::fmt::Display) -> Identity {
+    format!("{}{name}", ClaimState::SCHEME).into()
 }
 
 /// The resources named in `value` that AWS does not let go while they are in use. Their ids are unique everywhere.
 pub fn mentioned(value: &Value) -> Vec<Identity> {
     const PREFIXES: [&str; 6] = ["eipalloc", "eni", "sg", "subnet", "vol", "vpc"];
     let is_id = |text: &&str| text.starts_with("arn:") || id_prefix(text).is_some_and(|kind| PREFIXES.contains(&kind));
-    strings(value).into_iter().filter(is_id).map(|id| format!("aws:{id}").as_str().into()).collect()
+    strings(value).into_iter().filter(is_id).map(identity_of).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn each_released_form_of_a_claim_is_read_and_written_back_unchanged() {
+        let place = json!({"account": "123456789012", "region": "us-east-1"});
+        let released = [
+            json!({"made": {
+                "identity": "aws:123456789012/us-east-1/0a", "place": place, "kind": "vpc", "slot": "", "token": "0a",
+                "asked_at": "2024-01-01T00:00:00Z", "id": "vpc-0a1b2c3d", "is_seen": true, "is_resent": false,
+                "is_taken_over": false, "parameters": {"CidrBlock": "10.0.0.0/16"}, "tags": {"Name": "shop"},
+            }}),
+            json!({"joined": {
+                "place": place, "joint": "CreateRoute", "set": "route", "slot": "gateway_1",
+                "parameters": {"RouteTableId": "rtb-0a1b2c3d"}, "stage": "seen", "id": null,
+            }}),
+            json!({"key_file": "/keys/shop.pem"}),
+            json!({"secret": "shop"}),
+        ];
+        for stored in released {
+            let state: ClaimState = serde_json::from_value(stored.clone()).unwrap();
+            assert_eq!(serde_json::to_string(&state).unwrap(), stored.to_string());
+        }
+    }
 }

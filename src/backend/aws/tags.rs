@@ -5,17 +5,18 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::cloud::Cloud;
+use super::context::AwsContext;
 use super::kinds::Kind;
-use super::node::Node;
-use super::values::{append, fields, get, list, text};
 use crate::client::aws::Service;
-use crate::engine::Result;
+use crate::sdk::Result;
+use crate::sdk::json::{append, get, items, text};
 use crate::topology::Values;
 use crate::topology::python::display;
 
+/// Tags by their keys.
 pub type Tags = BTreeMap<String, String>;
 
-/// Holds `Made::token`.
+/// Holds `ResourceState::token`.
 pub const TOKEN: &str = "ctl-id";
 const SPECIFICATIONS: &str = "TagSpecifications";
 
@@ -24,7 +25,7 @@ fn read(value: &Value) -> Tags {
     let shown = |value: &Value| if value.is_null() { String::new() } else { display(value) };
     match value {
         Value::Object(entries) => entries.iter().map(|(key, value)| (key.clone(), shown(value))).collect(),
-        _ => list(value).iter().filter_map(|tag| Some((text(&tag["Key"])?, shown(&tag["Value"])))).collect(),
+        _ => items(value).iter().filter_map(|tag| Some((text(&tag["Key"])?, shown(&tag["Value"])))).collect(),
     }
 }
 
@@ -37,26 +38,26 @@ pub fn of_resource(resource: &Value) -> Tags {
 }
 
 /// The tags that the node asks for. Those among its parameters are taken out of them.
-pub fn take(node: &Node, kind: &Kind, parameters: &mut Values) -> Result<Tags> {
-    let (deployment, instance) = (node.context.deployment_id(), node.this().id());
+pub fn take(aws: &AwsContext, kind: &Kind, parameters: &mut Values) -> Result<Tags> {
+    let (deployment, instance) = (aws.context.deployment_id(), aws.this().id());
     let mut tags = Tags::new();
-    if node.is_set("cloudify_tagging") {
-        tags.extend(read(&node.context.resource_tags()?));
+    if aws.is_set("cloudify_tagging") {
+        tags.extend(read(&aws.context.resource_tags()?));
         tags.insert("CreatedBy".into(), format!("default_tenant-{deployment}-{instance}"));
-        tags.insert("Name".into(), format!("{}_{instance}", node.this().node()));
+        tags.insert("Name".into(), format!("{}_{instance}", aws.this().node()));
     }
     let specifications = parameters.shift_remove(SPECIFICATIONS).unwrap_or_default();
     let is_own = |specification: &&Value| text(&specification["ResourceType"]).is_none_or(|name| name == kind.name);
-    let (own, others): (Vec<_>, Vec<_>) = list(&specifications).iter().partition(is_own);
+    let (own, others): (Vec<_>, Vec<_>) = items(&specifications).iter().partition(is_own);
     append(parameters, SPECIFICATIONS, others.into_iter().cloned());
     tags.extend(own.iter().flat_map(|specification| read(&specification["Tags"])));
     tags.extend(
         ["Tags", "tags"].iter().filter_map(|name| parameters.shift_remove(*name)).flat_map(|given| read(&given)),
     );
-    tags.extend(read(&node.properties["Tags"]));
-    if node.is_legacy() && (node.is_set("tags") || node.is_set("name")) {
-        tags.extend(read(&node.properties["tags"]));
-        tags.extend(text(&node.properties["name"]).map(|name| ("Name".into(), name)));
+    tags.extend(read(&aws.properties["Tags"]));
+    if aws.is_legacy() && (aws.is_set("tags") || aws.is_set("name")) {
+        tags.extend(read(&aws.properties["tags"]));
+        tags.extend(text(&aws.properties["name"]).map(|name| ("Name".into(), name)));
         tags.extend(read(&json!({"resource_id": instance, "deployment_id": deployment})));
     }
     Ok(tags)
@@ -68,39 +69,45 @@ pub fn put(kind: &Kind, tags: &Tags, parameters: &mut Values) {
         _ if tags.is_empty() => {}
         Service::Ec2 => {
             let own = json!({"ResourceType": kind.name, "Tags": as_list(tags)});
-            let all = [own].into_iter().chain(list(get(parameters, SPECIFICATIONS)).iter().cloned()).collect();
+            let all = [own].into_iter().chain(items(get(parameters, SPECIFICATIONS)).iter().cloned()).collect();
             parameters.insert(SPECIFICATIONS.into(), all);
         }
-        Service::Eks => _ = parameters.insert("tags".into(), json!(tags)),
-        _ => _ = parameters.insert("Tags".into(), as_list(tags)),
+        Service::Eks => {
+            parameters.insert("tags".into(), json!(tags));
+        }
+        _ => {
+            parameters.insert("Tags".into(), as_list(tags));
+        }
     }
 }
 
 /// Tags that others have added stay.
 pub async fn update(cloud: &Cloud, kind: &Kind, resource: &Value, old: &Tags, new: &Tags) -> Result<()> {
     let removed: Vec<_> = old.keys().filter(|key| !new.contains_key(*key)).collect();
-    let (subject, set, unset) = match kind.service {
+    let request = |action, parameters: Value| kind.service.request(action, parameters);
+    let (set, unset) = match kind.service {
         Service::Ec2 => {
             let id = ["AllocationId", "KeyPairId", kind.id].iter().find_map(|name| text(&resource[name]));
             let keys: Vec<_> = removed.iter().map(|key| json!({"Key": key})).collect();
-            let set = ("CreateTags", "Tags", as_list(new));
-            (json!({"Resources": [id]}), set, ("DeleteTags", "Tags", json!(keys)))
+            (
+                request("CreateTags", json!({"Resources": [id], "Tags": as_list(new)})),
+                request("DeleteTags", json!({"Resources": [id], "Tags": keys})),
+            )
         }
-        Service::Eks => {
-            let set = ("TagResource", "tags", json!(new));
-            (json!({"resourceArn": arn(resource)}), set, ("UntagResource", "tagKeys", json!(removed)))
-        }
-        _ => {
-            let set = ("TagRole", "Tags", as_list(new));
-            (json!({"RoleName": resource["RoleName"]}), set, ("UntagRole", "TagKeys", json!(removed)))
-        }
+        Service::Eks => (
+            request("TagResource", json!({"resourceArn": arn(resource), "tags": new})),
+            request("UntagResource", json!({"resourceArn": arn(resource), "tagKeys": removed})),
+        ),
+        _ => (
+            request("TagRole", json!({"RoleName": resource["RoleName"], "Tags": as_list(new)})),
+            request("UntagRole", json!({"RoleName": resource["RoleName"], "TagKeys": removed})),
+        ),
     };
-    let is_added = new.iter().any(|(key, value)| old.get(key) != Some(value));
-    for (action, name, tags) in [is_added.then_some(set), (!removed.is_empty()).then_some(unset)].into_iter().flatten()
-    {
-        let mut parameters = fields(&subject);
-        parameters.insert(name.into(), tags);
-        cloud.change(&kind.service.request(action, parameters), &[]).await?;
+    if new.iter().any(|(key, value)| old.get(key) != Some(value)) {
+        cloud.change(&set, &[]).await?;
+    }
+    if !removed.is_empty() {
+        cloud.change(&unset, &[]).await?;
     }
     Ok(())
 }

@@ -2,15 +2,16 @@
 
 use serde_json::{Value, json};
 
-use super::cloud::Pace;
-use super::held::Made;
+use super::context::AwsContext;
 use super::kinds::{self, Kind};
-use super::node::Node;
-use super::values::{fields, get, list, satisfies, text, without_blanks};
+use super::state::ResourceState;
+use super::values::satisfies;
 use crate::client::aws::Service;
-use crate::engine::{Failure, Result};
+use crate::sdk::json::{fields, get, items, text, without_blanks};
+use crate::sdk::{Error, Result};
 use crate::topology::Values;
 
+/// How one parameter is changed in place.
 pub struct Update {
     pub parameter: &'static str,
     action: &'static str,
@@ -69,8 +70,8 @@ fn labels(old: &Value, new: &Value) -> Option<Value> {
 }
 
 fn taints(old: &Value, new: &Value) -> Option<Value> {
-    let stays = |taint: &Value| list(new).iter().any(|kept| ["key", "effect"].iter().all(|at| kept[at] == taint[at]));
-    let removed: Vec<_> = list(old).iter().filter(|taint| !stays(taint)).collect();
+    let stays = |taint: &Value| items(new).iter().any(|kept| ["key", "effect"].iter().all(|at| kept[at] == taint[at]));
+    let removed: Vec<_> = items(old).iter().filter(|taint| !stays(taint)).collect();
     Some(without_blanks(fields(&json!({"addOrUpdateTaints": new, "removeTaints": removed}))).into())
 }
 
@@ -92,9 +93,15 @@ pub fn between(kind: &Kind, old: &Values, new: &Values) -> Result<Actions, Strin
 }
 
 /// Brings the parameters of a resource that is ready up to date.
-pub async fn apply(node: &Node, kind: &Kind, made: &Made, resource: &Value, wanted: &Values) -> Result<()> {
-    let mut old = made.parameters.clone();
-    if made.is_taken_over {
+pub async fn apply(
+    aws: &AwsContext,
+    kind: &Kind,
+    state: &ResourceState,
+    resource: &Value,
+    wanted: &Values,
+) -> Result<()> {
+    let mut old = state.parameters.clone();
+    if state.is_adopted {
         old = wanted.clone();
         for name in kind.updates.iter().map(|update| update.parameter) {
             if wanted.get(name).is_some_and(|asked| !satisfies(&resource[name], asked)) {
@@ -102,38 +109,39 @@ pub async fn apply(node: &Node, kind: &Kind, made: &Made, resource: &Value, want
             }
         }
     }
-    let id = made.id.as_deref().unwrap_or_default();
+    let id = state.id.as_deref().unwrap_or_default();
     let actions = between(kind, &old, wanted).map_err(|name| {
-        let help = format!("give `--replace {}` to make a new one", node.this().node());
-        Failure::Fatal(format!("`{name}` of {} {id} cannot be changed in place; {help}", kind.noun))
+        Error::fatal(format!("`{name}` of {} {id} cannot be changed in place", kind.noun))
+            .advise(format!("give `--replace {}` to make a new one", aws.this().node()))
     })?;
     for ((action, _), parameters) in actions {
         let mut request = kind.request(action, kind.id, id, wanted);
         request.parameters.extend(parameters);
-        let reply = node.cloud().await?.change(&request, &[]).await?;
-        await_eks_update(node, kind, &request.parameters, reply).await?;
+        let reply = aws.cloud().await?.change(&request, &[]).await?;
+        await_eks_update(aws, kind, &request.parameters, reply).await?;
     }
     Ok(())
 }
 
 /// A failed update leaves its cluster or node group active, so only the update itself tells.
-async fn await_eks_update(node: &Node, kind: &Kind, subject: &Values, mut reply: Value) -> Result<()> {
-    let names = match *kind == kinds::CLUSTER {
-        true => json!({"name": get(subject, "name")}),
-        false => json!({"name": get(subject, "clusterName"), "nodegroupName": get(subject, "nodegroupName")}),
+async fn await_eks_update(aws: &AwsContext, kind: &Kind, subject: &Values, mut reply: Value) -> Result<()> {
+    let names = if *kind == kinds::CLUSTER {
+        json!({"name": get(subject, "name")})
+    } else {
+        json!({"name": get(subject, "clusterName"), "nodegroupName": get(subject, "nodegroupName")})
     };
     let mut request = Service::Eks.request("DescribeUpdate", names);
     request.parameters.insert("updateId".into(), reply["update"]["id"].clone());
-    let pace = Pace::new(&node.context);
+    let mut poll = aws.poll();
     loop {
         match reply["update"]["status"].as_str() {
-            Some("InProgress") => pace.wait(format!("the {} is being updated", kind.noun)).await?,
+            Some("InProgress") => poll.wait(format!("the {} is being updated", kind.noun)).await?,
             Some(status @ ("Failed" | "Cancelled")) => {
                 let reason = text(&reply["update"]["errors"][0]["errorMessage"]).unwrap_or_else(|| status.into());
-                return Err(Failure::Fatal(format!("the update of the {} failed: {reason}", kind.noun)));
+                return Err(Error::fatal(format!("the update of the {} failed", kind.noun)).because(reason));
             }
             _ => return Ok(()),
         }
-        reply = node.cloud().await?.read(&request).await?;
+        reply = aws.cloud().await?.read(&request).await?;
     }
 }

@@ -8,9 +8,9 @@ pub use types::*;
 
 use serde_json::Value;
 
-use super::node::Node;
-use super::values::{fields, list, without_blanks};
-use crate::engine::{Failure, Result};
+use super::context::AwsContext;
+use crate::sdk::json::{fields, items, without_blanks};
+use crate::sdk::{Error, Result};
 use crate::topology::Values;
 
 macro_rules! relationship {
@@ -35,6 +35,7 @@ const RENAMED: [(&str, &str); 11] = [
     ("ephemeral_name", "VirtualName"),
 ];
 
+/// Changes only the first letter of each word. `heck` would also rewrite names such as `my-tag` and `CIDRBlock`.
 fn camel_case(name: &str) -> String {
     let capitalised = |word: &str| {
         let mut letters = word.chars();
@@ -48,7 +49,7 @@ fn translated(given: Values) -> Values {
     fn within(value: &Value) -> Value {
         match value {
             Value::Object(entries) => translated(entries.clone()).into(),
-            Value::Array(_) => list(value).iter().map(within).collect(),
+            Value::Array(_) => items(value).iter().map(within).collect(),
             scalar => scalar.clone(),
         }
     }
@@ -70,19 +71,19 @@ fn translated(given: Values) -> Values {
 }
 
 /// Lays the operation's `args` over what was computed.
-fn with_args(node: &Node, computed: impl Into<Value>) -> Values {
+fn with_args(aws: &AwsContext, computed: impl Into<Value>) -> Values {
     let mut parameters = fields(&computed.into());
-    parameters.extend(fields(&node.inputs["args"]));
+    parameters.extend(fields(&aws.inputs["args"]));
     parameters
 }
 
 /// The id of the target of the one relationship of these types, if there is one.
-fn sole_id(node: &Node, relationship_types: &[&str]) -> Result<Option<String>> {
-    let targets: Vec<_> = relationship_types.iter().flat_map(|name| node.linked_by(name)).collect();
-    let mut ids: indexmap::IndexSet<_> = node.ids_of(&targets)?.into_iter().collect();
+fn sole_id(aws: &AwsContext, relationship_types: &[&str]) -> Result<Option<String>> {
+    let targets: Vec<_> = relationship_types.iter().flat_map(|name| aws.linked_by(name)).collect();
+    let mut ids: indexmap::IndexSet<_> = aws.ids_of(&targets)?.into_iter().collect();
     let id = ids.pop();
     if ids.is_empty() {
         return Ok(id);
     }
-    Err(Failure::Fatal(format!("it may have only one relationship of type `{}`", relationship_types.join("` or `"))))
+    Err(Error::fatal(format!("it may have only one relationship of type `{}`", relationship_types.join("` or `"))))
 }
