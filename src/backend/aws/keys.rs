@@ -106,7 +106,11 @@ pub async fn store(aws: &AwsContext) -> Result<()> {
     }
     let Some(destination) = destination(aws)? else { return discard(aws, None).await };
     let identity = destination.identity();
-    aws.claims().record(&identity, &destination.state, destination.description()).await?;
+    let stored = match &destination.state {
+        ClaimState::KeyFile(path) if path.to_str().is_none() => &ClaimState::UnnamedKeyFile,
+        state => state,
+    };
+    aws.claims().record(&identity, stored, destination.description()).await?;
     match &destination.state {
         ClaimState::KeyFile(path) if !has_key(path, &key) => write(path, &key).map_err(|error| {
             Error::fatal(format!("cannot write the private key to {}", path.display())).because(error)
@@ -125,7 +129,7 @@ pub async fn discard(aws: &AwsContext, kept: Option<&Identity>) -> Result<()> {
             continue;
         }
         match state {
-            ClaimState::Resource(_) | ClaimState::Link(_) => continue,
+            ClaimState::Resource(_) | ClaimState::Link(_) | ClaimState::UnnamedKeyFile => continue,
             ClaimState::KeyFile(path) if has_key(&path, &key) => std::fs::remove_file(&path)
                 .map_err(|error| Error::fatal(format!("cannot remove {}", path.display())).because(error))?,
             ClaimState::KeyFile(path) if path.exists() => {

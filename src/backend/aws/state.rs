@@ -27,6 +27,9 @@ pub enum ClaimState {
     KeyFile(PathBuf),
     /// The name of a secret with a generated private key.
     Secret(String),
+    /// A key file whose path is not UTF-8. It is stored as null, so ctl cannot find the file again to remove it.
+    #[serde(untagged)]
+    UnnamedKeyFile,
 }
 
 impl Managed for ClaimState {
@@ -100,7 +103,7 @@ impl ClaimState {
         match self {
             ClaimState::Resource(resource) => Some(&resource.location),
             ClaimState::Link(link) => Some(&link.location),
-            ClaimState::KeyFile(_) | ClaimState::Secret(_) => None,
+            ClaimState::KeyFile(_) | ClaimState::Secret(_) | ClaimState::UnnamedKeyFile => None,
         }
     }
 }
@@ -144,10 +147,12 @@ mod tests {
             }}),
             json!({"key_file": "/keys/shop.pem"}),
             json!({"secret": "shop"}),
+            json!(null),
         ];
         for stored in released {
             let state: ClaimState = serde_json::from_value(stored.clone()).unwrap();
             assert_eq!(serde_json::to_string(&state).unwrap(), stored.to_string());
         }
+        assert!(serde_json::from_value::<ClaimState>(json!({"made": {}})).is_err());
     }
 }
