@@ -3,10 +3,12 @@
 use serde_json::Value;
 
 use super::api::Client;
-use super::values::{is_set, last_segment, text};
+use super::values::{last_segment, text};
 use crate::client::gcp::Credentials;
-use crate::engine::{Context, Failure, NodeInstance, Result, Session};
+use crate::engine::{Context, NodeInstance, Session};
 use crate::sdk::environment::variable;
+use crate::sdk::json::is_blank;
+use crate::sdk::{Error, Result};
 
 pub const PROPERTIES: [&str; 2] = ["client_config", "gcp_config"];
 const PLUGIN: &str = "gcp_plugin";
@@ -22,8 +24,8 @@ pub struct Config {
 
 /// The node's own configuration, of which only the first that is set counts.
 pub fn written(properties: &Value) -> Result<Value> {
-    match PROPERTIES.iter().find(|name| is_set(&properties[**name])) {
-        Some(name) if !properties[*name].is_object() => Err(Failure::Fatal(format!("`{name}` must be a mapping"))),
+    match PROPERTIES.iter().find(|name| !is_blank(&properties[**name])) {
+        Some(name) if !properties[*name].is_object() => Err(Error::fatal(format!("`{name}` must be a mapping"))),
         Some(name) => Ok(properties[*name].clone()),
         None => Ok(Value::Null),
     }
@@ -32,25 +34,28 @@ pub fn written(properties: &Value) -> Result<Value> {
 impl Config {
     pub async fn of(session: &Session, instance: &NodeInstance, operation: Option<&Context>) -> Result<Config> {
         let layers = [written(&instance.properties()?.into())?, session.plugin_properties(PLUGIN)?];
-        let setting = |key: &str| layers.iter().map(|layer| &layer[key]).find(|value| is_set(value)).map(text);
+        let setting = |key: &str| layers.iter().map(|layer| &layer[key]).find(|value| !is_blank(value)).map(text);
         let auth = layers.iter().map(|layer| &layer["auth"]).find(|auth| !auth.is_null());
-        let credentials = Credentials::read(session, auth.unwrap_or(&Value::Null)).await;
-        let (of_key, of_quota) = match &credentials {
-            Ok(credentials) => (credentials.project_id.clone(), credentials.quota_project_id.clone()),
-            Err(_) => (None, None),
+        let credentials = Credentials::load(session, auth.unwrap_or(&Value::Null)).await;
+        let project = match (&credentials, auth) {
+            // As in the plugin, a key that the blueprint gives overrides `project`. The user's own key does not.
+            (Ok(key), Some(_)) => project_of(key).or(setting("project")),
+            (Err(_), Some(_)) => None,
+            (credentials, None) => {
+                let of_key = credentials.as_ref().ok().and_then(|key| project_of(key).or(key.quota_project_id.clone()));
+                setting("project").or(variable("GOOGLE_CLOUD_PROJECT")).or(of_key)
+            }
         };
-        let of_key = of_key.filter(|project| !project.is_empty());
-        let own = |name| variable(name).filter(|_| auth.is_none());
-        // As in the plugin, a key that the blueprint gives overrides `project`. The user's own key does not.
-        let project = match auth {
-            Some(_) => of_key.or(setting("project")).filter(|_| credentials.is_ok()),
-            None => setting("project").or(own("GOOGLE_CLOUD_PROJECT")).or(of_key).or(of_quota),
+        let mut zone = match instance.record().runtime_properties.get("gcp_zone") {
+            Some(zone) if !is_blank(zone) => Some(text(zone)),
+            _ => setting("zone"),
         };
-        let stored_zone = instance.record().runtime_properties.get("gcp_zone").filter(|zone| is_set(zone)).map(text);
-        let zone = stored_zone.or(setting("zone")).or(own("CLOUDSDK_COMPUTE_ZONE"));
+        if auth.is_none() {
+            zone = zone.or(variable("CLOUDSDK_COMPUTE_ZONE"));
+        }
         let missing = |key: &str| match &credentials {
-            Ok(_) => Failure::Fatal(format!("`client_config` has no `{key}`")),
-            Err(failure) => failure.clone(),
+            Ok(_) => Error::fatal(format!("`client_config` has no `{key}`")),
+            Err(error) => error.clone(),
         };
         Ok(Config {
             project: project.ok_or_else(|| missing("project")),
@@ -59,4 +64,8 @@ impl Config {
             client: Client { session: session.clone(), operation: operation.cloned(), credentials },
         })
     }
+}
+
+fn project_of(key: &Credentials) -> Option<String> {
+    key.project_id.clone().filter(|project| !project.is_empty())
 }

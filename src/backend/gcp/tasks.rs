@@ -1,41 +1,21 @@
 //! What each implementation string does.
 
-use futures::future::BoxFuture;
-
-use super::api::Result;
 use super::checks;
-use super::compute::parts::{self, Parts};
-use super::compute::{balancing, instance, keypair, network, power, storage};
-use super::resource::Kind;
+use super::compute::{balancing, instance, keypair, network, parts, power, storage};
+use super::context::{TaskIndex, clear_runtime_properties};
+use super::handlers::{Action, ActionFn, Create, Delete, Local, Validation};
+use super::resource::{self, Kind};
 use super::services::{discovery, dns, gke, iam, logging, monitoring, pubsub};
-use super::step::Step;
-use crate::engine::{self, Context};
+use crate::engine::{Handler, WorkflowHandler};
 
-type Handler = for<'a> fn(&'a Step) -> BoxFuture<'a, Result>;
+const PACKAGE: &str = "cloudify_gcp.";
+const CLUSTER_MODULE: &str = "cloudify_gcp.container_engine.cluster.";
+const NODE_POOL_MODULE: &str = "cloudify_gcp.container_engine.node_pool.";
 
-#[derive(Clone, Copy)]
-pub enum Action {
-    Create(&'static Kind),
-    Update(&'static Kind),
-    Delete(&'static Kind),
-    /// Adds parts to a resource for a relationship, or takes them out again.
-    Link(Parts),
-    Unlink(Parts),
-    Run(Handler),
-    /// As `Run`, where running it again brings the node up to date.
-    Refresh(Handler),
-    /// Needs neither Google nor credentials.
-    Local(fn(&Context) -> engine::Result<()>),
-    /// As `Local`, and also run before anything else is.
-    Validate(fn(&Context) -> engine::Result<()>),
-    Workflow,
-}
-
-macro_rules! handler {
-    ($function:path) => {
-        |step| Box::pin($function(step))
-    };
-}
+const INDEX: TaskIndex = TaskIndex {
+    is_operation: |task| operation(task).is_some(),
+    creates: |task| Some(kind_created_by(task.strip_prefix(PACKAGE)?)?.label),
+};
 
 /// The modules whose `create` and `delete` take the common path.
 const KINDS: &[(&str, &Kind)] = &[
@@ -71,88 +51,113 @@ const KINDS: &[(&str, &Kind)] = &[
     ("pubsub.topic", &pubsub::TOPIC),
 ];
 
-#[rustfmt::skip]
-const OTHERS: &[(&str, Action)] = {
-    use Action::*;
-    &[
-        ("compute.backend_service.add_backend", Link(parts::backend)),
-        ("compute.backend_service.remove_backend", Unlink(parts::backend)),
-        ("compute.disk.resize", Run(handler!(storage::resize))),
-        ("compute.forwarding_rule.creation_validation", Validate(checks::forwarding_rule)),
-        ("compute.global_forwarding_rule.creation_validation", Validate(checks::forwarding_rule)),
-        ("compute.instance.add_external_ip", Link(parts::external_address)),
-        ("compute.instance.add_instance_tag", Link(parts::tags)),
-        ("compute.instance.add_ssh_key", Local(keypair::authorize)),
-        ("compute.instance.attach_disk", Link(parts::disk)),
-        ("compute.instance.contained_in", Local(keypair::inherit)),
-        ("compute.instance.detach_disk", Unlink(parts::disk)),
-        ("compute.instance.instance_remove_access_config", Run(handler!(parts::remove_access))),
-        ("compute.instance.remove_external_ip", Unlink(parts::external_address)),
-        ("compute.instance.remove_instance_tag", Unlink(parts::tags)),
-        ("compute.instance.resize", Run(handler!(power::resize))),
-        ("compute.instance.start", Run(handler!(power::start))),
-        ("compute.instance.stop", Run(handler!(power::stop))),
-        ("compute.instance.validate_contained_in_network", Validate(|_| Ok(()))),
-        ("compute.instance_group.add_to_instance_group", Link(parts::member)),
-        ("compute.instance_group.remove_from_instance_group", Unlink(parts::member)),
-        ("compute.keypair.create", Refresh(handler!(keypair::create))),
-        ("compute.keypair.delete", Local(forget)),
-        ("compute.network.add_peering", Create(&network::PEERING)),
-        ("compute.network.remove_peering", Delete(&network::PEERING)),
-        ("compute.region_backend_service.add_backend", Link(parts::region_backend)),
-        ("compute.region_backend_service.remove_backend", Unlink(parts::region_backend)),
-        ("compute.security_group.configure", Refresh(handler!(network::read_rules))),
-        ("compute.security_group.creation_validation", Validate(checks::security_group)),
-        ("compute.snapshot.create", Run(handler!(storage::take_snapshot))),
-        ("compute.snapshot.delete", Run(handler!(storage::delete_snapshot))),
-        ("compute.subnetwork.creation_validation", Validate(checks::subnetwork)),
-        ("container_engine.cluster.create", Create(&gke::CLUSTER)),
-        ("container_engine.cluster.delete", Run(|step| Box::pin(gke::delete(step, &gke::CLUSTER)))),
-        ("container_engine.cluster.start", Run(|step| Box::pin(gke::start(step, &gke::CLUSTER)))),
-        ("container_engine.cluster.stop", Run(|step| Box::pin(gke::stop(step, &gke::CLUSTER)))),
-        ("container_engine.legacy_abac.disable_legacy_abac", Delete(&gke::LEGACY_ABAC)),
-        ("container_engine.legacy_abac.enable_legacy_abac", Create(&gke::LEGACY_ABAC)),
-        ("container_engine.monitoring.set_monitoring_service", Create(&gke::MONITORING)),
-        ("container_engine.monitoring.unset_monitoring_service", Delete(&gke::MONITORING)),
-        ("container_engine.network_policy.create_network_policy_config", Create(&gke::NETWORK_POLICY)),
-        ("container_engine.network_policy.delete_network_policy_config", Delete(&gke::NETWORK_POLICY)),
-        ("container_engine.network_policy.disable_network_policy_addon", Run(handler!(gke::disable_policy_addon))),
-        ("container_engine.network_policy.enable_network_policy_addon", Create(&gke::POLICY_ADDON)),
-        ("container_engine.node_pool.create", Create(&gke::NODE_POOL)),
-        ("container_engine.node_pool.delete", Run(|step| Box::pin(gke::delete(step, &gke::NODE_POOL)))),
-        ("container_engine.node_pool.start", Run(|step| Box::pin(gke::start(step, &gke::NODE_POOL)))),
-        ("container_engine.node_pool.stop", Run(|step| Box::pin(gke::stop(step, &gke::NODE_POOL)))),
-        ("dns.record.validate_contained_in", Validate(|_| Ok(()))),
-        ("logging.exclusion.update", Update(&logging::EXCLUSION)),
-        ("logging.project_metrics.update", Update(&logging::METRIC)),
-        ("logging.sink.update", Update(&logging::SINK)),
-        ("monitoring.stackdriver_group.update", Update(&monitoring::GROUP)),
-        ("monitoring.stackdriver_timeseries.create", Run(handler!(monitoring::write_time_series))),
-        ("pubsub.acknowledge.create", Run(handler!(pubsub::acknowledge))),
-        ("pubsub.message.publish", Run(handler!(pubsub::publish))),
-        ("pubsub.pull_request.pull", Run(handler!(pubsub::pull))),
-        ("pubsub.subscription_policy.set_policy", Refresh(|step| Box::pin(pubsub::set_policy(step, "subscription")))),
-        ("pubsub.topic_policy.set_policy", Refresh(|step| Box::pin(pubsub::set_policy(step, "topic")))),
-        ("workflows.discover.discover_and_deploy", Workflow),
-        ("workflows.resources.deinitialize", Local(forget)),
-        ("workflows.resources.initialize", Refresh(handler!(discovery::initialize))),
-    ]
-};
+/// Makes an `ActionFn` of an async function, and of the arguments that follow its context.
+macro_rules! call {
+    ($function:path $(, $argument:expr)*) => {
+        |gcp| Box::pin($function(gcp $(, $argument)*))
+    };
+}
 
-pub fn find(task: &str) -> Option<Action> {
-    let task = task.strip_prefix("cloudify_gcp.")?;
-    if let Some((_, action)) = OTHERS.iter().find(|(name, _)| *name == task) {
-        return Some(*action);
+pub fn operation(task: &str) -> Option<Box<dyn Handler>> {
+    let task = task.strip_prefix(PACKAGE)?;
+    if let Some(kind) = kind_created_by(task) {
+        return Some(Box::new(Create { kind, tasks: INDEX }));
     }
-    let (module, function) = task.rsplit_once('.')?;
-    let (_, kind) = KINDS.iter().find(|(name, _)| *name == module)?;
-    match function {
-        "create" => Some(Action::Create(kind)),
-        "delete" => Some(Action::Delete(kind)),
+    if let Some(kind) = kind_deleted_by(task) {
+        return Some(Box::new(Delete { kind, tasks: INDEX }));
+    }
+    Some(match task {
+        "compute.backend_service.add_backend" => action(call!(parts::link, parts::backend)),
+        "compute.backend_service.remove_backend" => action(call!(parts::unlink, parts::backend)),
+        "compute.disk.resize" => action(call!(storage::resize)),
+        "compute.forwarding_rule.creation_validation" => Box::new(Validation(checks::forwarding_rule)),
+        "compute.global_forwarding_rule.creation_validation" => Box::new(Validation(checks::forwarding_rule)),
+        "compute.instance.add_external_ip" => action(call!(parts::link, parts::external_address)),
+        "compute.instance.add_instance_tag" => action(call!(parts::link, parts::tags)),
+        "compute.instance.add_ssh_key" => Box::new(Local(keypair::authorize)),
+        "compute.instance.attach_disk" => action(call!(parts::link, parts::disk)),
+        "compute.instance.contained_in" => Box::new(Local(keypair::inherit)),
+        "compute.instance.detach_disk" => action(call!(parts::unlink, parts::disk)),
+        "compute.instance.instance_remove_access_config" => action(call!(parts::remove_access)),
+        "compute.instance.remove_external_ip" => action(call!(parts::unlink, parts::external_address)),
+        "compute.instance.remove_instance_tag" => action(call!(parts::unlink, parts::tags)),
+        "compute.instance.resize" => action(call!(power::resize)),
+        "compute.instance.start" => action(call!(power::start)),
+        "compute.instance.stop" => action(call!(power::stop)),
+        "compute.instance.validate_contained_in_network" => Box::new(Validation(|_| Ok(()))),
+        "compute.instance_group.add_to_instance_group" => action(call!(parts::link, parts::member)),
+        "compute.instance_group.remove_from_instance_group" => action(call!(parts::unlink, parts::member)),
+        "compute.keypair.create" => repeatable(call!(keypair::create)),
+        "compute.keypair.delete" => Box::new(Local(clear_runtime_properties)),
+        "compute.region_backend_service.add_backend" => action(call!(parts::link, parts::region_backend)),
+        "compute.region_backend_service.remove_backend" => action(call!(parts::unlink, parts::region_backend)),
+        "compute.security_group.configure" => repeatable(call!(network::read_rules)),
+        "compute.security_group.creation_validation" => Box::new(Validation(checks::security_group)),
+        "compute.snapshot.create" => action(call!(storage::take_snapshot)),
+        "compute.snapshot.delete" => action(call!(storage::delete_snapshot)),
+        "compute.subnetwork.creation_validation" => Box::new(Validation(checks::subnetwork)),
+        "container_engine.cluster.delete" => action(call!(gke::delete, &gke::CLUSTER, CLUSTER_MODULE)),
+        "container_engine.cluster.start" => action(call!(gke::start, &gke::CLUSTER)),
+        "container_engine.cluster.stop" => action(call!(gke::stop, &gke::CLUSTER)),
+        "container_engine.network_policy.disable_network_policy_addon" => action(call!(gke::disable_policy_addon)),
+        "container_engine.node_pool.delete" => action(call!(gke::delete, &gke::NODE_POOL, NODE_POOL_MODULE)),
+        "container_engine.node_pool.start" => action(call!(gke::start, &gke::NODE_POOL)),
+        "container_engine.node_pool.stop" => action(call!(gke::stop, &gke::NODE_POOL)),
+        "dns.record.validate_contained_in" => Box::new(Validation(|_| Ok(()))),
+        "logging.exclusion.update" => repeatable(call!(resource::rewrite, &logging::EXCLUSION)),
+        "logging.project_metrics.update" => repeatable(call!(resource::rewrite, &logging::METRIC)),
+        "logging.sink.update" => repeatable(call!(resource::rewrite, &logging::SINK)),
+        "monitoring.stackdriver_group.update" => repeatable(call!(resource::rewrite, &monitoring::GROUP)),
+        "monitoring.stackdriver_timeseries.create" => action(call!(monitoring::write_time_series)),
+        "pubsub.acknowledge.create" => action(call!(pubsub::acknowledge)),
+        "pubsub.message.publish" => action(call!(pubsub::publish)),
+        "pubsub.pull_request.pull" => action(call!(pubsub::pull)),
+        "pubsub.subscription_policy.set_policy" => repeatable(call!(pubsub::set_policy, "subscription")),
+        "pubsub.topic_policy.set_policy" => repeatable(call!(pubsub::set_policy, "topic")),
+        "workflows.resources.deinitialize" => Box::new(Local(clear_runtime_properties)),
+        "workflows.resources.initialize" => repeatable(call!(discovery::initialize)),
+        _ => return None,
+    })
+}
+
+pub fn workflow(task: &str) -> Option<Box<dyn WorkflowHandler>> {
+    match task.strip_prefix(PACKAGE)? {
+        "workflows.discover.discover_and_deploy" => Some(Box::new(discovery::DiscoverAndDeploy)),
         _ => None,
     }
 }
 
-fn forget(context: &Context) -> engine::Result<()> {
-    context.this().update_runtime_properties(|properties| properties.clear())
+fn kind_created_by(task: &str) -> Option<&'static Kind> {
+    match task {
+        "compute.network.add_peering" => Some(&network::PEERING),
+        "container_engine.cluster.create" => Some(&gke::CLUSTER),
+        "container_engine.legacy_abac.enable_legacy_abac" => Some(&gke::LEGACY_ABAC),
+        "container_engine.monitoring.set_monitoring_service" => Some(&gke::MONITORING),
+        "container_engine.network_policy.create_network_policy_config" => Some(&gke::NETWORK_POLICY),
+        "container_engine.network_policy.enable_network_policy_addon" => Some(&gke::POLICY_ADDON),
+        "container_engine.node_pool.create" => Some(&gke::NODE_POOL),
+        _ => kind_of_module(task.strip_suffix(".create")?),
+    }
+}
+
+fn kind_deleted_by(task: &str) -> Option<&'static Kind> {
+    match task {
+        "compute.network.remove_peering" => Some(&network::PEERING),
+        "container_engine.legacy_abac.disable_legacy_abac" => Some(&gke::LEGACY_ABAC),
+        "container_engine.monitoring.unset_monitoring_service" => Some(&gke::MONITORING),
+        "container_engine.network_policy.delete_network_policy_config" => Some(&gke::NETWORK_POLICY),
+        _ => kind_of_module(task.strip_suffix(".delete")?),
+    }
+}
+
+fn kind_of_module(module: &str) -> Option<&'static Kind> {
+    KINDS.iter().find(|(name, _)| *name == module).map(|(_, kind)| *kind)
+}
+
+fn action(run: ActionFn) -> Box<dyn Handler> {
+    Box::new(Action { run, is_repeatable: false, tasks: INDEX })
+}
+
+fn repeatable(run: ActionFn) -> Box<dyn Handler> {
+    Box::new(Action { run, is_repeatable: true, tasks: INDEX })
 }

@@ -1,53 +1,36 @@
-//! Reads the plugin's loosely typed values, and spells names as it does.
+//! Spells values, keys and names as the plugin does.
 
 use serde_json::Value;
 
+use crate::sdk::json::{entries, fields, items, without_blanks};
 pub use crate::topology::python::display as text;
 
 const LONGEST_NAME: usize = 63;
 /// A long name keeps its end, which is what tells instances apart.
 const KEPT_END: usize = 6;
 
-/// The plugin's defaults write "not given" as `''`, `[]` or `{}`, whatever the declared type.
-pub fn is_set(value: &Value) -> bool {
-    value.is_boolean() || value.is_number() || crate::topology::python::is_truthy(value)
-}
-
-/// A list's items. Anything else that is set is a list of one.
-pub fn items(value: &Value) -> &[Value] {
-    match value {
-        Value::Array(items) => items,
-        single if is_set(single) => std::slice::from_ref(single),
-        _ => &[],
-    }
-}
-
 pub fn texts(value: &Value) -> Vec<String> {
     items(value).iter().map(text).collect()
 }
 
-pub fn entries(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
-    value.as_object().into_iter().flatten()
-}
-
-/// Without the entries that are not set.
+/// A mapping without its blank entries.
 pub fn pruned(value: &Value) -> Value {
-    entries(value).filter(|(_, value)| is_set(value)).map(|(key, value)| (key.clone(), value.clone())).collect()
-}
-
-/// Lays the entries of `over` on those of `base`.
-pub fn overlay(base: &mut Value, over: &Value) {
-    if let Some(base) = base.as_object_mut() {
-        base.extend(entries(over).map(|(key, value)| (key.clone(), value.clone())));
-    }
+    without_blanks(fields(value)).into()
 }
 
 pub fn with_camel_case_keys(value: &Value) -> Value {
-    let capital = |word: &str| word.chars().take(1).flat_map(char::to_uppercase).chain(word.chars().skip(1)).collect();
-    let camel = |key: &str| -> String {
-        key.split('_').enumerate().map(|(at, word)| if at == 0 { word.to_string() } else { capital(word) }).collect()
-    };
-    entries(value).map(|(key, value)| (camel(key), value.clone())).collect()
+    entries(value).map(|(key, value)| (camel_case(key), value.clone())).collect()
+}
+
+/// Only a letter after `_` changes. heck would also lower the acronyms in Google's fields, such as `enableCDN`.
+fn camel_case(key: &str) -> String {
+    let mut words = key.split('_');
+    let mut camel = words.next().unwrap_or_default().to_string();
+    for word in words {
+        camel.extend(word.chars().take(1).flat_map(char::to_uppercase));
+        camel.extend(word.chars().skip(1));
+    }
+    camel
 }
 
 pub fn last_segment(url: &str) -> &str {
@@ -65,4 +48,16 @@ pub fn normalized(name: &str) -> String {
         name.drain(LONGEST_NAME - KEPT_END..name.len() - KEPT_END);
     }
     name.trim_end_matches('-').into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::camel_case;
+
+    #[test]
+    fn camel_case_keeps_acronyms_digits_and_keys_that_are_camel_case_already() {
+        let keys = ["check_interval_sec", "enable_CDN", "IPProtocol", "timeoutSec", "http2_health_check"];
+        let expected = ["checkIntervalSec", "enableCDN", "IPProtocol", "timeoutSec", "http2HealthCheck"];
+        assert_eq!(keys.map(camel_case), expected);
+    }
 }

@@ -6,14 +6,16 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::web_url;
-use crate::engine::{Failure, Level, Result, Session, decode};
+use crate::engine::{Failure, Level, Session, decode};
 use crate::sdk::environment::{expand_home, variable};
+use crate::sdk::{Error, Result};
 
 const WHAT: &str = "the Google credentials";
 const TOKEN_URI: &str = "https://oauth2.googleapis.com/token";
 /// Longer text is more likely a damaged key than a path, and is never shown.
 const LONGEST_PATH: usize = 255;
 
+/// A key or a login, with the projects that it names.
 #[derive(Clone, Deserialize)]
 pub struct Credentials {
     pub project_id: Option<String>,
@@ -23,6 +25,7 @@ pub struct Credentials {
     pub(super) grant: Grant,
 }
 
+/// What is exchanged for a token.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub(super) enum Grant {
     ServiceAccount(ServiceAccount),
@@ -32,6 +35,7 @@ pub(super) enum Grant {
     Metadata,
 }
 
+/// A service account's key.
 #[derive(Clone, PartialEq, Eq, Hash, Deserialize)]
 pub(super) struct ServiceAccount {
     pub client_email: String,
@@ -40,6 +44,7 @@ pub(super) struct ServiceAccount {
     pub token_uri: String,
 }
 
+/// A person's login, as `gcloud` stores it.
 #[derive(Clone, PartialEq, Eq, Hash, Deserialize)]
 pub(super) struct User {
     pub client_id: String,
@@ -56,39 +61,46 @@ fn token_uri() -> String {
 impl Credentials {
     /// `given` is a key as a mapping, as JSON text or as the path of a file, perhaps inside `{value: …}`.
     /// Null, and nothing else, stands for the application-default credentials.
-    pub async fn read(session: &Session, given: &Value) -> Result<Credentials> {
+    pub async fn read(session: &Session, given: &Value) -> Result<Credentials, Failure> {
+        Ok(Credentials::load(session, given).await?)
+    }
+
+    /// As `read`, with the cause of an error kept apart.
+    pub(crate) async fn load(session: &Session, given: &Value) -> Result<Credentials> {
         if given.is_null() {
             return Credentials::application_default(session);
         }
         match given.get("value").unwrap_or(given) {
             Value::String(text) => match text.trim_start_matches('\u{feff}').trim() {
-                "" => Err(Failure::Fatal(format!("{WHAT} are empty"))),
+                "" => Err(Error::fatal(format!("{WHAT} are empty"))),
                 json if json.starts_with('{') => Credentials::of_json(session, json),
                 path if path.len() <= LONGEST_PATH && !path.contains(['\n', '"']) => {
                     let path = expand_home(path).display().to_string();
-                    let neither = |why| Failure::Fatal(format!("{WHAT} are neither a key in JSON nor a file: {why}"));
+                    let neither =
+                        |why| Error::fatal(format!("{WHAT} are neither a key in JSON nor a file")).because(why);
                     Credentials::of_file(session, &session.read_file(&path).await.map_err(neither)?)
                 }
-                _ => Err(Failure::Fatal(format!("{WHAT} are neither a key in JSON nor the path of one"))),
+                _ => Err(Error::fatal(format!("{WHAT} are neither a key in JSON nor the path of one"))),
             },
             key => Credentials::of_key(session, key),
         }
     }
 
     fn of_file(session: &Session, bytes: &[u8]) -> Result<Credentials> {
-        let text = crate::yaml::decode(bytes).ok_or_else(|| Failure::Fatal(format!("{WHAT} are not text")))?;
+        let text = crate::yaml::decode(bytes).ok_or_else(|| Error::fatal(format!("{WHAT} are not text")))?;
         Credentials::of_json(session, &text)
     }
 
     fn of_json(session: &Session, text: &str) -> Result<Credentials> {
-        let key = serde_json::from_str(text).map_err(|why| Failure::Fatal(format!("{WHAT} are not JSON: {why}")))?;
+        let key =
+            serde_json::from_str(text).map_err(|why| Error::fatal(format!("{WHAT} are not JSON")).because(why))?;
         Credentials::of_key(session, &key)
     }
 
     fn of_key(session: &Session, key: &Value) -> Result<Credentials> {
         session.mask().learn_named(key);
         if !key.is_object() {
-            return Err(Failure::Fatal(format!("{WHAT} must be a mapping, JSON text or a path")));
+            return Err(Error::fatal(format!("{WHAT} must be a mapping, JSON text or a path")));
         }
         let grant = match key["type"].as_str() {
             None | Some("authorized_user") if key.get("refresh_token").is_some() => {
@@ -104,9 +116,8 @@ impl Credentials {
                 Grant::ServiceAccount(account)
             }
             Some(other) => {
-                return Err(Failure::Fatal(format!(
-                    "{WHAT} are of type `{other}`; ctl needs a service account's key or a user's `refresh_token`"
-                )));
+                return Err(Error::fatal(format!("{WHAT} are of type `{other}`"))
+                    .advise("ctl needs a service account's key or a user's `refresh_token`"));
             }
         };
         Ok(Credentials { grant, ..decode(WHAT, key)? })
@@ -121,16 +132,15 @@ impl Credentials {
         let gcloud = gcloud.map(|folder| folder.join("application_default_credentials.json"));
         let named = variable("GOOGLE_APPLICATION_CREDENTIALS").map(PathBuf::from);
         if let Some(path) = named.or(gcloud.filter(|path| path.exists())) {
-            let unreadable = |why| Failure::Fatal(format!("cannot read {WHAT} in {}: {why}", path.display()));
+            let unreadable = |why| Error::fatal(format!("cannot read {WHAT} in {}", path.display())).because(why);
             let credentials = Credentials::of_file(session, &std::fs::read(&path).map_err(unreadable)?)?;
             using(&path.display().to_string());
             return Ok(credentials);
         }
         let host = variable("GCE_METADATA_HOST").ok_or_else(|| {
-            Failure::Fatal(
+            Error::fatal(
                 "there are no Google credentials: give `auth` in `client_config`, set GOOGLE_APPLICATION_CREDENTIALS, \
-                 run `gcloud auth application-default login`, or on Google Cloud set GCE_METADATA_HOST"
-                    .into(),
+                 run `gcloud auth application-default login`, or on Google Cloud set GCE_METADATA_HOST",
             )
         })?;
         using(&format!("the metadata server {host}"));

@@ -28,3 +28,14 @@ pub fn web_url(what: &str, text: &str) -> Result<Url> {
     let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
     url.ok_or_else(|| Failure::Fatal(format!("{what} must be an http or https URL, but is `{text}`")))
 }
+
+/// Sends a request, and logs its method, URL and status. Headers and bodies hold credentials, so they are left out.
+pub(crate) async fn send_logged(request: reqwest::RequestBuilder) -> reqwest::Result<reqwest::Response> {
+    let (client, request) = request.build_split();
+    let request = request?;
+    let line = format!("{} {}", request.method(), request.url());
+    tracing::debug!("{line}");
+    let response = client.execute(request).await?;
+    tracing::debug!("{line}: {}", response.status());
+    Ok(response)
+}

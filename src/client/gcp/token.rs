@@ -13,9 +13,10 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::credentials::{Credentials, Grant, ServiceAccount};
-use super::{redirected, web_url};
-use crate::engine::{Failure, Result, Session, explain};
+use super::{redirected, send_logged, web_url};
+use crate::engine::{Failure, Session, explain};
 use crate::sdk::environment::variable;
+use crate::sdk::{Error, Result};
 
 const SCOPE: &str = "https://www.googleapis.com/auth/cloud-platform";
 const LIFETIME_IN_SECONDS: u64 = 3600;
@@ -24,6 +25,7 @@ const LIFETIME_IN_SECONDS: u64 = 3600;
 #[derive(Default)]
 struct Tokens(tokio::sync::Mutex<HashMap<Grant, (String, SystemTime)>>);
 
+/// The token endpoint's answer: a token, or the reason for giving none.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Reply {
@@ -34,7 +36,12 @@ struct Reply {
 }
 
 impl Credentials {
-    pub async fn token(&self, session: &Session) -> Result<String> {
+    pub async fn token(&self, session: &Session) -> Result<String, Failure> {
+        Ok(self.cached_token(session).await?)
+    }
+
+    /// As `token`, with the cause of an error kept apart.
+    pub(crate) async fn cached_token(&self, session: &Session) -> Result<String> {
         let cache = session.cache::<Tokens>();
         let mut tokens = cache.0.lock().await;
         if let Some((token, _)) = tokens.get(&self.grant).filter(|(_, renewal)| SystemTime::now() < *renewal) {
@@ -73,7 +80,7 @@ impl Grant {
 impl ServiceAccount {
     fn assertion(&self) -> Result<String> {
         let ServiceAccount { client_email, private_key, token_uri } = self;
-        let unusable = |why| Failure::Fatal(format!("cannot use the `private_key` of {client_email}: {why}"));
+        let unusable = |why| Error::fatal(format!("cannot use the `private_key` of {client_email}")).because(why);
         let key = json!({"client_email": client_email, "private_key": private_key, "token_uri": token_uri});
         let account = CustomServiceAccount::from_json(&key.to_string()).map_err(unusable)?;
         let now = jiff::Timestamp::now().as_second();
@@ -87,17 +94,20 @@ impl ServiceAccount {
 }
 
 async fn exchange(request: reqwest::RequestBuilder) -> Result<(String, Duration)> {
-    let lost = |error: reqwest::Error| Failure::Transient(format!("cannot get a Google token: {}", explain(&error)));
-    let response = request.send().await.map_err(lost)?;
+    let lost = |error: reqwest::Error| Error::transient("cannot get a Google token").because(explain(&error));
+    let response = send_logged(request).await.map_err(lost)?;
     let status = response.status();
     let reply: Reply = serde_json::from_slice(&response.bytes().await.map_err(lost)?).unwrap_or_default();
-    if let Some(token) = reply.access_token.filter(|_| status.is_success()) {
+    if status.is_success()
+        && let Some(token) = reply.access_token
+    {
         let seconds = reply.expires_in.unwrap_or(LIFETIME_IN_SECONDS).min(LIFETIME_IN_SECONDS);
         return Ok((token, Duration::from_secs(seconds)));
     }
     let reasons: Vec<_> =
         [Some(status.to_string()), reply.error, reply.error_description].into_iter().flatten().collect();
-    let message = format!("Google gave no token for the credentials: {}", reasons.join(": "));
+    let message = "Google gave no token for the credentials";
     let may_pass = status.is_server_error() || status == http::StatusCode::TOO_MANY_REQUESTS;
-    Err(if may_pass { Failure::Transient(message) } else { Failure::Fatal(message) })
+    let error = if may_pass { Error::transient(message) } else { Error::fatal(message) };
+    Err(error.because(reasons.join(": ")))
 }

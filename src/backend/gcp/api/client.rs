@@ -9,10 +9,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::error::Refusal;
-use super::{Api, Cause, Error, Link, Result, absent_if_not_found};
-use crate::client::gcp::Credentials;
-use crate::engine::{self, Context, Failure, Remote, Session, explain};
+use super::{Api, ApiError, ApiResult, Cause, ResourcePath, absent_if_not_found};
+use crate::client::gcp::{Credentials, send_logged};
+use crate::engine::{Context, Failure, Remote, Session, explain};
+use crate::sdk::wait::{Backoff, Interval};
+use crate::sdk::{Error, Result};
 
+/// The pauses between two polls, and between two tries of one request.
+pub const INTERVAL: Interval = Interval::millis(50, 5000);
 /// After these the step fails as transient, and the engine goes on until its deadline.
 const MOST_TRIES: u32 = 8;
 const LONGEST_RETRY_AFTER_IN_SECONDS: u64 = 60;
@@ -30,9 +34,10 @@ impl RequestId {
     }
 }
 
+/// One call of Google's REST API, which can be sent more than once.
 pub struct Request {
     method: Method,
-    pub(super) link: Link,
+    pub(super) path: ResourcePath,
     verb: Option<&'static str>,
     query: Vec<(&'static str, String)>,
     body: Option<Value>,
@@ -42,22 +47,30 @@ pub struct Request {
 }
 
 impl Request {
-    pub fn new(method: Method, link: &Link) -> Request {
-        let (verb, query, body, upload, id) = Default::default();
-        Request { method, link: link.clone(), verb, query, body, upload, id, is_repeatable: true }
+    pub fn new(method: Method, path: &ResourcePath) -> Request {
+        Request {
+            method,
+            path: path.clone(),
+            verb: None,
+            query: vec![],
+            body: None,
+            upload: None,
+            id: None,
+            is_repeatable: true,
+        }
     }
 
-    pub fn get(link: &Link) -> Request {
-        Request::new(Method::GET, link)
+    pub fn get(path: &ResourcePath) -> Request {
+        Request::new(Method::GET, path)
     }
 
-    pub fn post(link: &Link) -> Request {
-        Request::new(Method::POST, link)
+    pub fn post(path: &ResourcePath) -> Request {
+        Request::new(Method::POST, path)
     }
 
     /// A custom method of a resource, such as `setTags`.
-    pub fn verb(link: &Link, verb: &'static str) -> Request {
-        Request { verb: Some(verb), ..Request::post(link) }
+    pub fn verb(path: &ResourcePath, verb: &'static str) -> Request {
+        Request { verb: Some(verb), ..Request::post(path) }
     }
 
     pub fn query(mut self, name: &'static str, value: impl Into<String>) -> Request {
@@ -81,56 +94,54 @@ impl Request {
     pub fn once(self) -> Request {
         Request { is_repeatable: false, ..self }
     }
+
+    /// Only Compute takes an id. A change that was given none gets a new one.
+    pub(super) fn with_id_in_query(mut self) -> Request {
+        if self.path.api != Api::Compute {
+            return self;
+        }
+        let id = self.id.take().unwrap_or_else(RequestId::random);
+        self.query("requestId", id.0)
+    }
 }
 
 impl std::fmt::Display for Request {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self.verb {
-            Some(verb) => write!(f, "{verb} on {}", self.link),
-            None => write!(f, "{} {}", self.method, self.link),
+            Some(verb) => write!(f, "{verb} on {}", self.path),
+            None => write!(f, "{} {}", self.method, self.path),
         }
     }
 }
 
-/// Pauses that grow, with jitter.
-pub struct Pauses(Duration);
-
-impl Pauses {
-    const LONGEST: Duration = Duration::from_secs(5);
-
-    pub fn new() -> Pauses {
-        Pauses(Duration::from_millis(50))
-    }
-
-    pub async fn take(&mut self) {
-        tokio::time::sleep(self.0.mul_f64(rand::random_range(0.75..1.25))).await;
-        self.0 = (self.0 * 2).min(Pauses::LONGEST);
-    }
+/// What came back for one try of a request.
+struct Reply {
+    status: StatusCode,
+    /// The pause that the server asks for before another try.
+    retry_after: Duration,
+    body: Value,
 }
 
+/// Calls Google with one node's credentials.
 #[derive(Clone)]
 pub struct Client {
     pub session: Session,
     /// The operation that hears of progress. A workflow has none.
     pub operation: Option<Context>,
-    pub credentials: engine::Result<Credentials>,
+    pub credentials: Result<Credentials>,
 }
 
 impl Client {
-    pub fn progress(&self, message: impl Into<String>) {
-        self.operation.as_ref().inspect(|operation| operation.progress(message));
+    pub async fn get(&self, path: &ResourcePath) -> ApiResult<Value> {
+        self.send(&Request::get(path)).await
     }
 
-    pub async fn get(&self, link: &Link) -> Result<Value> {
-        self.send(&Request::get(link)).await
-    }
-
-    pub async fn find(&self, link: &Link) -> Result<Option<Value>> {
-        absent_if_not_found(self.get(link).await)
+    pub async fn find(&self, path: &ResourcePath) -> ApiResult<Option<Value>> {
+        absent_if_not_found(self.get(path).await)
     }
 
     /// The items under `field` of every page.
-    pub async fn list(&self, mut request: Request, field: &str) -> Result<Vec<Value>> {
+    pub async fn list(&self, mut request: Request, field: &str) -> ApiResult<Vec<Value>> {
         let (mut items, own_parameters) = (Vec::new(), request.query.len());
         loop {
             let page = self.send(&request).await?;
@@ -143,61 +154,56 @@ impl Client {
         }
     }
 
-    /// Sends a change, and waits for the operation that it starts, if any.
-    pub async fn perform(&self, mut request: Request) -> Result<Value> {
-        if request.link.api == Api::Compute {
-            let id = request.id.take().unwrap_or_else(RequestId::random);
-            request = request.query("requestId", id.0);
-        }
-        let reply = self.send(&request).await?;
-        self.finish(&request, reply).await
-    }
-
-    pub async fn send(&self, request: &Request) -> Result<Value> {
-        let (mut pauses, mut tries, mut is_in_doubt) = (Pauses::new(), 0, false);
+    pub async fn send(&self, request: &Request) -> ApiResult<Value> {
+        let mut backoff = Backoff::new(INTERVAL);
+        let mut tries = 0;
+        // Whether an earlier try may have been carried out.
+        let mut is_in_doubt = false;
         loop {
             tries += 1;
-            let (error, asked_pause) = match self.exchange(request).await {
-                Ok((status, _, reply)) if status.is_success() => return Ok(reply),
-                Ok((status, asked_pause, reply)) => {
+            let (error, retry_after) = match self.exchange(request).await {
+                Ok(reply) if reply.status.is_success() => return Ok(reply.body),
+                Ok(Reply { status, retry_after, body }) => {
                     is_in_doubt |= status.is_server_error();
-                    let refusal = Refusal::new(&request.to_string(), status.as_u16().into(), &reply["error"]);
-                    (Error::Refused(Refusal { is_clean: !is_in_doubt, ..refusal }), asked_pause)
+                    let mut refusal = Refusal::new(&request.to_string(), status.as_u16().into(), &body["error"]);
+                    refusal.is_clean = !is_in_doubt;
+                    (ApiError::Refused(refusal), retry_after)
                 }
-                Err(failure) => {
+                Err(error) => {
                     is_in_doubt = true;
-                    (failure.into(), Duration::ZERO)
+                    (error.into(), Duration::ZERO)
                 }
             };
+            let may_pass = match &error {
+                ApiError::Refused(refusal) => refusal.cause == Cause::Busy,
+                ApiError::Other(error) => matches!(error.failure, Failure::Transient(_)),
+            };
             let may_repeat = tries < MOST_TRIES && (request.is_repeatable || !is_in_doubt);
-            match &error {
-                Error::Refused(Refusal { cause: Cause::Busy, message, .. })
-                | Error::Other(Failure::Transient(message))
-                    if may_repeat =>
-                {
-                    self.progress(format!("trying again: {message}"));
-                }
-                _ => return Err(error),
+            if !may_pass || !may_repeat {
+                return Err(error);
             }
-            let pause = futures::future::join(pauses.take(), tokio::time::sleep(asked_pause));
-            self.session.signals().stop.run_until_cancelled(pause).await.ok_or(Failure::Interrupted)?;
+            if let Some(operation) = &self.operation {
+                operation.progress(format!("trying again: {}", Error::from(error)));
+            }
+            let pause = backoff.pause_at_least(retry_after);
+            self.session.signals().stop.run_until_cancelled(pause).await.ok_or_else(Error::interrupted)?;
         }
     }
 
-    /// The status, the pause that the server asks for, and the body.
-    async fn exchange(&self, request: &Request) -> engine::Result<(StatusCode, Duration, Value)> {
+    async fn exchange(&self, request: &Request) -> Result<Reply> {
         let lost = |error: reqwest::Error| {
-            let message = format!("no answer to {request}: {}", explain(&error));
-            if error.is_builder() { Failure::Fatal(message) } else { Failure::Transient(message) }
+            let message = format!("no answer to {request}");
+            let lost = if error.is_builder() { Error::fatal(message) } else { Error::transient(message) };
+            lost.because(explain(&error))
         };
         let http = match request.upload {
             Some(_) => Remote::builder().read_timeout(UPLOAD_TIMEOUT).build().map_err(lost)?,
             None => self.session.remote().client()?.clone(),
         };
-        let mut builder = http.request(request.method.clone(), request.link.url(request.verb)?).query(&request.query);
-        if request.link.api.emulator().is_none() {
-            let credentials = self.credentials.as_ref().map_err(Failure::clone)?;
-            builder = builder.bearer_auth(credentials.token(&self.session).await?);
+        let mut builder = http.request(request.method.clone(), request.path.url(request.verb)?).query(&request.query);
+        if request.path.api.emulator().is_none() {
+            let credentials = self.credentials.as_ref().map_err(Error::clone)?;
+            builder = builder.bearer_auth(credentials.cached_token(&self.session).await?);
             if let Some(project) = &credentials.quota_project_id {
                 builder = builder.header("x-goog-user-project", project);
             }
@@ -209,16 +215,16 @@ impl Client {
             _ if request.method == Method::POST => builder.header(CONTENT_LENGTH, 0),
             _ => builder,
         };
-        let response = builder.send().await.map_err(lost)?;
+        let response = send_logged(builder).await.map_err(lost)?;
         let status = response.status();
         let seconds = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse::<u64>().ok());
-        let pause = Duration::from_secs(seconds.unwrap_or(0).min(LONGEST_RETRY_AFTER_IN_SECONDS));
+        let retry_after = Duration::from_secs(seconds.unwrap_or(0).min(LONGEST_RETRY_AFTER_IN_SECONDS));
         let bytes = response.bytes().await.map_err(lost)?;
-        let reply = match serde_json::from_slice(&bytes) {
+        let fields = match serde_json::from_slice(&bytes) {
             Ok(fields) => fields,
             Err(_) if !status.is_success() || bytes.is_empty() && request.method != Method::GET => Default::default(),
-            Err(why) => return Err(Failure::Fatal(format!("the answer to {request} is not Google's JSON: {why}"))),
+            Err(why) => return Err(Error::fatal(format!("the answer to {request} is not Google's JSON")).because(why)),
         };
-        Ok((status, pause, Value::Object(reply)))
+        Ok(Reply { status, retry_after, body: Value::Object(fields) })
     }
 }

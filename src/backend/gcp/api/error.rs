@@ -3,15 +3,19 @@
 use serde_json::Value;
 
 use crate::engine::Failure;
+use crate::sdk::Error;
 
-pub type Result<T = ()> = std::result::Result<T, Error>;
+/// For a caller that acts on why Google refused. For any other, `?` makes an `sdk::Error` of it.
+pub type ApiResult<T> = Result<T, ApiError>;
 
-pub enum Error {
+/// How a request failed.
+pub enum ApiError {
     Refused(Refusal),
     /// Google gave no verdict, so a change may or may not have been made.
-    Other(Failure),
+    Other(Error),
 }
 
+/// The reasons for a refusal that ctl tells apart.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Cause {
     NotFound,
@@ -25,9 +29,14 @@ pub enum Cause {
     Other,
 }
 
+/// Google's answer that it did not do what was asked.
 pub struct Refusal {
     pub cause: Cause,
-    pub message: String,
+    /// What was asked.
+    action: String,
+    /// Google's own words, with its codes.
+    explanation: String,
+    advice: Option<&'static str>,
     /// Whether nothing can have come of the request. Not so after a lost reply, nor for an operation that began.
     pub is_clean: bool,
     /// It ended an operation, so the request's id is spent.
@@ -79,42 +88,71 @@ impl Refusal {
         let codes = codes.collect::<Vec<_>>().join(" ");
         let codes = if codes.is_empty() { codes } else { format!(" ({codes})") };
         let said = if said.is_empty() { "it gave no reason" } else { &said };
-        let advice = if is_exhausted { "; try another zone" } else { "" };
-        let message = format!("Google refused {action}: {said}{codes}{advice}");
-        Refusal { cause, message, is_clean: false, is_final: false }
+        Refusal {
+            cause,
+            action: action.into(),
+            explanation: format!("{said}{codes}"),
+            advice: is_exhausted.then_some("try another zone"),
+            is_clean: false,
+            is_final: false,
+        }
+    }
+
+    /// `failure` decides whether the step is tried again, as `Failure::Transient` does.
+    pub fn to_error(&self, failure: fn(String) -> Failure) -> Error {
+        let error = Error::from(failure(format!("Google refused {}", self.action))).because(&self.explanation);
+        match self.advice {
+            Some(advice) => error.advise(advice),
+            None => error,
+        }
     }
 }
 
-impl Error {
-    pub fn fatal(message: impl Into<String>) -> Error {
-        Error::Other(Failure::Fatal(message.into()))
+impl std::fmt::Display for Refusal {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.to_error(Failure::Fatal).fmt(f)
     }
+}
 
+impl ApiError {
     pub fn is(&self, cause: Cause) -> bool {
-        matches!(self, Error::Refused(refusal) if refusal.cause == cause)
+        matches!(self, ApiError::Refused(refusal) if refusal.cause == cause)
+    }
+
+    /// For the failure of a further request, which is no verdict on the change that the caller asked for.
+    pub fn without_verdict(self) -> ApiError {
+        ApiError::Other(self.into())
     }
 }
 
-pub fn absent_if_not_found<T>(result: Result<T>) -> Result<Option<T>> {
+pub fn absent_if_not_found<T>(result: ApiResult<T>) -> ApiResult<Option<T>> {
     match result {
         Err(error) if error.is(Cause::NotFound) => Ok(None),
         result => result.map(Some),
     }
 }
 
-impl From<Failure> for Error {
+impl From<Error> for ApiError {
+    fn from(error: Error) -> Self {
+        ApiError::Other(error)
+    }
+}
+
+impl From<Failure> for ApiError {
     fn from(failure: Failure) -> Self {
-        Error::Other(failure)
+        ApiError::Other(failure.into())
     }
 }
 
 /// Every step reads before it writes, so running it again is how a stale fingerprint is renewed.
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
+impl From<ApiError> for Error {
+    fn from(error: ApiError) -> Self {
         match error {
-            Error::Refused(Refusal { cause: Cause::Busy | Cause::Stale, message, .. }) => Failure::Transient(message),
-            Error::Refused(refusal) => Failure::Fatal(refusal.message),
-            Error::Other(failure) => failure,
+            ApiError::Refused(refusal) => match refusal.cause {
+                Cause::Busy | Cause::Stale => refusal.to_error(Failure::Transient),
+                _ => refusal.to_error(Failure::Fatal),
+            },
+            ApiError::Other(error) => error,
         }
     }
 }

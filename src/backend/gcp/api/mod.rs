@@ -2,9 +2,9 @@
 
 mod client;
 mod error;
-mod link;
 mod operation;
+mod path;
 
-pub use client::{Client, Pauses, Request, RequestId};
-pub use error::{Cause, Error, Result, absent_if_not_found};
-pub use link::{Api, Link};
+pub use client::{Client, INTERVAL, Request, RequestId};
+pub use error::{ApiError, ApiResult, Cause, absent_if_not_found};
+pub use path::{Api, ResourcePath, SCHEME};

@@ -3,12 +3,12 @@
 use serde_json::Value;
 
 use super::error::Refusal;
-use super::{Api, Cause, Client, Error, Link, Pauses, Request, Result};
-use crate::engine::Failure;
+use super::{Api, ApiError, ApiResult, Cause, Client, INTERVAL, Request, ResourcePath};
+use crate::engine::{Context, Failure};
 
 /// Where to poll the operation that `reply` describes. It is built from the request, not read from
 /// `selfLink`, so that the token never goes to an address that a reply names.
-fn link_of(sent: &Link, reply: &Value) -> Option<Link> {
+fn path_of(sent: &ResourcePath, reply: &Value) -> Option<ResourcePath> {
     let name = reply["name"].as_str().unwrap_or_default();
     let last = |field: &str| reply[field].as_str()?.rsplit('/').next();
     match sent.api {
@@ -19,33 +19,36 @@ fn link_of(sent: &Link, reply: &Value) -> Option<Link> {
         }),
         Api::Container => Some(sent.first(4).join(&["operations", name])),
         Api::Dns if sent.name() == "changes" => Some(sent.join(&[last("id").unwrap_or_default()])),
-        Api::ResourceManager if name.starts_with("operations/") => Some(Link::of_name(sent.api, name)),
+        Api::ResourceManager if name.starts_with("operations/") => Some(ResourcePath::of_name(sent.api, name)),
         _ => None,
     }
 }
 
 impl Client {
-    /// Gives the finished operation, or `reply` itself if it is none.
-    pub(super) async fn finish(&self, request: &Request, mut reply: Value) -> Result<Value> {
-        let Some(link) = link_of(&request.link, &reply) else { return Ok(reply) };
-        let mut pauses = Pauses::new();
+    /// Sends a change, and waits for the operation that it starts, if any.
+    pub async fn perform(&self, context: &Context, request: Request) -> ApiResult<()> {
+        let request = request.with_id_in_query();
+        let mut reply = self.send(&request).await?;
+        let Some(path) = path_of(&request.path, &reply) else { return Ok(()) };
+        let mut poll = context.poll(INTERVAL, None);
         while reply["done"] != true && !matches!(reply["status"].as_str(), Some("DONE" | "done")) {
             let status = reply["status"].as_str().unwrap_or("running").to_lowercase();
             let percent = reply["progress"].as_u64().filter(|percent| *percent > 0);
             let detail = reply["detail"].as_str().map(String::from).or(percent.map(|percent| format!("{percent}%")));
             let detail = detail.map(|detail| format!(", {detail}")).unwrap_or_default();
-            self.progress(format!("waiting for {request}: {status}{detail}"));
-            pauses.take().await;
+            poll.wait(format!("waiting for {request}: {status}{detail}")).await?;
             // A poll that fails says nothing about the change itself.
-            reply = self.get(&link).await.map_err(|error| match error {
-                Error::Refused(refusal) if refusal.cause == Cause::NotFound => Failure::Transient(refusal.message),
+            reply = self.get(&path).await.map_err(|error| match error {
+                ApiError::Refused(refusal) if refusal.cause == Cause::NotFound => refusal.to_error(Failure::Transient),
                 error => error.into(),
             })?;
         }
         if reply["error"].as_object().is_none_or(serde_json::Map::is_empty) {
-            return Ok(reply);
+            return Ok(());
         }
         let status = reply["httpErrorStatusCode"].as_u64().unwrap_or(0);
-        Err(Error::Refused(Refusal { is_final: true, ..Refusal::new(&request.to_string(), status, &reply["error"]) }))
+        let mut refusal = Refusal::new(&request.to_string(), status, &reply["error"]);
+        refusal.is_final = true;
+        Err(ApiError::Refused(refusal))
     }
 }

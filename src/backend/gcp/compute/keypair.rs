@@ -7,37 +7,37 @@ use serde_json::{Value, json};
 use ssh_key::PrivateKey;
 use ssh_key::private::RsaKeypair;
 
-use crate::backend::gcp::api::Result;
-use crate::backend::gcp::step::{Step, store, stored};
-use crate::backend::gcp::values::items;
-use crate::engine::{self, Context, Failure, Level, NodeInstance};
+use crate::backend::gcp::context::{GcpContext, store, stored};
+use crate::engine::{Context, Level, NodeInstance};
 use crate::sdk::environment::expand_home;
+use crate::sdk::json::items;
+use crate::sdk::{Error, Result};
 use crate::state::Digest;
 
 const BITS: usize = 2048;
 
-pub async fn create(step: &Step) -> Result {
-    let (private, public) = if step.is_external() {
-        let read = async |input| step.context.text_file(&step.required(input)?).await;
+pub async fn create(gcp: &GcpContext) -> Result<()> {
+    let (private, public) = if gcp.is_external() {
+        let read = async |input| -> Result<String> { Ok(gcp.context.text_file(&gcp.required(input)?).await?) };
         (read("private_key_path").await?, read("public_key_path").await?)
     } else {
-        step.required("user")?;
-        let private = match step.input("private_key_path") {
-            Some(path) => key_in(step, &expand_home(path)).await?,
-            None => own_key(step).await?,
+        gcp.required("user")?;
+        let private = match gcp.input("private_key_path") {
+            Some(path) => key_in(gcp, &expand_home(path)).await?,
+            None => own_key(gcp).await?,
         };
         let key = russh::keys::decode_secret_key(&private, None).map_err(|why| {
-            Failure::Fatal(format!("the file at `private_key_path` is not a usable key, and was left alone: {why}"))
+            Error::fatal("the file at `private_key_path` is not a usable key, and was left alone").because(why)
         })?;
-        let public = key.public_key().to_openssh().map_err(|why| Failure::Fatal(why.to_string()))?;
+        let public = key.public_key().to_openssh().map_err(|why| Error::fatal(why.to_string()))?;
         (private, public)
     };
-    Ok(store(step.this(), &json!({"user": step.input("user"), "gcp_private_key": private, "gcp_public_key": public}))?)
+    store(gcp.this(), &json!({"user": gcp.input("user"), "gcp_private_key": private, "gcp_public_key": public}))
 }
 
 /// The instance's key, made at the first call.
-async fn own_key(step: &Step) -> engine::Result<String> {
-    if let Value::String(key) = step.stored("gcp_private_key") {
+async fn own_key(gcp: &GcpContext) -> Result<String> {
+    if let Value::String(key) = gcp.stored("gcp_private_key") {
         return Ok(key);
     }
     let generate = || -> std::result::Result<String, Box<dyn std::error::Error + Send + Sync>> {
@@ -46,24 +46,24 @@ async fn own_key(step: &Step) -> engine::Result<String> {
         Ok(String::from_utf8(pem)?.replace('\r', "").replace("\n\n", "\n"))
     };
     let key = tokio::task::spawn_blocking(generate).await.unwrap_or_else(|why| Err(why.into()));
-    key.map_err(|why| Failure::Fatal(format!("cannot generate a key: {why}")))
+    key.map_err(|why| Error::fatal("cannot generate a key").because(why))
 }
 
 /// A key that is there may open other machines, so only `--replace` overwrites it, and only if ctl wrote it.
-async fn key_in(step: &Step, path: &Path) -> engine::Result<String> {
-    let (context, note) = (&step.context, format!("gcp key {}", path.display()));
-    let trouble = |why: std::io::Error| Failure::Fatal(format!("{}: {why}", path.display()));
+async fn key_in(gcp: &GcpContext, path: &Path) -> Result<String> {
+    let (context, note) = (&gcp.context, format!("gcp key {}", path.display()));
+    let trouble = |why: std::io::Error| Error::fatal(path.display().to_string()).because(why);
     let digest = |key: &str| Some(Digest::of(key.as_bytes()).as_str().into());
     match std::fs::read_to_string(path) {
         Ok(key) if context.deployment_note(&note) != digest(&key) => {
             context.log(Level::Info, format!("using the key that is already in {}", path.display()));
             return Ok(key);
         }
-        Ok(key) if !context.settings().replace.contains(step.this().node()) => return Ok(key),
+        Ok(key) if !context.settings().replace.contains(gcp.this().node()) => return Ok(key),
         Err(why) if why.kind() != std::io::ErrorKind::NotFound => return Err(trouble(why)),
         _ => {}
     }
-    let key = own_key(step).await?;
+    let key = own_key(gcp).await?;
     context.set_deployment_note(&note, digest(&key)).await?;
     write_privately(path, &key).map_err(trouble)?;
     Ok(key)
@@ -79,24 +79,24 @@ fn write_privately(path: &Path, contents: &str) -> std::io::Result<()> {
     file.persist(&path).map(drop).map_err(|error| error.error)
 }
 
-fn target(context: &Context) -> engine::Result<&NodeInstance> {
-    context.target().ok_or_else(|| Failure::Fatal(format!("`{}` is for a relationship", context.task())))
+fn target(context: &Context) -> Result<&NodeInstance> {
+    context.target().ok_or_else(|| Error::fatal(format!("`{}` is for a relationship", context.task())))
 }
 
 /// Lets the target's key into the source.
-pub fn authorize(context: &Context) -> engine::Result<()> {
+pub fn authorize(context: &Context) -> Result<()> {
     let pair = target(context)?;
     let (Value::String(public), Value::String(user)) = (stored(pair, "gcp_public_key"), stored(pair, "user")) else {
-        return Err(Failure::Fatal(format!("`{}` has no public key or no `user`", pair.node())));
+        return Err(Error::fatal(format!("`{}` has no public key or no `user`", pair.node())));
     };
     let key = public.split_whitespace().take(2).collect::<Vec<_>>().join(" ");
     let line = Value::from(format!("{user}:{key} {user}"));
-    context.this().update_runtime_properties(|properties| {
+    Ok(context.this().update_runtime_properties(|properties| {
         let keys = properties.entry("ssh_keys").or_insert(Value::Null);
         *keys = items(keys).iter().filter(|other| **other != line).chain([&line]).cloned().collect();
-    })
+    })?)
 }
 
-pub fn inherit(context: &Context) -> engine::Result<()> {
+pub fn inherit(context: &Context) -> Result<()> {
     store(context.this(), &json!({"ssh_keys": items(&stored(target(context)?, "ssh_keys"))}))
 }

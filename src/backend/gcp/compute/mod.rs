@@ -8,21 +8,21 @@ pub mod parts;
 pub mod power;
 pub mod storage;
 
-use super::api::{Api, Link};
+use super::api::{Api, ResourcePath};
+use super::context::GcpContext;
 use super::resource::Kind;
-use super::step::Step;
-use crate::engine::Result;
+use crate::sdk::Result;
 
 const COMPUTE: Kind = Kind { appears_late: true, ..Kind::PLAIN };
 
-fn global(step: &Step, collection: &str) -> Result<Link> {
-    step.in_project(Api::Compute, &["global", collection])
+fn global(gcp: &GcpContext, collection: &str) -> Result<ResourcePath> {
+    gcp.in_project(Api::Compute, &["global", collection])
 }
 
-fn regional(step: &Step, collection: &str) -> Result<Link> {
-    step.in_project(Api::Compute, &["regions", &step.region()?, collection])
+fn regional(gcp: &GcpContext, collection: &str) -> Result<ResourcePath> {
+    gcp.in_project(Api::Compute, &["regions", &gcp.region()?, collection])
 }
 
-fn zonal(step: &Step, collection: &str) -> Result<Link> {
-    step.in_project(Api::Compute, &["zones", &step.zone()?, collection])
+fn zonal(gcp: &GcpContext, collection: &str) -> Result<ResourcePath> {
+    gcp.in_project(Api::Compute, &["zones", &gcp.zone()?, collection])
 }

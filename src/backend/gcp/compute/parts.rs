@@ -6,14 +6,17 @@ use serde_json::{Value, json};
 
 use super::instance::{self, ACCESS_NAME};
 use super::{global, regional, zonal};
-use crate::backend::gcp::api::{Link, Request, Result, absent_if_not_found};
-use crate::backend::gcp::step::{Step, is_a, store, stored};
-use crate::backend::gcp::values::{is_set, items, normalized, pruned, text, texts};
-use crate::engine::{self, Failure};
+use crate::backend::gcp::api::{ApiResult, Request, ResourcePath, absent_if_not_found};
+use crate::backend::gcp::context::{GcpContext, is_a, store, stored};
+use crate::backend::gcp::values::{normalized, pruned, text, texts};
+use crate::engine::NodeInstance;
+use crate::sdk::json::{is_blank, items};
+use crate::sdk::{Error, Result};
 
 /// Reads from a relationship's operation which resource gets which parts.
-pub type Parts = fn(&Step) -> engine::Result<(Link, Vec<Part>)>;
+pub type Parts = fn(&GcpContext) -> Result<(ResourcePath, Vec<Part>)>;
 
+/// One thing that is put into a resource. It is stored in a note, so it is part of the state format.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Part {
@@ -35,12 +38,12 @@ impl Part {
         Part::Access { name: ACCESS_NAME.into(), interface: "nic0".into(), address }
     }
 
-    /// The requests that put it into `owner` or take it out: none if that is so already.
-    async fn requests(&self, step: &Step, owner: &Link, is_wanted: bool) -> Result<Vec<Request>> {
-        let current = step.google().get(owner).await?;
-        let resolve = |url: &str| Link::of_reference(url, owner.project());
+    /// The requests that put it into `resource` or take it out: none if that is so already.
+    async fn requests(&self, gcp: &GcpContext, resource: &ResourcePath, is_wanted: bool) -> ApiResult<Vec<Request>> {
+        let current = gcp.google().get(resource).await?;
+        let resolve = |url: &str| ResourcePath::of_reference(url, resource.project());
         let is_same = |url: &Value, other: &str| {
-            *url == other || resolve(other).is_some_and(|link| resolve(&text(url)) == Some(link))
+            *url == other || resolve(other).is_some_and(|path| resolve(&text(url)) == Some(path))
         };
         // The list with the item put in or taken out, if that changes it.
         let edited = |list: &Value, item: Value, is_it: &dyn Fn(&Value) -> bool| {
@@ -52,14 +55,14 @@ impl Part {
             Part::Tag(tag) => {
                 edited(&current["tags"]["items"], tag.as_str().into(), &|other| other == tag).map(|tags| {
                     let body = json!({"items": tags, "fingerprint": current["tags"]["fingerprint"]});
-                    Request::verb(owner, "setTags").body(body)
+                    Request::verb(resource, "setTags").body(body)
                 })
             }
             Part::Backend(group) => {
                 let is_it = |backend: &Value| is_same(&backend["group"], group);
                 edited(&current["backends"], json!({"group": group}), &is_it).map(|backends| {
                     let body = json!({"backends": backends, "fingerprint": current["fingerprint"]});
-                    Request::new(Method::PATCH, owner).body(body)
+                    Request::new(Method::PATCH, resource).body(body)
                 })
             }
             Part::Disk(disk) => {
@@ -68,24 +71,24 @@ impl Part {
                     None => other["deviceName"] == disk["deviceName"],
                 };
                 match (items(&current["disks"]).iter().find(is_it), is_wanted) {
-                    (None, true) => Some(Request::verb(owner, "attachDisk").body(disk.clone())),
+                    (None, true) => Some(Request::verb(resource, "attachDisk").body(disk.clone())),
                     (Some(attached), false) => {
-                        Some(Request::verb(owner, "detachDisk").query("deviceName", text(&attached["deviceName"])))
+                        Some(Request::verb(resource, "detachDisk").query("deviceName", text(&attached["deviceName"])))
                     }
                     _ => None,
                 }
             }
             Part::Member(instance) => {
-                let listing = Request::verb(owner, "listInstances").body(json!({"instanceState": "ALL"}));
-                let members = step.google().list(listing, "items").await?;
+                let listing = Request::verb(resource, "listInstances").body(json!({"instanceState": "ALL"}));
+                let members = gcp.google().list(listing, "items").await?;
                 let verb = if is_wanted { "addInstances" } else { "removeInstances" };
                 (members.iter().any(|member| is_same(&member["instance"], instance)) != is_wanted)
-                    .then(|| Request::verb(owner, verb).body(json!({"instances": [{"instance": instance}]})))
+                    .then(|| Request::verb(resource, verb).body(json!({"instances": [{"instance": instance}]})))
             }
             Part::Access { name, interface, address } => {
                 let card = items(&current["networkInterfaces"]).iter().find(|card| card["name"] == *interface);
                 let present = card.and_then(|card| card["accessConfigs"].get(0));
-                let request = |verb| Request::verb(owner, verb).query("networkInterface", interface);
+                let request = |verb| Request::verb(resource, verb).query("networkInterface", interface);
                 let delete =
                     |access: &Value| request("deleteAccessConfig").query("accessConfig", text(&access["name"]));
                 let add = pruned(&json!({"name": name, "type": "ONE_TO_ONE_NAT", "natIP": address}));
@@ -107,67 +110,68 @@ impl Part {
     }
 }
 
-/// The caller has the turn of `owner`.
-pub async fn set(step: &Step, owner: &Link, part: &Part, is_wanted: bool) -> Result {
-    perform_all(step, part.requests(step, owner, is_wanted).await?).await
+/// The caller has locked `resource`.
+pub async fn set(gcp: &GcpContext, resource: &ResourcePath, part: &Part, is_wanted: bool) -> ApiResult<()> {
+    perform_all(gcp, part.requests(gcp, resource, is_wanted).await?).await
 }
 
-async fn perform_all(step: &Step, requests: Vec<Request>) -> Result {
+async fn perform_all(gcp: &GcpContext, requests: Vec<Request>) -> ApiResult<()> {
     for request in requests {
-        step.google().perform(request).await?;
+        gcp.perform(request).await?;
     }
     Ok(())
 }
 
 /// Under which the source remembers what this relationship really added.
-fn note_key(step: &Step) -> String {
-    let link = step.context.call().key.link.as_ref();
+fn note_key(gcp: &GcpContext) -> String {
+    let link = gcp.context.call().key.link.as_ref();
     link.map_or_else(|| "gcp parts".into(), |(_, name, target)| format!("gcp parts of {name} {target}"))
 }
 
-fn noted(step: &Step) -> Option<Vec<(Link, Part)>> {
-    serde_json::from_value(step.this().note(&note_key(step))?).ok()
+fn noted(gcp: &GcpContext) -> Option<Vec<(ResourcePath, Part)>> {
+    serde_json::from_value(gcp.this().note(&note_key(gcp))?).ok()
 }
 
-pub async fn link(step: &Step, read: Parts) -> Result {
-    let (owner, parts) = read(step)?;
-    let _turn = step.turn(&owner).await;
-    let mut added = noted(step).unwrap_or_default();
+pub async fn link(gcp: &GcpContext, read: Parts) -> Result<()> {
+    let (resource, parts) = read(gcp)?;
+    let _guard = gcp.lock(&resource).await;
+    let mut added = noted(gcp).unwrap_or_default();
     for part in parts {
-        let requests = part.requests(step, &owner, true).await?;
-        let entry = (owner.clone(), part);
+        let requests = part.requests(gcp, &resource, true).await?;
+        let entry = (resource.clone(), part);
         if !requests.is_empty() && !added.contains(&entry) {
             added.push(entry);
         }
-        step.this().set_note(&note_key(step), Some(json!(added)))?;
-        step.context.flush().await?;
-        perform_all(step, requests).await?;
+        gcp.this().set_note(&note_key(gcp), Some(json!(added)))?;
+        gcp.context.flush().await?;
+        perform_all(gcp, requests).await?;
     }
-    refresh(step, &owner).await
+    Ok(refresh(gcp, &resource).await?)
 }
 
 /// Takes out only what `link` put in.
-pub async fn unlink(step: &Step, read: Parts) -> Result {
-    let added = match noted(step) {
-        None if step.this().is_imported() => {
-            let (owner, parts) = read(step)?;
-            parts.into_iter().map(|part| (owner.clone(), part)).collect()
+pub async fn unlink(gcp: &GcpContext, read: Parts) -> Result<()> {
+    let added = match noted(gcp) {
+        None if gcp.this().is_imported() => {
+            let (resource, parts) = read(gcp)?;
+            parts.into_iter().map(|part| (resource.clone(), part)).collect()
         }
         noted => noted.unwrap_or_default(),
     };
-    for (owner, part) in &added {
-        let _turn = step.turn(owner).await;
-        absent_if_not_found(set(step, owner, part, false).await)?;
-        absent_if_not_found(refresh(step, owner).await)?;
+    for (resource, part) in &added {
+        let _guard = gcp.lock(resource).await;
+        absent_if_not_found(set(gcp, resource, part, false).await)?;
+        absent_if_not_found(refresh(gcp, resource).await)?;
     }
-    Ok(step.this().set_note(&note_key(step), None)?)
+    Ok(gcp.this().set_note(&note_key(gcp), None)?)
 }
 
-/// Brings up to date the runtime properties of whichever end of the relationship `owner` is.
-async fn refresh(step: &Step, owner: &Link) -> Result {
-    let is_owner = |instance: &&_| Link::of_reference(&text(&stored(instance, "selfLink")), "").as_ref() == Some(owner);
-    let Some(instance) = [step.this()].into_iter().chain(step.context.target()).find(is_owner) else { return Ok(()) };
-    let mut found = step.google().get(owner).await?;
+/// Brings up to date the runtime properties of whichever end of the relationship `resource` is.
+async fn refresh(gcp: &GcpContext, resource: &ResourcePath) -> ApiResult<()> {
+    let is_resource =
+        |instance: &&_| ResourcePath::of_reference(&text(&stored(instance, "selfLink")), "").as_ref() == Some(resource);
+    let Some(instance) = [gcp.this()].into_iter().chain(gcp.context.target()).find(is_resource) else { return Ok(()) };
+    let mut found = gcp.google().get(resource).await?;
     match found["kind"].as_str() {
         Some("compute#instance") => instance::describe(instance, &mut found)?,
         // Google leaves out an empty list, and a null removes the old one.
@@ -177,71 +181,75 @@ async fn refresh(step: &Step, owner: &Link) -> Result {
 }
 
 /// The resource that an input names: an end of the relationship if one has that name, or else in `collection`.
-fn owner(step: &Step, input: &str, collection: engine::Result<Link>, of_kind: &str) -> engine::Result<Link> {
-    let name = step.required(input)?;
-    let mut ends = [step.this()].into_iter().chain(step.context.target());
+fn named_resource(
+    gcp: &GcpContext,
+    input: &str,
+    collection: Result<ResourcePath>,
+    of_kind: &str,
+) -> Result<ResourcePath> {
+    let name = gcp.required(input)?;
+    let mut ends = [gcp.this()].into_iter().chain(gcp.context.target());
     let end = ends.find(|end| stored(end, "name") == name.as_str() && stored(end, "kind") == of_kind);
-    match end.and_then(|end| Link::of_reference(&text(&stored(end, "selfLink")), "")) {
-        Some(link) => Ok(link),
+    match end.and_then(|end| ResourcePath::of_reference(&text(&stored(end, "selfLink")), "")) {
+        Some(path) => Ok(path),
         None => Ok(collection?.join(&[&name])),
     }
 }
 
-fn machine(step: &Step) -> engine::Result<Link> {
-    owner(step, "instance_name", zonal(step, "instances"), "compute#instance")
+fn machine(gcp: &GcpContext) -> Result<ResourcePath> {
+    named_resource(gcp, "instance_name", zonal(gcp, "instances"), "compute#instance")
 }
 
-pub fn tags(step: &Step) -> engine::Result<(Link, Vec<Part>)> {
-    Ok((machine(step)?, texts(&step.inputs["tag"]).iter().map(|tag| Part::Tag(normalized(tag))).collect()))
+pub fn tags(gcp: &GcpContext) -> Result<(ResourcePath, Vec<Part>)> {
+    Ok((machine(gcp)?, texts(&gcp.inputs["tag"]).iter().map(|tag| Part::Tag(normalized(tag))).collect()))
 }
 
-pub fn disk(step: &Step) -> engine::Result<(Link, Vec<Part>)> {
-    let disk = match step.input("disk_name") {
+pub fn disk(gcp: &GcpContext) -> Result<(ResourcePath, Vec<Part>)> {
+    let disk = match gcp.input("disk_name") {
         Some(name) => json!({"deviceName": name}),
-        None => step.required("disk").and(step.mapping("disk"))?,
+        None => gcp.required("disk").and(gcp.mapping("disk"))?,
     };
-    Ok((machine(step)?, vec![Part::Disk(disk)]))
+    Ok((machine(gcp)?, vec![Part::Disk(disk)]))
 }
 
-pub fn external_address(step: &Step) -> engine::Result<(Link, Vec<Part>)> {
-    let is_address =
-        |target: &&crate::engine::NodeInstance| ["Address", "ExternalIP"].iter().any(|name| is_a(target.types(), name));
-    let target = step.context.target().filter(is_address);
-    let target = target.ok_or_else(|| Failure::Fatal("the target must be an Address or an ExternalIP".into()))?;
+pub fn external_address(gcp: &GcpContext) -> Result<(ResourcePath, Vec<Part>)> {
+    let is_address = |target: &&NodeInstance| ["Address", "ExternalIP"].iter().any(|name| is_a(target.types(), name));
+    let target = gcp.context.target().filter(is_address);
+    let target = target.ok_or_else(|| Error::fatal("the target must be an Address or an ExternalIP"))?;
     let properties = Value::from(target.properties()?);
     let address = match stored(target, "address") {
-        Value::Null if properties["use_external_resource"] == true && !is_set(&properties["ip_address"]) => {
-            return Err(Failure::Fatal(format!("`{}` is external, so it needs `ip_address`", target.node())));
+        Value::Null if properties["use_external_resource"] == true && is_blank(&properties["ip_address"]) => {
+            return Err(Error::fatal(format!("`{}` is external, so it needs `ip_address`", target.node())));
         }
         Value::Null if properties["use_external_resource"] == true => Some(text(&properties["ip_address"])),
         address => address.as_str().map(String::from),
     };
-    Ok((machine(step)?, vec![Part::access(address)]))
+    Ok((machine(gcp)?, vec![Part::access(address)]))
 }
 
-pub fn member(step: &Step) -> engine::Result<(Link, Vec<Part>)> {
-    let group = owner(step, "instance_group_name", zonal(step, "instanceGroups"), "compute#instanceGroup")?;
-    Ok((group, vec![Part::Member(step.required("instance_url")?)]))
+pub fn member(gcp: &GcpContext) -> Result<(ResourcePath, Vec<Part>)> {
+    let group = named_resource(gcp, "instance_group_name", zonal(gcp, "instanceGroups"), "compute#instanceGroup")?;
+    Ok((group, vec![Part::Member(gcp.required("instance_url")?)]))
 }
 
-pub fn backend(step: &Step) -> engine::Result<(Link, Vec<Part>)> {
-    backend_in(step, global(step, "backendServices"))
+pub fn backend(gcp: &GcpContext) -> Result<(ResourcePath, Vec<Part>)> {
+    backend_in(gcp, global(gcp, "backendServices"))
 }
 
-pub fn region_backend(step: &Step) -> engine::Result<(Link, Vec<Part>)> {
-    backend_in(step, regional(step, "backendServices"))
+pub fn region_backend(gcp: &GcpContext) -> Result<(ResourcePath, Vec<Part>)> {
+    backend_in(gcp, regional(gcp, "backendServices"))
 }
 
-fn backend_in(step: &Step, collection: engine::Result<Link>) -> engine::Result<(Link, Vec<Part>)> {
-    let service = owner(step, "backend_service_name", collection, "compute#backendService")?;
-    Ok((service, vec![Part::Backend(step.required("group_self_url")?)]))
+fn backend_in(gcp: &GcpContext, collection: Result<ResourcePath>) -> Result<(ResourcePath, Vec<Part>)> {
+    let service = named_resource(gcp, "backend_service_name", collection, "compute#backendService")?;
+    Ok((service, vec![Part::Backend(gcp.required("group_self_url")?)]))
 }
 
-pub async fn remove_access(step: &Step) -> Result {
-    let owner = machine(step)?;
+pub async fn remove_access(gcp: &GcpContext) -> Result<()> {
+    let resource = machine(gcp)?;
     let access =
-        Part::Access { name: step.required("rule_name")?, interface: step.required("interface")?, address: None };
-    let _turn = step.turn(&owner).await;
-    set(step, &owner, &access, false).await?;
-    refresh(step, &owner).await
+        Part::Access { name: gcp.required("rule_name")?, interface: gcp.required("interface")?, address: None };
+    let _guard = gcp.lock(&resource).await;
+    set(gcp, &resource, &access, false).await?;
+    Ok(refresh(gcp, &resource).await?)
 }

@@ -3,19 +3,21 @@
 use serde_json::{Value, json};
 
 use super::{Protocol, Rest, Update};
-use crate::backend::gcp::api::{Api, Link};
-use crate::backend::gcp::step::Step;
-use crate::backend::gcp::values::{normalized, overlay, text, texts, with_camel_case_keys};
-use crate::engine::{Failure, Result};
+use crate::backend::gcp::api::{Api, ResourcePath};
+use crate::backend::gcp::context::GcpContext;
+use crate::backend::gcp::values::{normalized, text, texts, with_camel_case_keys};
+use crate::sdk::json::overlay;
+use crate::sdk::{Error, Result};
 
 /// Amends a request's body, or a reply that is about to become runtime properties.
-type Amend = fn(&Step, &Link, &mut Value) -> Result<()>;
-type Several = fn(&Step) -> Result<Vec<Wanted>>;
+type Amend = fn(&GcpContext, &ResourcePath, &mut Value) -> Result<()>;
+type Several = fn(&GcpContext) -> Result<Vec<Wanted>>;
 
+/// One kind of resource: where it lives, how its body is made, and what changes in place.
 pub struct Kind {
     /// For people, and stored to tell a node's resources apart: it never changes.
     pub label: &'static str,
-    pub collection: fn(&Step) -> Result<Link>,
+    pub collection: fn(&GcpContext) -> Result<ResourcePath>,
     pub naming: Naming,
     /// The input that holds part of the body in Google's own form, and whether it or `fields` wins.
     pub settings: (&'static str, Precedence),
@@ -42,15 +44,17 @@ pub enum Naming {
     Normalized,
     Verbatim,
     OrNodeName,
-    Own(fn(&Step) -> Result<String>),
+    Own(fn(&GcpContext) -> Result<String>),
 }
 
+/// Whether the settings go under the fields that ctl fills in, or over them.
 pub enum Precedence {
     Under,
     Over,
     OverInCamelCase,
 }
 
+/// The form in which an input is sent.
 pub enum Shape {
     AsIs,
     Text,
@@ -67,15 +71,16 @@ pub enum Existing {
     Overwrite,
 }
 
+/// A resource as the blueprint asks for it.
 pub struct Wanted {
-    pub link: Link,
+    pub path: ResourcePath,
     pub body: Value,
 }
 
 impl Kind {
     pub const PLAIN: Kind = Kind {
         label: "resource",
-        collection: |_| Err(Failure::Fatal("this kind of resource has no collection".into())),
+        collection: |_| Err(Error::fatal("this kind of resource has no collection")),
         naming: Naming::Verbatim,
         settings: ("additional_settings", Precedence::Under),
         fields: &[],
@@ -90,69 +95,69 @@ impl Kind {
         admits: |_, _, _| true,
     };
 
-    pub fn link(&self, step: &Step) -> Result<Link> {
-        let mut given = step.input("name");
-        if step.is_external() && !matches!(self.naming, Naming::Own(_)) {
-            given = Some(external_name(given, step.properties.get("resource_id").map(text))?);
+    pub fn path(&self, gcp: &GcpContext) -> Result<ResourcePath> {
+        let mut given = gcp.input("name");
+        if gcp.is_external() && !matches!(self.naming, Naming::Own(_)) {
+            given = Some(external_name(given, gcp.properties.get("resource_id").map(text))?);
         }
-        let instance = || normalized(step.this().id().as_str());
+        let instance = || normalized(gcp.this().id().as_str());
         let name = match self.naming {
             Naming::Normalized => given.map_or_else(instance, |name| normalized(&name)),
             Naming::Verbatim => given.unwrap_or_else(instance),
-            Naming::OrNodeName => given.unwrap_or_else(|| step.this().node().to_string()),
-            Naming::Own(name) => name(step)?,
+            Naming::OrNodeName => given.unwrap_or_else(|| gcp.this().node().to_string()),
+            Naming::Own(name) => name(gcp)?,
         };
-        Ok((self.collection)(step)?.join(&[&name]))
+        Ok((self.collection)(gcp)?.join(&[&name]))
     }
 
-    pub fn links(&self, step: &Step) -> Result<Vec<Link>> {
+    pub fn paths(&self, gcp: &GcpContext) -> Result<Vec<ResourcePath>> {
         match self.several {
-            Some(several) => Ok(several(step)?.into_iter().map(|wanted| wanted.link).collect()),
-            None => Ok(vec![self.link(step)?]),
+            Some(several) => Ok(several(gcp)?.into_iter().map(|wanted| wanted.path).collect()),
+            None => Ok(vec![self.path(gcp)?]),
         }
     }
 
-    pub fn wanted(&self, step: &Step) -> Result<Vec<Wanted>> {
+    pub fn wanted(&self, gcp: &GcpContext) -> Result<Vec<Wanted>> {
         match self.several {
-            Some(several) => several(step),
-            None => Ok(vec![self.wanted_at(step, self.link(step)?)?]),
+            Some(several) => several(gcp),
+            None => Ok(vec![self.wanted_at(gcp, self.path(gcp)?)?]),
         }
     }
 
-    pub fn wanted_at(&self, step: &Step, link: Link) -> Result<Wanted> {
+    pub fn wanted_at(&self, gcp: &GcpContext, path: ResourcePath) -> Result<Wanted> {
         let mut body = json!({});
-        if link.api == Api::Compute {
-            body = json!({"name": link.name(), "description": format!("Cloudify generated {}", self.label)});
+        if path.api == Api::Compute {
+            body = json!({"name": path.name(), "description": format!("Cloudify generated {}", self.label)});
         }
-        let (settings, precedence) = (step.mapping(self.settings.0)?, &self.settings.1);
+        let (settings, precedence) = (gcp.mapping(self.settings.0)?, &self.settings.1);
         if let Precedence::Under = precedence {
             overlay(&mut body, &settings);
         }
         for (field, input, shape) in self.fields {
-            let Some(value) = step.inputs.get(input) else { continue };
+            let Some(value) = gcp.inputs.get(input) else { continue };
             body[field] = match shape {
                 Shape::AsIs => value.clone(),
                 Shape::Text => text(value).into(),
                 Shape::Texts => texts(value).into(),
             };
         }
-        (self.complete)(step, &link, &mut body)?;
+        (self.complete)(gcp, &path, &mut body)?;
         match precedence {
             Precedence::Under => {}
             Precedence::Over => overlay(&mut body, &settings),
             Precedence::OverInCamelCase => overlay(&mut body, &with_camel_case_keys(&settings)),
         }
         // No setting may rename the resource, or its record would name another.
-        if matches!(link.api, Api::Compute | Api::Container | Api::Dns) && body.get("name").is_some() {
-            body["name"] = link.name().into();
+        if matches!(path.api, Api::Compute | Api::Container | Api::Dns) && body.get("name").is_some() {
+            body["name"] = path.name().into();
         }
-        Ok(Wanted { link, body })
+        Ok(Wanted { path, body })
     }
 
-    pub fn describe(&self, link: &Link) -> String {
-        match link.after("rrsets") {
-            Some(owner) => format!("{} {owner} {}", self.label, link.name()),
-            None => format!("{} {}", self.label, link.name()),
+    pub fn describe(&self, path: &ResourcePath) -> String {
+        match path.after("rrsets") {
+            Some(record_name) => format!("{} {record_name} {}", self.label, path.name()),
+            None => format!("{} {}", self.label, path.name()),
         }
     }
 }
@@ -160,10 +165,8 @@ impl Kind {
 fn external_name(name: Option<String>, id: Option<String>) -> Result<String> {
     match (name, id) {
         (Some(name), Some(id)) if name != id => {
-            Err(Failure::Fatal(format!("`name` is `{name}` but `resource_id` is `{id}`; give one of them")))
+            Err(Error::fatal(format!("`name` is `{name}` but `resource_id` is `{id}`")).advise("give one of them"))
         }
-        (name, id) => {
-            id.or(name).ok_or_else(|| Failure::Fatal("`use_external_resource` needs `name` or `resource_id`".into()))
-        }
+        (name, id) => id.or(name).ok_or_else(|| Error::fatal("`use_external_resource` needs `name` or `resource_id`")),
     }
 }

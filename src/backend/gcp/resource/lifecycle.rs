@@ -3,131 +3,147 @@
 use std::time::Duration;
 
 use serde_json::Value;
-use tokio::time::Instant;
 
-use super::held::Held;
-use super::{Existing, Kind, Wanted, held, update};
-use crate::backend::gcp::api::{Cause, Error, Link, Pauses, RequestId, Result};
-use crate::backend::gcp::step::{Step, store};
+use super::{Existing, Kind, ResourceState, Wanted, claimed, update};
+use crate::backend::gcp::api::{ApiError, Cause, RequestId, ResourcePath};
+use crate::backend::gcp::context::{GcpContext, store};
 use crate::backend::gcp::values::text;
-use crate::engine::{Failure, Level};
+use crate::engine::Level;
+use crate::sdk::{Error, Result};
+use crate::state::Claim;
 
 /// How long to wait for a new resource to show, or for whatever uses an old one to let go.
-const PATIENCE: Duration = Duration::from_secs(30);
+const DEADLINE: Duration = Duration::from_secs(30);
 const UNDER_WAY: [&str; 6] = ["PENDING", "PROVISIONING", "STAGING", "CREATING", "RESERVING", "RESTORING"];
 const BROKEN: [&str; 2] = ["ERROR", "FAILED"];
 
-/// Makes the node's resources match its inputs. With `rewrites`, fields that look unchanged are sent too.
-pub async fn apply(step: &Step, kind: &Kind, rewrites: bool) -> Result {
-    let before = held(step, kind)?;
-    before.iter().try_for_each(|held| held.require_same_project(step, step.context.may_move()))?;
-    if step.is_external() {
-        for link in kind.links(step)? {
-            let found = settled(step, kind, &link).await?.ok_or_else(|| {
-                Error::fatal(format!("`use_external_resource` is set, but there is no {} `{link}`", kind.label))
+/// Makes the node's resources match its inputs.
+pub async fn converge(gcp: &GcpContext, kind: &Kind) -> Result<()> {
+    converge_all(gcp, kind, false).await
+}
+
+/// As `converge`, but fields that look unchanged are sent too.
+pub async fn rewrite(gcp: &GcpContext, kind: &Kind) -> Result<()> {
+    converge_all(gcp, kind, true).await
+}
+
+async fn converge_all(gcp: &GcpContext, kind: &Kind, rewrites: bool) -> Result<()> {
+    let before = claimed(gcp, kind)?;
+    before.iter().try_for_each(|state| state.require_same_project(gcp, gcp.context.may_move()))?;
+    if gcp.is_external() {
+        for path in kind.paths(gcp)? {
+            let found = settled(gcp, kind, &path).await?.ok_or_else(|| {
+                Error::fatal(format!("`use_external_resource` is set, but there is no {} `{path}`", kind.label))
             })?;
-            step.context.release(&link.identity())?;
-            store(step.this(), &serde_json::json!({"resource_id": link.name()}))?;
-            publish(step, kind, &link, found)?;
+            gcp.claims().release(&path.identity())?;
+            store(gcp.this(), &serde_json::json!({"resource_id": path.name()}))?;
+            publish(gcp, kind, &path, found)?;
         }
         return Ok(());
     }
-    let all = kind.wanted(step)?;
+    let all = kind.wanted(gcp)?;
     for wanted in &all {
-        let held = before.iter().find(|held| held.link == wanted.link).cloned();
-        publish(step, kind, &wanted.link, converge(step, kind, wanted, held, rewrites).await?)?;
+        let state = before.iter().find(|state| state.path == wanted.path).cloned();
+        publish(gcp, kind, &wanted.path, converge_one(gcp, kind, wanted, state, rewrites).await?)?;
     }
-    let is_dropped = |held: &&Held| kind.several.is_some() && all.iter().all(|wanted| wanted.link != held.link);
-    for held in before.iter().filter(is_dropped) {
-        remove_one(step, kind, held).await?;
+    let is_dropped =
+        |state: &&ResourceState| kind.several.is_some() && all.iter().all(|wanted| wanted.path != state.path);
+    for state in before.iter().filter(is_dropped) {
+        remove_one(gcp, kind, state).await?;
     }
     Ok(())
 }
 
-/// Makes one resource, whatever else the node holds, and sets no runtime properties.
-pub async fn ensure(step: &Step, kind: &Kind, wanted: &Wanted) -> Result {
-    let held = held(step, kind)?.into_iter().find(|held| held.link == wanted.link);
-    converge(step, kind, wanted, held, false).await.map(drop)
+/// Makes one resource, whatever else the node claims, and sets no runtime properties.
+pub async fn ensure(gcp: &GcpContext, kind: &Kind, wanted: &Wanted) -> Result<()> {
+    let state = claimed(gcp, kind)?.into_iter().find(|state| state.path == wanted.path);
+    converge_one(gcp, kind, wanted, state, false).await.map(drop)
 }
 
-fn publish(step: &Step, kind: &Kind, link: &Link, mut found: Value) -> Result {
-    (kind.publish)(step, link, &mut found)?;
-    Ok(store(step.this(), &found)?)
+fn publish(gcp: &GcpContext, kind: &Kind, path: &ResourcePath, mut found: Value) -> Result<()> {
+    (kind.publish)(gcp, path, &mut found)?;
+    store(gcp.this(), &found)
 }
 
-async fn converge(step: &Step, kind: &Kind, wanted: &Wanted, held: Option<Held>, rewrites: bool) -> Result<Value> {
-    let link = &wanted.link;
-    let _turn = step.turn(link).await;
-    let held = held.or(Held::of_predecessor(step, kind, link)?);
-    let is_unapplied = kind.existing == Existing::Overwrite && held.as_ref().is_none_or(|held| held.intent.is_some());
-    let current = if is_unapplied { None } else { kind.protocol.read(step, link).await? };
-    let mut done = Held::new(step, kind, wanted);
-    match (held, current) {
-        (held, None) => create(step, kind, wanted, held).await?,
-        (Some(held), Some(current)) => {
-            done.is_shared = held.is_shared;
-            let fields = update::changed_fields(kind, &held, wanted, rewrites);
+async fn converge_one(
+    gcp: &GcpContext,
+    kind: &Kind,
+    wanted: &Wanted,
+    state: Option<ResourceState>,
+    rewrites: bool,
+) -> Result<Value> {
+    let path = &wanted.path;
+    let _guard = gcp.lock(path).await;
+    let state = state.or(ResourceState::of_predecessor(gcp, kind, path)?);
+    let is_unapplied =
+        kind.existing == Existing::Overwrite && state.as_ref().is_none_or(|state| state.intent.is_some());
+    let current = if is_unapplied { None } else { kind.protocol.read(gcp, path).await? };
+    let mut done = ResourceState::new(gcp, kind, wanted);
+    match (state, current) {
+        (state, None) => create(gcp, kind, wanted, state).await?,
+        (Some(state), Some(current)) => {
+            done.is_shared = state.is_shared;
+            let fields = update::changed_fields(kind, &state, wanted, rewrites);
             if fields.is_empty() && is_ready(&current) {
-                done.record(step, kind, &current).await?;
+                done.record(gcp, kind, &current).await?;
                 return Ok(current);
             }
-            settled(step, kind, link).await?;
-            update::apply(step, kind, held, wanted, fields).await?;
+            settled(gcp, kind, path).await?;
+            update::apply(gcp, kind, state, wanted, fields).await?;
         }
         (None, Some(current)) => {
-            let what = kind.describe(link);
-            let Some(holder) = step.context.other_owners(&link.identity())?.into_iter().next() else {
+            let what = kind.describe(path);
+            let Some(Claim { instance, deployment }) = gcp.claims().other_owner(&path.identity())? else {
                 if kind.existing == Existing::Leave {
-                    step.context.log(Level::Info, format!("{what} is there already, and will be left there"));
+                    gcp.context.log(Level::Info, format!("{what} is there already, and will be left there"));
                     return Ok(current);
                 }
-                return Err(Error::fatal(format!(
-                    "{what} already exists, and ctl did not make it; choose another name, or set `use_external_resource`"
-                )));
+                return Err(Error::fatal(format!("{what} already exists, and ctl did not make it"))
+                    .advise("choose another name, or set `use_external_resource`"));
             };
-            let (instance, deployment) = (holder.instance, holder.deployment);
-            step.context.log(Level::Info, format!("using {what}, which `{instance}` of `{deployment}` holds"));
+            gcp.context.log(Level::Info, format!("using {what}, which `{instance}` of `{deployment}` holds"));
             done.is_shared = true;
         }
     }
-    let found = readable(step, kind, link).await?;
-    done.record(step, kind, &found).await?;
+    let found = readable(gcp, kind, path).await?;
+    done.record(gcp, kind, &found).await?;
     Ok(found)
 }
 
 /// Some APIs show a new resource only after a moment.
-async fn readable(step: &Step, kind: &Kind, link: &Link) -> Result<Value> {
-    let (mut pauses, began) = (Pauses::new(), Instant::now());
+async fn readable(gcp: &GcpContext, kind: &Kind, path: &ResourcePath) -> Result<Value> {
+    let mut poll = gcp.poll();
     loop {
-        match settled(step, kind, link).await? {
-            Some(found) => return Ok(found),
-            None if began.elapsed() < PATIENCE => {
-                step.google().progress(format!("waiting to see {}", kind.describe(link)))
-            }
-            None => return Err(Failure::Transient(format!("{} cannot be read yet", kind.describe(link))).into()),
+        if let Some(found) = settled(gcp, kind, path).await? {
+            return Ok(found);
         }
-        pauses.take().await;
+        if poll.elapsed() >= DEADLINE {
+            return Err(Error::transient(format!("{} cannot be read yet", kind.describe(path))));
+        }
+        poll.wait(format!("waiting to see {}", kind.describe(path))).await?;
     }
 }
 
 /// `earlier` is the record of an attempt that may have made the resource, although it cannot be read.
-async fn create(step: &Step, kind: &Kind, wanted: &Wanted, earlier: Option<Held>) -> Result {
-    let id = earlier.as_ref().and_then(|held| held.intent.clone()).unwrap_or_else(RequestId::random);
-    Held { intent: Some(id.clone()), ..Held::new(step, kind, wanted) }.record(step, kind, &Value::Null).await?;
-    let refusal = match kind.protocol.insert(step, wanted, &id).await {
-        Err(Error::Refused(refusal)) => refusal,
-        outcome => return outcome,
+async fn create(gcp: &GcpContext, kind: &Kind, wanted: &Wanted, earlier: Option<ResourceState>) -> Result<()> {
+    let id = earlier.as_ref().and_then(|state| state.intent.clone()).unwrap_or_else(RequestId::random);
+    ResourceState { intent: Some(id.clone()), ..ResourceState::new(gcp, kind, wanted) }
+        .record(gcp, kind, &Value::Null)
+        .await?;
+    let refusal = match kind.protocol.insert(gcp, wanted, &id).await {
+        Err(ApiError::Refused(refusal)) => refusal,
+        outcome => return Ok(outcome?),
     };
     let is_untouched = refusal.is_clean && earlier.is_none();
-    let is_there = !is_untouched && kind.protocol.read(step, &wanted.link).await?.is_some();
+    let is_there = !is_untouched && kind.protocol.read(gcp, &wanted.path).await?.is_some();
     match refusal.cause {
         Cause::Exists if is_there => return Ok(()),
         // What a failed operation left behind stays on record, and so does a create that may yet arrive.
         _ if is_there => {}
         Cause::Busy | Cause::Exists if !is_untouched && !refusal.is_final => {}
-        _ => step.context.release(&wanted.link.identity())?,
+        _ => gcp.claims().release(&wanted.path.identity())?,
     }
-    Err(Error::Refused(refusal))
+    Err(ApiError::Refused(refusal).into())
 }
 
 fn is_ready(found: &Value) -> bool {
@@ -135,74 +151,74 @@ fn is_ready(found: &Value) -> bool {
 }
 
 /// The resource, once it is no longer being made.
-pub async fn settled(step: &Step, kind: &Kind, link: &Link) -> Result<Option<Value>> {
-    let mut pauses = Pauses::new();
+pub async fn settled(gcp: &GcpContext, kind: &Kind, path: &ResourcePath) -> Result<Option<Value>> {
+    let mut poll = gcp.poll();
     loop {
-        let found = match kind.protocol.read(step, link).await? {
+        let found = match kind.protocol.read(gcp, path).await? {
             Some(found) if !is_ready(&found) => found,
             found => return Ok(found),
         };
         let status = text(&found["status"]);
-        let reason = found["statusMessage"].as_str().or(found["conditions"][0]["message"].as_str());
-        let reason = reason.map(|reason| format!(": {reason}")).unwrap_or_default();
-        let message = format!("{} is in state {status}{reason}", kind.describe(link));
-        if BROKEN.contains(&status.as_str()) {
-            return Err(Error::fatal(message));
+        let mut error = Error::fatal(format!("{} is in state {status}", kind.describe(path)));
+        if let Some(reason) = found["statusMessage"].as_str().or(found["conditions"][0]["message"].as_str()) {
+            error = error.because(reason);
         }
-        step.google().progress(message);
-        pauses.take().await;
+        if BROKEN.contains(&status.as_str()) {
+            return Err(error);
+        }
+        poll.wait(error.to_string()).await?;
     }
 }
 
-/// Deletes what the instance holds of this kind.
-pub async fn remove(step: &Step, kind: &Kind) -> Result {
-    for held in held(step, kind)?.iter().rev() {
-        remove_one(step, kind, held).await?;
+/// Deletes what the instance claims of this kind.
+pub async fn remove(gcp: &GcpContext, kind: &Kind) -> Result<()> {
+    for state in claimed(gcp, kind)?.iter().rev() {
+        remove_one(gcp, kind, state).await?;
     }
     Ok(())
 }
 
-pub async fn remove_one(step: &Step, kind: &Kind, held: &Held) -> Result {
-    held.require_same_project(step, step.may_leave_project())?;
-    let link = &held.link;
-    let _turn = step.turn(link).await;
-    if step.context.leave_to_others(&link.identity()).await? {
+pub async fn remove_one(gcp: &GcpContext, kind: &Kind, state: &ResourceState) -> Result<()> {
+    state.require_same_project(gcp, gcp.may_leave_project())?;
+    gcp.claims().remove(&state.path.identity(), delete(gcp, kind, state)).await
+}
+
+/// Ends once the resource is definitely gone.
+async fn delete(gcp: &GcpContext, kind: &Kind, state: &ResourceState) -> Result<()> {
+    if state.intent.is_some() && kind.appears_late && !catch_up(gcp, kind, state).await? {
         return Ok(());
     }
-    if held.intent.is_some() && kind.appears_late && !catch_up(step, kind, held).await? {
-        return Ok(step.context.release(&link.identity())?);
-    }
-    let (mut pauses, began) = (Pauses::new(), Instant::now());
-    while let Err(error) = kind.protocol.delete(step, link).await {
+    let path = &state.path;
+    let mut poll = gcp.poll();
+    while let Err(error) = kind.protocol.delete(gcp, path).await {
         match error {
             error if error.is(Cause::NotFound) => break,
-            Error::Refused(refusal) if refusal.cause == Cause::InUse && began.elapsed() < PATIENCE => {
-                step.google().progress(refusal.message);
+            ApiError::Refused(refusal) if refusal.cause == Cause::InUse && poll.elapsed() < DEADLINE => {
+                poll.wait(refusal.to_string()).await?;
             }
-            error => return Err(error),
+            error => return Err(error.into()),
         }
-        pauses.take().await;
     }
-    while kind.existing == Existing::Refuse && kind.protocol.read(step, link).await?.is_some() {
-        step.google().progress(format!("waiting for {} to go", kind.describe(link)));
-        pauses.take().await;
+    while kind.existing == Existing::Refuse && kind.protocol.read(gcp, path).await?.is_some() {
+        poll.wait(format!("waiting for {} to go", kind.describe(path))).await?;
     }
-    Ok(step.context.release(&link.identity())?)
+    Ok(())
 }
 
 /// A create that was cut off may still be under way. Sending it again under the same id is the only sure
 /// way to learn its outcome. Tells whether there is anything to delete.
-async fn catch_up(step: &Step, kind: &Kind, held: &Held) -> Result<bool> {
-    let Held { link, body, intent: Some(id), .. } = held else { return Ok(true) };
-    if kind.protocol.read(step, link).await?.is_some() {
+async fn catch_up(gcp: &GcpContext, kind: &Kind, state: &ResourceState) -> Result<bool> {
+    let ResourceState { path, body, intent: Some(id), .. } = state else { return Ok(true) };
+    if kind.protocol.read(gcp, path).await?.is_some() {
         return Ok(true);
     }
-    match kind.protocol.insert(step, &Wanted { link: link.clone(), body: body.clone() }, id).await {
-        Err(Error::Refused(refusal))
+    match kind.protocol.insert(gcp, &Wanted { path: path.clone(), body: body.clone() }, id).await {
+        Err(ApiError::Refused(refusal))
             if refusal.is_final || !matches!(refusal.cause, Cause::Busy | Cause::Forbidden) =>
         {
-            Ok(kind.protocol.read(step, link).await?.is_some())
+            Ok(kind.protocol.read(gcp, path).await?.is_some())
         }
-        outcome => outcome.map(|()| true),
+        Err(error) => Err(error.into()),
+        Ok(()) => Ok(true),
     }
 }

@@ -5,20 +5,21 @@ use http::Method;
 use serde_json::Value;
 
 use super::Wanted;
-use crate::backend::gcp::api::{Link, Request, RequestId, Result};
-use crate::backend::gcp::step::Step;
+use crate::backend::gcp::api::{ApiResult, Request, RequestId, ResourcePath};
+use crate::backend::gcp::context::GcpContext;
 
+/// How one kind of resource is read, created and deleted.
 #[async_trait]
 pub trait Protocol: Sync {
     /// `None` only if it is definitely not there.
-    async fn read(&self, step: &Step, link: &Link) -> Result<Option<Value>> {
-        step.google().find(link).await
+    async fn read(&self, gcp: &GcpContext, path: &ResourcePath) -> ApiResult<Option<Value>> {
+        gcp.google().find(path).await
     }
 
-    async fn insert(&self, step: &Step, wanted: &Wanted, id: &RequestId) -> Result;
+    async fn insert(&self, gcp: &GcpContext, wanted: &Wanted, id: &RequestId) -> ApiResult<()>;
 
-    async fn delete(&self, step: &Step, link: &Link) -> Result {
-        step.google().perform(Request::new(Method::DELETE, link)).await.map(drop)
+    async fn delete(&self, gcp: &GcpContext, path: &ResourcePath) -> ApiResult<()> {
+        gcp.perform(Request::new(Method::DELETE, path)).await
     }
 }
 
@@ -30,11 +31,11 @@ pub enum Rest {
 
 #[async_trait]
 impl Protocol for Rest {
-    async fn insert(&self, step: &Step, wanted: &Wanted, id: &RequestId) -> Result {
+    async fn insert(&self, gcp: &GcpContext, wanted: &Wanted, id: &RequestId) -> ApiResult<()> {
         let request = match self {
-            Rest::Post => Request::post(&wanted.link.up(1)),
-            Rest::Put => Request::new(Method::PUT, &wanted.link),
+            Rest::Post => Request::post(&wanted.path.up(1)),
+            Rest::Put => Request::new(Method::PUT, &wanted.path),
         };
-        step.google().perform(request.body(wanted.body.clone()).id(id)).await.map(drop)
+        gcp.perform(request.body(wanted.body.clone()).id(id)).await
     }
 }

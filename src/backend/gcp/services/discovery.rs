@@ -2,23 +2,28 @@
 
 use std::path::PathBuf;
 
+use async_trait::async_trait;
 use futures::future::join_all;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::backend::gcp::api::{Api, Link, Result};
+use crate::backend::gcp::api::{Api, ResourcePath};
 use crate::backend::gcp::checks;
 use crate::backend::gcp::config::Config;
-use crate::backend::gcp::step::{Step, is_a};
-use crate::backend::gcp::values::{items, text, texts};
+use crate::backend::gcp::context::{GcpContext, is_a};
+use crate::backend::gcp::values::{text, texts};
+use crate::blueprint::Implementation;
 use crate::blueprint::names::PARENT_LABEL;
-use crate::engine::{self, ChildBlueprint, ChildFiles, ChildInstall, Failure, Level, NodeInstance, Session, decode};
+use crate::engine::{ChildBlueprint, ChildFiles, ChildInstall, Level, NodeInstance, Session, WorkflowHandler, decode};
+use crate::sdk::json::items;
+use crate::sdk::{Error, Result};
 use crate::state::{DeploymentId, Labels};
 use crate::topology::Values;
 
 /// The one type of resource that can be discovered.
 pub const CLUSTERS: &str = "projects.zones.clusters";
 
+/// The parameters of `discover_and_deploy`.
 #[derive(Deserialize)]
 struct Parameters {
     #[serde(default)]
@@ -34,7 +39,8 @@ fn location(cluster: &Value) -> String {
 
 /// Lists the clusters in `zones`, or with none everywhere, and keeps them in the runtime property `resources`.
 async fn discover(config: &Config, account: &NodeInstance, zones: &[String]) -> Result<Vec<Value>> {
-    let everywhere = Link::new(Api::Container, &["projects", &config.project.clone()?, "locations", "-", "clusters"]);
+    let everywhere =
+        ResourcePath::new(Api::Container, &["projects", &config.project.clone()?, "locations", "-", "clusters"]);
     let listing = config.client.get(&everywhere).await?;
     let is_asked = |zone: &String| zones.is_empty() || zones.contains(zone);
     for zone in texts(&listing["missingZones"]).into_iter().filter(is_asked) {
@@ -49,17 +55,27 @@ async fn discover(config: &Config, account: &NodeInstance, zones: &[String]) -> 
     Ok(clusters)
 }
 
-pub async fn initialize(step: &Step) -> Result {
-    discover(&step.config, step.this(), &texts(&step.inputs["zones"])).await.map(drop)
+pub async fn initialize(gcp: &GcpContext) -> Result<()> {
+    discover(&gcp.config, gcp.this(), &texts(&gcp.inputs["zones"])).await.map(drop)
 }
 
-pub async fn discover_and_deploy(session: &Session) -> engine::Result<()> {
+/// The workflow that installs a blueprint once for each cluster.
+pub struct DiscoverAndDeploy;
+
+#[async_trait]
+impl WorkflowHandler for DiscoverAndDeploy {
+    async fn run(&self, session: &Session, _: &Implementation) -> Result<()> {
+        discover_and_deploy(session).await
+    }
+}
+
+async fn discover_and_deploy(session: &Session) -> Result<()> {
     let Parameters { node_id, resource_types, blueprint_id } =
         decode("the parameters", &session.parameters.clone().into())?;
     checks::choice("resource_types", &resource_types, &[CLUSTERS])?;
     let candidates = if node_id.is_empty() { session.instances() } else { session.named(&node_id)? };
     let account = candidates.into_iter().find(|instance| !node_id.is_empty() || is_a(instance.types(), "Gcp"));
-    let account = account.ok_or_else(|| Failure::Fatal("the deployment has no Gcp node".into()))?;
+    let account = account.ok_or_else(|| Error::fatal("the deployment has no Gcp node"))?;
     let clusters = discover(&Config::of(session, &account, None).await?, &account, &[]).await?;
     session.flush().await?;
 
@@ -93,11 +109,11 @@ pub async fn discover_and_deploy(session: &Session) -> engine::Result<()> {
         let advice = format!("name one with `ctl blueprints add {blueprint_id} PATH`");
         session.say(Level::Warning, format!("nothing was deployed: there is no blueprint `{blueprint_id}`; {advice}"));
     }
-    join_all(installs).await.into_iter().collect()
+    join_all(installs).await.into_iter().try_for_each(|installed| Ok(installed?))
 }
 
 /// A registered blueprint, or a path from the working folder or from this blueprint's.
-fn blueprint(session: &Session, account: &NodeInstance, id: &str) -> engine::Result<Option<PathBuf>> {
+fn blueprint(session: &Session, account: &NodeInstance, id: &str) -> Result<Option<PathBuf>> {
     let beside = account.definition.revision.folder.as_ref().map(|folder| folder.join(id));
     let path = [Some(PathBuf::from(id)), beside].into_iter().flatten().find_map(|path| path.canonicalize().ok());
     Ok(session.deployments.registered(id)?.or(path))

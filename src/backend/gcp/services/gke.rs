@@ -4,12 +4,13 @@ use async_trait::async_trait;
 use http::Method;
 use serde_json::{Value, json};
 
-use crate::backend::gcp::api::{Api, Error, Link, Request, RequestId, Result};
+use crate::backend::gcp::api::{Api, ApiResult, Request, RequestId, ResourcePath};
+use crate::backend::gcp::context::{GcpContext, clear_runtime_properties, store};
 use crate::backend::gcp::resource::Shape::{AsIs, Text};
 use crate::backend::gcp::resource::{self, ANY, Edit, Existing, Kind, Naming, Precedence, Protocol, Update, Wanted};
-use crate::backend::gcp::step::{Step, store};
-use crate::backend::gcp::values::overlay;
-use crate::engine::{self, Level};
+use crate::engine::Level;
+use crate::sdk::json::overlay;
+use crate::sdk::{Error, Result};
 use crate::workflow::{Call, operation};
 
 /// `projects/P/locations/L/clusters/C`
@@ -19,10 +20,10 @@ pub const CLUSTER: Kind = Kind {
     label: "cluster",
     collection: clusters,
     settings: ("additional_settings", Precedence::Over),
-    complete: |step, link, body| {
-        body["name"] = link.name().into();
+    complete: |gcp, path, body| {
+        body["name"] = path.name().into();
         // Google takes one or the other.
-        if step.inputs["additional_settings"].get("nodePools").is_none() {
+        if gcp.inputs["additional_settings"].get("nodePools").is_none() {
             body["initialNodeCount"] = 1.into();
         }
         Ok(())
@@ -42,14 +43,14 @@ pub const CLUSTER: Kind = Kind {
 
 pub const NODE_POOL: Kind = Kind {
     label: "node pool",
-    collection: |step| Ok(cluster(step)?.join(&["nodePools"])),
+    collection: |gcp| Ok(cluster(gcp)?.join(&["nodePools"])),
     settings: ("additional_settings", Precedence::Over),
-    complete: |_, link, body| {
-        body["name"] = link.name().into();
+    complete: |_, path, body| {
+        body["name"] = path.name().into();
         Ok(())
     },
-    publish: |_, link, found| {
-        *found = json!({"name": link.name(), "cluster_id": link.after("clusters"), "gcp_kubernetes_node_pool": found});
+    publish: |_, path, found| {
+        *found = json!({"name": path.name(), "cluster_id": path.after("clusters"), "gcp_kubernetes_node_pool": found});
         Ok(())
     },
     protocol: &Wrapped("nodePool"),
@@ -58,12 +59,12 @@ pub const NODE_POOL: Kind = Kind {
     ..Kind::PLAIN
 };
 
-/// Its link is the cluster's with `settings/NAME` added, and its body is that of the call that sets it.
+/// Its path is the cluster's with `settings/NAME` added, and its body is that of the call that sets it.
 const SETTING: Kind = Kind {
-    collection: |step| Ok(cluster(step)?.join(&["settings"])),
+    collection: |gcp| Ok(cluster(gcp)?.join(&["settings"])),
     settings: ("", Precedence::Under),
-    publish: |_, link, found| {
-        *found = json!({"cluster_id": link.after("clusters")});
+    publish: |_, path, found| {
+        *found = json!({"cluster_id": path.after("clusters")});
         Ok(())
     },
     existing: Existing::Overwrite,
@@ -113,22 +114,22 @@ fn policy_addon(is_disabled: bool) -> Value {
     json!({"update": {"desiredAddonsConfig": {"networkPolicyConfig": {"disabled": is_disabled}}}})
 }
 
-fn clusters(step: &Step) -> engine::Result<Link> {
-    step.in_project(Api::Container, &["locations", &step.zone()?, "clusters"])
+fn clusters(gcp: &GcpContext) -> Result<ResourcePath> {
+    gcp.in_project(Api::Container, &["locations", &gcp.zone()?, "clusters"])
 }
 
 /// A network policy's `start` is not given `cluster_id`.
-fn cluster(step: &Step) -> engine::Result<Link> {
-    let known = [&step.properties["cluster_id"], &step.stored("cluster_id")].map(|id| id.as_str().map(String::from));
-    let id = step.required("cluster_id").or_else(|missing| known.into_iter().flatten().next().ok_or(missing))?;
-    Ok(clusters(step)?.join(&[&id]))
+fn cluster(gcp: &GcpContext) -> Result<ResourcePath> {
+    let known = [&gcp.properties["cluster_id"], &gcp.stored("cluster_id")].map(|id| id.as_str().map(String::from));
+    let id = gcp.required("cluster_id").or_else(|missing| known.into_iter().flatten().next().ok_or(missing))?;
+    Ok(clusters(gcp)?.join(&[&id]))
 }
 
-/// GKE runs one operation on a cluster at a time. A cluster's own step has the turn already.
-async fn perform_in_turn(step: &Step, link: &Link, request: Request) -> Result {
-    let cluster = link.first(CLUSTER_DEPTH);
-    let _turn = if cluster == *link { None } else { Some(step.turn(&cluster).await) };
-    step.google().perform(request).await.map(drop)
+/// GKE runs one operation on a cluster at a time. A cluster's own step has locked it already.
+async fn perform_locked(gcp: &GcpContext, path: &ResourcePath, request: Request) -> ApiResult<()> {
+    let cluster = path.first(CLUSTER_DEPTH);
+    let _guard = if cluster == *path { None } else { Some(gcp.lock(&cluster).await) };
+    gcp.perform(request).await
 }
 
 /// The body of a create goes under this name.
@@ -136,15 +137,16 @@ struct Wrapped(&'static str);
 
 #[async_trait]
 impl Protocol for Wrapped {
-    async fn insert(&self, step: &Step, wanted: &Wanted, _: &RequestId) -> Result {
-        perform_in_turn(step, &wanted.link, Request::post(&wanted.link.up(1)).body(json!({self.0: wanted.body}))).await
+    async fn insert(&self, gcp: &GcpContext, wanted: &Wanted, _: &RequestId) -> ApiResult<()> {
+        perform_locked(gcp, &wanted.path, Request::post(&wanted.path.up(1)).body(json!({self.0: wanted.body}))).await
     }
 
-    async fn delete(&self, step: &Step, link: &Link) -> Result {
-        perform_in_turn(step, link, Request::new(Method::DELETE, link)).await
+    async fn delete(&self, gcp: &GcpContext, path: &ResourcePath) -> ApiResult<()> {
+        perform_locked(gcp, path, Request::new(Method::DELETE, path)).await
     }
 }
 
+/// A setting of a cluster. Deleting it sends the body that `off` gives.
 struct Setting {
     /// With none, it is a PUT of the cluster.
     verb: Option<&'static str>,
@@ -152,74 +154,74 @@ struct Setting {
 }
 
 impl Setting {
-    async fn set(&self, step: &Step, link: &Link, body: Value) -> Result {
-        let cluster = link.first(CLUSTER_DEPTH);
+    async fn set(&self, gcp: &GcpContext, path: &ResourcePath, body: Value) -> ApiResult<()> {
+        let cluster = path.first(CLUSTER_DEPTH);
         let request =
             self.verb.map_or_else(|| Request::new(Method::PUT, &cluster), |verb| Request::verb(&cluster, verb));
-        perform_in_turn(step, link, request.body(body)).await
+        perform_locked(gcp, path, request.body(body)).await
     }
 }
 
 #[async_trait]
 impl Protocol for Setting {
-    async fn read(&self, step: &Step, link: &Link) -> Result<Option<Value>> {
-        step.google().find(&link.first(CLUSTER_DEPTH)).await
+    async fn read(&self, gcp: &GcpContext, path: &ResourcePath) -> ApiResult<Option<Value>> {
+        gcp.google().find(&path.first(CLUSTER_DEPTH)).await
     }
 
-    async fn insert(&self, step: &Step, wanted: &Wanted, _: &RequestId) -> Result {
-        self.set(step, &wanted.link, wanted.body.clone()).await
+    async fn insert(&self, gcp: &GcpContext, wanted: &Wanted, _: &RequestId) -> ApiResult<()> {
+        self.set(gcp, &wanted.path, wanted.body.clone()).await
     }
 
-    async fn delete(&self, step: &Step, link: &Link) -> Result {
-        self.set(step, link, (self.off)()).await
+    async fn delete(&self, gcp: &GcpContext, path: &ResourcePath) -> ApiResult<()> {
+        self.set(gcp, path, (self.off)()).await
     }
 }
 
-async fn rescale(edit: &Edit<'_>) -> Result {
+async fn rescale(edit: &Edit<'_>) -> Result<()> {
     for field in &edit.fields {
         let request = match (*field, &edit.new[*field]) {
-            ("initialNodeCount", count) => Request::verb(edit.link, "setSize").body(json!({"nodeCount": count})),
-            (_, Value::Null) => Request::verb(edit.link, "setAutoscaling").body(json!({"autoscaling": {}})),
-            (_, limits) => Request::verb(edit.link, "setAutoscaling").body(json!({"autoscaling": limits})),
+            ("initialNodeCount", count) => Request::verb(edit.path, "setSize").body(json!({"nodeCount": count})),
+            (_, Value::Null) => Request::verb(edit.path, "setAutoscaling").body(json!({"autoscaling": {}})),
+            (_, limits) => Request::verb(edit.path, "setAutoscaling").body(json!({"autoscaling": limits})),
         };
-        perform_in_turn(edit.step, edit.link, request).await?;
+        perform_locked(edit.gcp, edit.path, request).await?;
     }
     Ok(())
 }
 
 /// Reads a cluster or a pool again, once it is up.
-pub async fn start(step: &Step, kind: &Kind) -> Result {
-    for held in resource::held(step, kind)? {
-        let gone = || Error::fatal(format!("{} no longer exists", kind.describe(&held.link)));
-        let mut found = resource::settled(step, kind, &held.link).await?.ok_or_else(gone)?;
-        (kind.publish)(step, &held.link, &mut found)?;
-        store(step.this(), &found)?;
+pub async fn start(gcp: &GcpContext, kind: &Kind) -> Result<()> {
+    for state in resource::claimed(gcp, kind)? {
+        let gone = || Error::fatal(format!("{} no longer exists", kind.describe(&state.path)));
+        let mut found = resource::settled(gcp, kind, &state.path).await?.ok_or_else(gone)?;
+        (kind.publish)(gcp, &state.path, &mut found)?;
+        store(gcp.this(), &found)?;
     }
     Ok(())
 }
 
 /// The plugin deletes in `stop`, and blueprints switch that operation off to keep a cluster. But a workflow
 /// that only stops nodes must not destroy one.
-pub async fn stop(step: &Step, kind: &Kind) -> Result {
-    if matches!(step.context.workflow.as_str(), "stop" | "restart") {
-        step.context.log(Level::Info, format!("a {} cannot be stopped, so it keeps running", kind.label));
+pub async fn stop(gcp: &GcpContext, kind: &Kind) -> Result<()> {
+    if matches!(gcp.context.workflow.as_str(), "stop" | "restart") {
+        gcp.context.log(Level::Info, format!("a {} cannot be stopped, so it keeps running", kind.label));
         return Ok(());
     }
-    resource::remove(step, kind).await
+    resource::remove(gcp, kind).await
 }
 
 /// Deletes what `stop` would have, had it run: an install that ended before `start` skips it.
-pub async fn delete(step: &Step, kind: &Kind) -> Result {
-    let stop = Call::of_node(&step.this().definition, operation::STOP);
-    let module = step.context.task().trim_end_matches("delete");
+/// `module` is how the plugin's own tasks for this kind begin.
+pub async fn delete(gcp: &GcpContext, kind: &Kind, module: &str) -> Result<()> {
+    let stop = Call::of_node(&gcp.this().definition, operation::STOP);
     if stop.is_some_and(|stop| stop.operation.implementation.task().starts_with(module)) {
-        resource::remove(step, kind).await?;
+        resource::remove(gcp, kind).await?;
     }
-    Ok(step.this().update_runtime_properties(|properties| properties.clear())?)
+    clear_runtime_properties(&gcp.context)
 }
 
 /// Google keeps the add-on while the policy is enforced, and `stop` may have been skipped.
-pub async fn disable_policy_addon(step: &Step) -> Result {
-    resource::remove(step, &NETWORK_POLICY).await?;
-    resource::remove(step, &POLICY_ADDON).await
+pub async fn disable_policy_addon(gcp: &GcpContext) -> Result<()> {
+    resource::remove(gcp, &NETWORK_POLICY).await?;
+    resource::remove(gcp, &POLICY_ADDON).await
 }

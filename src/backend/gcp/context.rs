@@ -5,23 +5,36 @@ use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use tokio::sync::OwnedMutexGuard;
 
-use super::api::{Api, Client, Link};
+use super::api::{Api, ApiResult, Client, INTERVAL, Request, ResourcePath};
 use super::config::Config;
-use super::values::{entries, is_set, last_segment, pruned, text};
+use super::values::{last_segment, pruned, text};
 use crate::blueprint::Hierarchy;
 use crate::blueprint::names::PREFIX;
-use crate::engine::{Context, Failure, NodeInstance, Result, decode};
+use crate::engine::{Context, NodeInstance, ResourceGuard, decode};
+use crate::sdk::json::{entries, is_blank};
+use crate::sdk::wait::Poll;
+use crate::sdk::{Error, Result};
 use crate::workflow::operation;
 
+/// What a handler may ask about any implementation string. The table of tasks passes it in.
+#[derive(Clone, Copy)]
+pub struct TaskIndex {
+    /// Whether it is one of this plugin's operations.
+    pub is_operation: fn(&str) -> bool,
+    /// The label of the kind of resource that it creates, if any.
+    pub creates: fn(&str) -> Option<&'static str>,
+}
+
+/// The engine's context for one operation, with what every GCP operation reads from it.
 #[derive(Clone)]
-pub struct Step {
+pub struct GcpContext {
     pub context: Context,
     pub config: Config,
     /// Only those that are set, so any other reads as null.
     pub inputs: Value,
     pub properties: Value,
+    pub tasks: TaskIndex,
     /// The blueprint's files that the inputs name, by input.
     files: HashMap<&'static str, Arc<[u8]>>,
 }
@@ -46,25 +59,36 @@ pub fn file_inputs(inputs: &Value) -> impl Iterator<Item = (&'static str, &str)>
     paths.filter_map(|(name, path)| Some((name, path.as_str().filter(|path| !path.is_empty())?)))
 }
 
-impl Step {
-    pub async fn new(context: &Context) -> Result<Step> {
-        let mut step = Step {
+impl GcpContext {
+    pub async fn new(context: &Context, tasks: TaskIndex) -> Result<GcpContext> {
+        let mut gcp = GcpContext {
             config: Config::of(context, context.this(), Some(context)).await?,
             inputs: pruned(&context.inputs().clone().into()),
             properties: pruned(&context.this().properties()?.into()),
             context: context.clone(),
+            tasks,
             files: HashMap::new(),
         };
-        if !step.is_external() {
-            for (input, path) in file_inputs(&step.inputs) {
-                step.files.insert(input, context.file(path).await?);
+        if !gcp.is_external() {
+            for (input, path) in file_inputs(&gcp.inputs) {
+                gcp.files.insert(input, context.file(path).await?);
             }
         }
-        Ok(step)
+        Ok(gcp)
     }
 
     pub fn google(&self) -> &Client {
         &self.config.client
+    }
+
+    /// Sends a change, and waits until Google has carried it out.
+    pub async fn perform(&self, request: Request) -> ApiResult<()> {
+        self.google().perform(&self.context, request).await
+    }
+
+    /// Begins a wait that only the operation's time-out limits.
+    pub fn poll(&self) -> Poll<'_> {
+        self.context.poll(INTERVAL, None)
     }
 
     pub fn this(&self) -> &NodeInstance {
@@ -85,17 +109,17 @@ impl Step {
     }
 
     pub fn required(&self, name: &str) -> Result<String> {
-        self.input(name).ok_or_else(|| Failure::Fatal(format!("`{name}` is required")))
+        self.input(name).ok_or_else(|| Error::fatal(format!("`{name}` is required")))
     }
 
     pub fn inputs_as<T: DeserializeOwned>(&self) -> Result<T> {
-        decode(&format!("the inputs of `{}`", operation::short(self.context.operation())), &self.inputs)
+        Ok(decode(&format!("the inputs of `{}`", operation::short(self.context.operation())), &self.inputs)?)
     }
 
     /// An input that must be a mapping, if it is set.
     pub fn mapping(&self, name: &str) -> Result<Value> {
         match self.inputs.get(name) {
-            Some(value) if !value.is_object() => Err(Failure::Fatal(format!("`{name}` must be a mapping"))),
+            Some(value) if !value.is_object() => Err(Error::fatal(format!("`{name}` must be a mapping"))),
             value => Ok(value.cloned().unwrap_or_else(|| serde_json::json!({}))),
         }
     }
@@ -105,7 +129,7 @@ impl Step {
     }
 
     pub fn text_file(&self, input: &str) -> Result<Option<String>> {
-        let not_text = || Failure::Fatal(format!("the file of `{input}` is not UTF-8 or UTF-16 text"));
+        let not_text = || Error::fatal(format!("the file of `{input}` is not UTF-8 or UTF-16 text"));
         self.file(input).map(|bytes| crate::yaml::decode(bytes).ok_or_else(not_text)).transpose()
     }
 
@@ -114,8 +138,8 @@ impl Step {
         stored(self.this(), name)
     }
 
-    pub fn in_project(&self, api: Api, segments: &[&str]) -> Result<Link> {
-        Ok(Link::new(api, &["projects", &self.config.project.clone()?]).join(segments))
+    pub fn in_project(&self, api: Api, segments: &[&str]) -> Result<ResourcePath> {
+        Ok(ResourcePath::new(api, &["projects", &self.config.project.clone()?]).join(segments))
     }
 
     pub fn zone(&self) -> Result<String> {
@@ -142,23 +166,28 @@ impl Step {
         found
     }
 
-    pub async fn turn(&self, link: &Link) -> OwnedMutexGuard<()> {
-        self.context.lock(link.identity()).await
+    /// Keeps other steps from a resource until the guard is dropped.
+    pub async fn lock(&self, path: &ResourcePath) -> ResourceGuard {
+        self.context.lock(path.identity()).await
     }
 }
 
 pub fn stored(instance: &NodeInstance, name: &str) -> Value {
-    instance.record().runtime_properties.get(name).filter(|value| is_set(value)).cloned().unwrap_or_default()
+    instance.record().runtime_properties.get(name).filter(|value| !is_blank(value)).cloned().unwrap_or_default()
 }
 
 /// Sets runtime properties. A null removes one.
 pub fn store(instance: &NodeInstance, values: &Value) -> Result<()> {
-    instance.update_runtime_properties(|properties| {
+    Ok(instance.update_runtime_properties(|properties| {
         for (name, value) in entries(values) {
             match value {
                 Value::Null => properties.shift_remove(name),
                 value => properties.insert(name.clone(), value.clone()),
             };
         }
-    })
+    })?)
+}
+
+pub fn clear_runtime_properties(context: &Context) -> Result<()> {
+    Ok(context.this().update_runtime_properties(|properties| properties.clear())?)
 }
