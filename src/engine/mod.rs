@@ -16,6 +16,7 @@ mod open_deployment;
 mod preview;
 pub mod process;
 mod remote;
+mod replaced;
 mod schedule;
 mod scratch;
 mod session;

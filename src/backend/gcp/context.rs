@@ -101,7 +101,7 @@ impl GcpContext {
 
     /// For a teardown. What is inside a replaced resource moves with it, though `--replace` does not name it.
     pub fn may_leave_project(&self) -> bool {
-        self.context.may_move() || !self.context.settings().replace.is_empty()
+        self.context.is_being_replaced() || self.context.may_move()
     }
 
     pub fn input(&self, name: &str) -> Option<String> {

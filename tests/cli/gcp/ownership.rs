@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use super::fake::Trap;
-use super::{uninstall_leaves_nothing, with_nodes};
+use super::{Fake, uninstall_leaves_nothing, with_nodes};
+use crate::support::Sandbox;
 
 const POLICY: &str = "policy/projects/demo-project";
 const BINDINGS: &str = "
@@ -120,6 +121,52 @@ fn a_key_for_another_project_is_refused_until_the_node_is_replaced() {
     }
     dev.ctl("install --replace net").success();
     assert_eq!(google.resources(), ["compute/projects/elsewhere/global/networks/net"]);
+    uninstall_leaves_nothing(&google, &dev);
+}
+
+fn switch_project(google: &Fake, dev: &Sandbox) {
+    let mut key = google.key();
+    key["project_id"] = "elsewhere".into();
+    std::fs::write(dev.outside("key.json"), key.to_string()).unwrap();
+}
+
+#[test]
+fn replacing_one_node_lets_no_other_be_deleted_under_another_projects_key() {
+    let (google, dev) = with_nodes(
+        "
+        net: { type: gcp.Network, properties: { name: net } }
+        data: { type: gcp.Volume, properties: { name: data } }",
+    );
+    dev.ctl("install").success();
+    switch_project(&google, &dev);
+    dev.edit("nodes.yaml", "data: {", "# data: {");
+    dev.ctl("install --replace net --yes").status(1).says("disk data is in project `demo-project`");
+    assert_eq!(google.calls("DELETE", "/disks/data").len(), 0);
+    assert_eq!(google.get("demo-project/zones/us-east1-b/disks/data")["name"], "data");
+
+    dev.ctl("install --replace data --yes").success();
+    assert_eq!(google.resources(), ["compute/projects/elsewhere/global/networks/net"]);
+}
+
+#[test]
+fn what_is_inside_a_replaced_node_moves_to_the_other_project_with_it() {
+    let (google, dev) = with_nodes(
+        "
+        net: { type: gcp.Network, properties: { name: net, auto_subnets: false } }
+        subnet:
+          type: gcp.SubNetwork
+          properties: { name: inner, region: us-east1, subnet: 10.1.0.0/24 }
+          relationships: [{ type: cloudify.relationships.gcp.contained_in_network, target: net }]
+        vm:
+          type: gcp.Instance
+          properties: { name: vm, image_id: global/images/one }
+          relationships: [{ type: cloudify.relationships.depends_on, target: subnet }]",
+    );
+    dev.ctl("install").success();
+    let moved: Vec<_> = google.resources().iter().map(|key| key.replace("demo-project", "elsewhere")).collect();
+    switch_project(&google, &dev);
+    dev.ctl("install --replace net --yes").success();
+    assert_eq!(google.resources(), moved);
     uninstall_leaves_nothing(&google, &dev);
 }
 
