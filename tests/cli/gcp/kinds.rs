@@ -5,9 +5,10 @@ use std::os::unix::fs::PermissionsExt;
 
 use serde_json::{Value, json};
 
-use super::{PLUGIN, uninstall_leaves_nothing, with_nodes, with_parts};
-use crate::support::{assert_all_handled, implementations};
+use super::{Fake, PLUGIN, uninstall_leaves_nothing, with_nodes, with_parts};
+use crate::support::{Sandbox, assert_all_handled, implementations};
 
+pub const EVERY_PART: &[&str] = &["compute", "balancing", "gke", "services"];
 const SNAPSHOT: &str = "cloudify.interfaces.snapshot";
 
 #[test]
@@ -17,8 +18,13 @@ fn every_implementation_has_a_handler() {
 
 #[test]
 fn every_handler_runs_against_a_google_that_keeps_refusing() {
-    let (google, dev) = with_parts(&["compute", "balancing", "gke", "services"]);
+    let (google, dev) = with_parts(EVERY_PART);
     google.be_flaky();
+    run_every_handler(&google, &dev);
+}
+
+/// For a blueprint of `EVERY_PART`. It fails if a handler was left out.
+pub fn run_every_handler(google: &Fake, dev: &Sandbox) {
     let mut runs = vec![dev.ctl("install --json").success()];
     assert_eq!(dev.plan(""), [""; 0]);
     let update = "cloudify.interfaces.lifecycle.update";

@@ -4,7 +4,8 @@ use axum::http::{HeaderMap, Method};
 use serde_json::json;
 
 use super::fake::{Call, violations};
-use super::{Fake, PLUGIN, uninstall_leaves_nothing};
+use super::kinds::{EVERY_PART, run_every_handler};
+use super::{Fake, PLUGIN, uninstall_leaves_nothing, with_nodes, with_parts};
 use crate::support::Sandbox;
 use crate::support::reference::{assert_matches_seed, lay_out_case};
 
@@ -27,6 +28,24 @@ fn published(case: &str) -> (Fake, Sandbox, String) {
 #[ignore = "needs the reference material"]
 fn the_definitions_match_the_plugins() {
     assert_matches_seed(PLUGIN, "gcp-v2_plugin.yaml", &[]);
+}
+
+#[test]
+#[ignore = "needs the reference material"]
+fn every_handlers_requests_and_the_fakes_replies_fit_googles_schemas() {
+    let (google, dev) = with_parts(EVERY_PART);
+    run_every_handler(&google, &dev);
+    assert_eq!(google.take_schema_violations(), [""; 0]);
+}
+
+#[test]
+#[ignore = "needs the reference material"]
+fn the_schema_check_sees_what_ctl_sends() {
+    let (google, dev) =
+        with_nodes("  net: { type: gcp.Network, properties: { name: net, additional_settings: { colour: red } } }");
+    dev.ctl("install").success();
+    let found = google.take_schema_violations().join("\n");
+    assert!(found.contains("global/networks: request.colour: no such field"), "{found}");
 }
 
 #[test]

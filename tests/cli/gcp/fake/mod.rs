@@ -1,5 +1,5 @@
 //! A stand-in for Google Cloud on loopback. It keeps state, takes its time, and refuses what Google would.
-//! With the reference material, it also holds every request and reply to Google's schemas.
+//! It knows nothing of Google's schemas. The tests in `reference` hold it to those, and are skipped without them.
 
 mod auth;
 mod compute;
@@ -132,13 +132,19 @@ impl Fake {
         let changes = calls.filter(|call| call.method != "GET" && !reads.iter().any(|end| call.path.ends_with(end)));
         changes.map(|call| format!("{} {}", call.method, call.path.rsplit(['/', ':']).next().unwrap())).collect()
     }
+
+    /// Where the requests and replies so far depart from Google's schemas. It fails without the reference material.
+    pub fn take_schema_violations(&self) -> Vec<String> {
+        let answered = std::mem::take(&mut self.world().answered);
+        answered.iter().flat_map(|(call, reply)| violations(call, reply.as_ref())).collect()
+    }
 }
 
+/// Where the reference material is named, the traffic of every other test is put to use as well.
 impl Drop for Fake {
     fn drop(&mut self) {
-        if !std::thread::panicking() {
-            let violations = self.world().violations.clone();
-            assert!(violations.is_empty(), "against Google's schemas: {violations:#?}");
+        if !std::thread::panicking() && std::env::var_os("CTL_REFERENCE").is_some() {
+            assert_eq!(self.take_schema_violations(), [""; 0], "against Google's schemas");
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Holds requests and replies to Google's discovery documents, when the reference material is there.
+//! Holds requests and replies to Google's discovery documents. It fails without the reference material.
 
 use std::collections::HashMap;
 use std::io::Read;
@@ -9,6 +9,7 @@ use base64::Engine;
 use serde_json::Value;
 
 use super::Call;
+use crate::support::lab;
 
 struct Document {
     whole: Value,
@@ -16,9 +17,9 @@ struct Document {
     methods: Vec<(String, Value)>,
 }
 
-fn document(api: &'static str) -> Option<Arc<Document>> {
+fn document(api: &'static str) -> Arc<Document> {
     static READ: LazyLock<Mutex<HashMap<&str, Arc<Document>>>> = LazyLock::new(Mutex::default);
-    let folder = Path::new(&std::env::var_os("CTL_REFERENCE")?).join("gcp-discovery");
+    let folder = Path::new(&lab("CTL_REFERENCE")).join("gcp-discovery");
     let read = || {
         let version =
             [("logging", 2), ("monitoring", 3)].iter().find(|(name, _)| *name == api).map_or(1, |found| found.1);
@@ -29,7 +30,7 @@ fn document(api: &'static str) -> Option<Arc<Document>> {
         collect(&whole, whole["servicePath"].as_str().unwrap(), &mut methods);
         Arc::new(Document { whole, methods })
     };
-    Some(READ.lock().unwrap().entry(api).or_insert_with(read).clone())
+    READ.lock().unwrap().entry(api).or_insert_with(read).clone()
 }
 
 fn fields(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
@@ -57,7 +58,7 @@ fn bind<'a>(template: &'a str, path: &'a str) -> Option<Vec<(&'a str, &'a str)>>
 }
 
 pub fn violations(call: &Call, reply: Option<&Value>) -> Vec<String> {
-    let Some(document) = document(call.route().0) else { return vec![] };
+    let document = document(call.route().0);
     let request = format!("{} {}", call.method, call.path);
     let candidates = document.methods.iter().filter(|(_, method)| method["httpMethod"] == call.method);
     let bound = candidates.filter_map(|(template, method)| Some((bind(template, &call.path)?, method)));

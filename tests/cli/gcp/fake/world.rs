@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use axum::http::{HeaderMap, Method, Uri};
 use serde_json::{Value, json};
 
-use super::{PROJECT, auth, compute, gke, schema, services};
+use super::{PROJECT, auth, compute, gke, services};
 
 /// By API and resource name, such as `pubsub/projects/P/topics/T`.
 pub type Resources = BTreeMap<String, Value>;
@@ -155,7 +155,8 @@ pub struct World {
     pub traps: Vec<(&'static str, &'static str, Trap)>,
     pub is_flaky: bool,
     pub calls: Vec<Call>,
-    pub violations: Vec<String>,
+    /// Each request that an API took up, with its reply unless that was a refusal.
+    pub answered: Vec<(Call, Option<Value>)>,
     doomed: Option<&'static str>,
 }
 
@@ -228,7 +229,7 @@ impl World {
             ("container", path) => gke::answer(self, call, path),
             (api, path) => services::answer(self, call, api, path),
         };
-        self.violations.extend(schema::violations(call, reply.as_ref().ok()));
+        self.answered.push((call.clone(), reply.as_ref().ok().cloned()));
         reply
     }
 
