@@ -23,6 +23,7 @@ mod reads;
 mod rebase;
 mod records;
 mod remote;
+mod replaced;
 mod schedule;
 mod scratch;
 mod session;
