@@ -61,20 +61,95 @@ pub mod process {
 }
 
 pub mod script {
+    use serde_json::Value;
+
+    use crate::engine::Result;
+    use crate::scripting::ctx::Endpoint;
     pub use crate::scripting::script::{
-        Interpreters, Language, PYTHON, Process, Script, local, require_python, variables,
+        Interpreters, Language, PYTHON, ProcessInput as Process, Script, local, require_python, variables,
     };
     pub use crate::sdk::environment::is_on_path;
+
+    impl Endpoint {
+        /// The result, given how the script's process ended.
+        #[deprecated = "ctl keeps an error's cause apart"]
+        pub async fn outcome(self, ending: Result<()>) -> Result<Value> {
+            Ok(self.close(ending.map_err(Into::into)).await?)
+        }
+    }
 }
 
 pub mod secrets {
-    pub use crate::sdk::secrets::{
-        TURN, Worth, create, delete_all_but, has_holder, held, hold, overwrite, release_all_but, share, text,
-    };
+    use crate::engine::{Context, Result};
+    use crate::sdk::secrets;
+    pub use crate::sdk::secrets::{Worth, text};
+
+    /// For back ends outside ctl to take around looking for a secret and making it. ctl's own do not take it.
+    pub static TURN: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
+
+    /// The names of those that the instance claims.
+    pub fn held(context: &Context) -> Vec<String> {
+        secrets::claimed(context).unwrap_or_default()
+    }
+
+    /// Whether an instance of any deployment made it, and not the user.
+    pub fn has_holder(context: &Context, name: &str) -> Result<bool> {
+        Ok(secrets::has_owner(context, name)?)
+    }
+
+    pub async fn hold(context: &Context, name: &str, worth: Worth) -> Result<()> {
+        Ok(secrets::claim(context, name, worth).await?)
+    }
+
+    /// Claims it only if another instance does.
+    pub async fn share(context: &Context, name: &str, worth: Worth) -> Result<()> {
+        Ok(secrets::share(context, name, worth).await?)
+    }
+
+    /// Never overwrites what the instance does not own. `otherwise` ends the message of that refusal.
+    pub async fn create(context: &Context, name: &str, value: &str, worth: Worth, otherwise: &str) -> Result<()> {
+        Ok(secrets::create(context, name, value, worth, otherwise).await?)
+    }
+
+    pub async fn overwrite(context: &Context, name: &str, value: &str, worth: Worth) -> Result<()> {
+        Ok(secrets::overwrite(context, name, value, worth).await?)
+    }
+
+    /// Deletes the secrets that the instance claims, but for `kept`.
+    pub async fn delete_all_but(context: &Context, kept: &[String]) -> Result<()> {
+        Ok(secrets::delete_all_but(context, kept).await?)
+    }
+
+    /// Drops the claims on them, and leaves them in the store.
+    pub fn release_all_but(context: &Context, kept: &[String]) -> Result<()> {
+        Ok(secrets::release_all_but(context, kept)?)
+    }
 }
 
 pub mod ssh {
-    pub use crate::client::ssh::{Ended, Host, Job, Settings, Shown};
+    use serde_json::Value;
+
+    pub use crate::client::ssh::{Ended, Host, Job, Shown, SshSettings as Settings};
+    use crate::engine::Result;
+    use crate::scripting::script::Script;
+
+    impl Host {
+        #[deprecated = "ctl keeps an error's cause apart"]
+        pub async fn run(&self, job: Job<'_>) -> Result<Ended> {
+            Ok(self.execute(job).await?)
+        }
+
+        /// `job` has the variables and the manner of running. `judge` says what an exit status means.
+        #[deprecated = "ctl keeps an error's cause apart"]
+        pub async fn run_script(
+            &self,
+            script: &Script,
+            job: Job<'_>,
+            judge: impl FnOnce(Ended) -> Result<()>,
+        ) -> Result<Value> {
+            Ok(self.execute_script(script, job, judge).await?)
+        }
+    }
 }
 
 pub mod template {

@@ -3,30 +3,32 @@
 use serde_json::Value;
 
 use crate::client::ssh::{Ended, FOLDER, Host, Job, Shown, path_word};
-use crate::engine::Result;
+use crate::engine::Failure;
 use crate::scripting::ctx::{Endpoint, Location, Subject, package};
 use crate::scripting::script::{Interpreters, Script};
+use crate::sdk::Result;
 use crate::sdk::process::quote;
 
 const TOOLS: [(&str, &str); 2] = [("ctx", include_str!("tools/ctx")), ("ctl-python", include_str!("tools/ctl-python"))];
 
 impl Host {
     /// `job` has the variables and the manner of running. `judge` says what an exit status means.
-    pub async fn run_script(
+    pub(crate) async fn execute_script(
         &self,
         script: &Script,
         job: Job<'_>,
-        judge: impl FnOnce(Ended) -> Result<()>,
+        judge: impl FnOnce(Ended) -> Result<(), Failure>,
     ) -> Result<Value> {
         let (settings, mut variables) = (&script.process, job.variables);
-        let keeper = self.open().await?;
+        let keeper = self.keeper().await?;
         let endpoint = Endpoint::open(Subject::Operation(self.context.clone()), Location::Remote, None).await?;
         if script.has_ctx() {
-            let refused = || format!("ctx needs TCP forwarding, which {} does not allow", self.address());
-            variables.extend([match keeper.connection.forward(endpoint.port).await {
-                Some(port) => ("CTX_SOCKET_URL".into(), endpoint.url(port)),
-                None => ("CTX_UNAVAILABLE".into(), refused()),
-            }]);
+            if let Some(port) = keeper.forward(endpoint.port).await {
+                variables.insert("CTX_SOCKET_URL".into(), endpoint.url(port));
+            } else {
+                let why = format!("ctx needs TCP forwarding, which {} does not allow", self.address());
+                variables.insert("CTX_UNAVAILABLE".into(), why);
+            }
         }
         if script.name.ends_with(".py") {
             variables.entry("PYTHONUNBUFFERED".into()).or_insert_with(|| "1".into());
@@ -60,6 +62,7 @@ impl Host {
             },
             ..job
         };
-        endpoint.outcome(self.run_kept_by(keeper, job).await.and_then(judge)).await
+        let ending = keeper.run(job).await.and_then(|ended| Ok(judge(ended)?));
+        endpoint.close(ending).await
     }
 }

@@ -1,20 +1,14 @@
 //! The plain attributes of `ctx`, which the command, the Python package and templates share.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
+use super::json::fields;
 use crate::engine::{Context, NodeInstance, Session};
 use crate::topology::Values;
 
-fn fields(value: Value) -> Values {
-    match value {
-        Value::Object(fields) => fields,
-        _ => Values::new(),
-    }
-}
-
 pub fn of_session(session: &Session) -> Values {
     let summary = session.summary();
-    fields(json!({
+    fields(&json!({
         "deployment": {"id": summary.id, "display_name": summary.id, "labels": summary.labels},
         "blueprint": {"id": summary.blueprint_name()},
         "execution_id": session.run_id,
@@ -27,7 +21,7 @@ pub fn of_session(session: &Session) -> Values {
 
 pub fn of_operation(context: &Context) -> Values {
     let mut facts = of_session(context);
-    facts.extend(fields(json!({
+    facts.extend(fields(&json!({
         "type": if context.target().is_some() { "relationship-instance" } else { "node-instance" },
         "task_name": context.task(),
         "operation": {"name": context.call().name, "retry_number": context.retry_number(), "max_retries": context.max_retries()},
@@ -37,7 +31,7 @@ pub fn of_operation(context: &Context) -> Values {
 
 pub fn of_node(instance: &NodeInstance) -> Values {
     let count = instance.definition.revision.topology.count(instance.node()).default;
-    fields(json!({
+    fields(&json!({
         "id": instance.node(),
         "name": instance.node(),
         "type": instance.types().name(),
@@ -50,6 +44,6 @@ pub fn of_instance(instance: &NodeInstance) -> Values {
     let (instance, record) = (instance.instance(), instance.record());
     let groups: Vec<_> = instance.groups.iter().rev().map(|slot| json!({"name": slot.group, "id": slot.id})).collect();
     fields(
-        json!({"id": instance.id, "index": instance.index, "state": record.state, "drift": record.drift, "scaling_groups": groups}),
+        &json!({"id": instance.id, "index": instance.index, "state": record.state, "drift": record.drift, "scaling_groups": groups}),
     )
 }

@@ -8,6 +8,7 @@ pub mod facts;
 mod functions;
 pub mod json;
 pub mod lines;
+mod owners;
 pub mod process;
 pub mod secrets;
 pub mod template;

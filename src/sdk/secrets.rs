@@ -1,15 +1,13 @@
-//! Secrets that an instance makes, and that go with their last holder.
+//! Secrets that an instance makes, and that go with their last owner.
 
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::engine::{Context, Failure, Level, Result};
-use crate::state::{Identity, Resource};
+use super::claims::{Description, Managed};
+use super::{Error, Result};
+use crate::engine::{Context, Level, ResourceGuard};
+use crate::state::Identity;
 use crate::topology::python;
-
-const KIND: &str = "secret:";
-
-/// Taken around looking for a secret and making it, since nodes that run at once may name the same one.
-pub static TURN: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
 
 /// Whether an install must ask before it deletes the secret.
 #[derive(Clone, Copy, PartialEq)]
@@ -18,8 +16,16 @@ pub enum Worth {
     Generated,
 }
 
+/// A secret's identity is all that is needed to find it again.
+#[derive(Serialize, Deserialize)]
+struct SecretState;
+
+impl Managed for SecretState {
+    const SCHEME: &'static str = "secret:";
+}
+
 fn identity(name: &str) -> Identity {
-    format!("{KIND}{name}").into()
+    format!("{}{name}", SecretState::SCHEME).into()
 }
 
 /// Maps and lists are stored as JSON, and the rest as Python prints it.
@@ -30,67 +36,90 @@ pub fn text(value: &Value) -> String {
     }
 }
 
-/// The names of those that the instance holds.
-pub fn held(context: &Context) -> Vec<String> {
-    let name = |identity: &Identity| identity.as_str().strip_prefix(KIND).map(String::from);
-    context.this().resources().keys().filter_map(name).collect()
+/// Take it around looking for a secret and making it, since nodes that run at once may name the same one.
+/// It is one lock for all secrets, as a step may need several.
+pub(crate) async fn lock(context: &Context) -> ResourceGuard {
+    context.lock("secrets".into()).await
 }
 
-fn holds(context: &Context, name: &str) -> bool {
-    context.this().record().resources.contains_key(&identity(name))
+/// The names of those that the instance claims, oldest first.
+pub(crate) fn claimed(context: &Context) -> Result<Vec<String>> {
+    let claims = context.claims::<SecretState>().all()?;
+    let names = claims.iter().filter_map(|claimed| claimed.identity.as_str().strip_prefix(SecretState::SCHEME));
+    Ok(names.map(String::from).collect())
+}
+
+fn is_claimed(context: &Context, name: &str) -> Result<bool> {
+    Ok(context.claims::<SecretState>().get(&identity(name))?.is_some())
+}
+
+fn has_other_owner(context: &Context, name: &str) -> Result<bool> {
+    Ok(context.claims::<SecretState>().other_owner(&identity(name))?.is_some())
 }
 
 /// Whether an instance of any deployment made it, and not the user.
-pub fn has_holder(context: &Context, name: &str) -> Result<bool> {
-    Ok(holds(context, name) || !context.other_owners(&identity(name))?.is_empty())
+pub(crate) fn has_owner(context: &Context, name: &str) -> Result<bool> {
+    Ok(is_claimed(context, name)? || has_other_owner(context, name)?)
 }
 
+/// Whether it exists, and this instance has no claim on it.
 fn is_foreign(context: &Context, name: &str) -> Result<bool> {
-    Ok(!holds(context, name) && context.secret_names()?.iter().any(|stored| stored == name))
+    Ok(!is_claimed(context, name)? && context.secret_names()?.iter().any(|stored| stored == name))
 }
 
-pub async fn hold(context: &Context, name: &str, worth: Worth) -> Result<()> {
-    let (description, holds_data) = (format!("secret {name}"), worth == Worth::Generated);
-    context.claim(&identity(name), Resource { description, holds_data, ..Resource::default() }).await
+pub(crate) async fn claim(context: &Context, name: &str, worth: Worth) -> Result<()> {
+    let description =
+        Description { holds_data: worth == Worth::Generated, ..Description::named(format!("secret {name}")) };
+    context.claims().record(&identity(name), &SecretState, description).await
 }
 
 /// For a secret that is used as it is. One that another instance made stays until both are gone,
 /// and one that the user set is never deleted.
-pub async fn share(context: &Context, name: &str, worth: Worth) -> Result<()> {
-    if context.other_owners(&identity(name))?.is_empty() { Ok(()) } else { hold(context, name, worth).await }
-}
-
-/// Never overwrites what the instance does not hold. `otherwise` ends the message of that refusal.
-pub async fn create(context: &Context, name: &str, value: &str, worth: Worth, otherwise: &str) -> Result<()> {
-    match is_foreign(context, name)? {
-        false => overwrite(context, name, value, worth).await,
-        true if context.secret(name)?.as_deref() == Some(value) => share(context, name, worth).await,
-        true => Err(Failure::Fatal(format!(
-            "the secret `{name}` exists already; remove it with `ctl secrets delete {name}`, or {otherwise}"
-        ))),
+pub(crate) async fn share(context: &Context, name: &str, worth: Worth) -> Result<()> {
+    if has_other_owner(context, name)? {
+        claim(context, name, worth).await?;
     }
+    Ok(())
 }
 
-pub async fn overwrite(context: &Context, name: &str, value: &str, worth: Worth) -> Result<()> {
+/// Never overwrites what the instance does not own. `otherwise` ends the advice of that refusal.
+pub(crate) async fn create(context: &Context, name: &str, value: &str, worth: Worth, otherwise: &str) -> Result<()> {
+    if !is_foreign(context, name)? {
+        return overwrite(context, name, value, worth).await;
+    }
+    if context.secret(name)?.as_deref() == Some(value) {
+        return share(context, name, worth).await;
+    }
+    Err(Error::fatal(format!("the secret `{name}` exists already"))
+        .advise(format!("remove it with `ctl secrets delete {name}`, or {otherwise}")))
+}
+
+pub(crate) async fn overwrite(context: &Context, name: &str, value: &str, worth: Worth) -> Result<()> {
     if is_foreign(context, name)? {
         context.log(Level::Info, format!("adopting the secret `{name}`, which exists already"));
     }
-    hold(context, name, worth).await?;
-    context.set_secret(name, Some(value)).await
+    claim(context, name, worth).await?;
+    Ok(context.set_secret(name, Some(value)).await?)
 }
 
-/// Deletes the secrets that the instance holds, but for `kept`, the newest first.
-pub async fn delete_all_but(context: &Context, kept: &[String]) -> Result<()> {
-    for name in held(context).iter().rev().filter(|name| !kept.contains(name)) {
-        if !context.leave_to_others(&identity(name)).await? {
-            context.set_secret(name, None).await?;
-            context.release(&identity(name))?;
+/// Deletes the secrets that the instance claims, but for `kept`, the newest first. It asks for no consent,
+/// since a generated value that leaves one name has been stored under another.
+pub(crate) async fn delete_all_but(context: &Context, kept: &[String]) -> Result<()> {
+    for name in claimed(context)?.iter().rev() {
+        if !kept.contains(name) {
+            let delete = async { Ok(context.set_secret(name, None).await?) };
+            context.claims::<SecretState>().remove(&identity(name), delete).await?;
         }
     }
     Ok(())
 }
 
-/// Lets go of them, and leaves them in the store.
-pub fn release_all_but(context: &Context, kept: &[String]) -> Result<()> {
-    held(context).iter().filter(|name| !kept.contains(name)).try_for_each(|name| context.release(&identity(name)))
+/// Drops the claims on them, and leaves them in the store.
+pub(crate) fn release_all_but(context: &Context, kept: &[String]) -> Result<()> {
+    for name in claimed(context)? {
+        if !kept.contains(&name) {
+            context.claims::<SecretState>().release(&identity(&name))?;
+        }
+    }
+    Ok(())
 }

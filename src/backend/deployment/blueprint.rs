@@ -1,30 +1,35 @@
 //! Finds a child's blueprint, and the `Blueprint` node, which gives one a name.
 
-use serde_json::json;
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use super::config::{self, Blueprint, Config};
-use crate::engine::{ChildBlueprint, ChildFiles, Context, Failure, NodeInstance, Preview, Result};
-use crate::sdk::secrets;
-use crate::state::{Digest, Identity, Resource};
+use crate::engine::{
+    ChildBlueprint, ChildFiles, Context, Handler, NodeInstance, Preview, Provides, Purpose, Reconciler,
+};
+use crate::sdk::claims::{Claimed, Description, Managed, Owner};
+use crate::sdk::{Error, Result, secrets};
+use crate::state::{Digest, Identity};
 use crate::workflow::converge::Change;
 
-const KIND: &str = "blueprint:";
 /// Where a Manager keeps each blueprint's own archive, which a blueprint names to reach its other files.
 const OWN_ARCHIVE: &str = "../uploaded-blueprints/";
 
-fn unknown(id: &str) -> Failure {
-    Failure::Fatal(format!("no blueprint is named `{id}`; name one with `ctl blueprints add {id} PATH`"))
+fn unknown(id: &str) -> Error {
+    Error::fatal(format!("no blueprint is named `{id}`"))
+        .advise(format!("name one with `ctl blueprints add {id} PATH`"))
 }
 
 async fn in_archive(context: &Context, source: &Blueprint) -> Result<Option<ChildBlueprint>> {
     let Some(name) = source.blueprint_archive.as_deref() else { return Ok(None) };
     let name = if name.contains(OWN_ARCHIVE) { "." } else { name };
-    context.child_blueprint(name, source.main_file_name.clone()).await.map(Some)
+    Ok(Some(context.child_blueprint(name, source.main_file_name.clone()).await?))
 }
 
 async fn search(context: &Context, source: &Blueprint) -> Result<Option<ChildBlueprint>> {
     let is_named = source.external_resource || source.blueprint_archive.is_none();
-    if let Some(id) = source.id.as_ref().filter(|_| is_named) {
+    if is_named && let Some(id) = &source.id {
         if let Some(place) = context.deployments.registered(id)? {
             return Ok(Some(ChildBlueprint {
                 place,
@@ -46,7 +51,7 @@ async fn search(context: &Context, source: &Blueprint) -> Result<Option<ChildBlu
 }
 
 pub async fn find(context: &Context, source: &Blueprint) -> Result<ChildBlueprint> {
-    let nameless = || Failure::Fatal("the blueprint has neither a `blueprint_archive` nor an `id`".into());
+    let nameless = || Error::fatal("the blueprint has neither a `blueprint_archive` nor an `id`");
     search(context, source).await?.ok_or_else(|| source.id.as_deref().map_or_else(nameless, unknown))
 }
 
@@ -58,70 +63,98 @@ pub async fn find_ahead(context: &Context, source: &Blueprint) -> Result<Option<
             !source.at("blueprint_archive").is_null() && source.at("blueprint_archive").as_str() != Some("")
         })
     };
-    if context.workflow != "install" || context.instances().iter().any(may_bring) {
+    // A child's parent has yet to run, and any of its nodes may name the blueprint.
+    if context.purpose == Purpose::CheckChild || context.instances().iter().any(may_bring) {
         return search(context, source).await;
     }
     find(context, source).await.map(Some)
 }
 
 /// Nothing is uploaded: the blueprint is read when the child is installed.
-pub fn show(context: &Context) -> Result<()> {
+pub async fn show(context: &Context) -> Result<()> {
     let source = Config::of(context)?.blueprint;
     let shown = json!({
         "id": source.id.unwrap_or_else(|| context.this().id().to_string()),
         "blueprint_archive": source.blueprint_archive.unwrap_or_default(),
         "application_file_name": source.main_file_name,
     });
-    context.this().set_runtime_property("blueprint", shown)
+    Ok(context.this().set_runtime_property("blueprint", shown)?)
 }
 
+/// A `Blueprint` node's name for its blueprint, and where that is.
 fn own(context: &Context) -> Result<(String, Blueprint)> {
     let source: Blueprint = config::read(config::setting(context, "resource_config")?)?;
     Ok((source.id.clone().unwrap_or_else(|| context.this().id().to_string()), source))
 }
 
-/// A copy that ctl wrote may have gone with the machine's temporary files.
-pub fn preview(context: &Context) -> Result<Option<Preview>> {
-    let is_there = context.deployments.registered(&own(context)?.0)?.is_some_and(|path| path.exists());
-    Ok((!is_there).then(|| Preview { change: Change::InPlace, ..Preview::default() }))
+/// The claim on a blueprint's name, which is all in the identity.
+#[derive(Serialize, Deserialize)]
+struct NameState;
+
+impl Managed for NameState {
+    const SCHEME: &'static str = "blueprint:";
 }
 
-pub async fn name(context: &Context) -> Result<()> {
-    let (id, source) = own(context)?;
-    let identity = Identity::from(format!("{KIND}{id}"));
-    let is_ours = context.this().resources().contains_key(&identity) || !context.other_owners(&identity)?.is_empty();
-    match context.deployments.registered(&id)? {
-        None if source.external_resource => return Err(unknown(&id)),
-        // The user's own choice for the name stands.
-        Some(_) if source.external_resource || !is_ours => {}
-        _ => {
-            let blueprint = in_archive(context, &source).await?;
-            let blueprint = blueprint.ok_or_else(|| Failure::Fatal("`blueprint_archive` is empty".into()))?;
-            let folder = context.lasting_folder().await?.join(Digest::random().as_str());
-            let path = context.deployments.put_on_disk(blueprint, &folder)?;
-            context
-                .claim(&identity, Resource { description: format!("blueprint {id}"), ..Resource::default() })
-                .await?;
-            context.deployments.register(&id, Some(&path)).await?;
+/// Gives the node's blueprint its name, as `ctl blueprints add` does.
+pub struct Register;
+
+#[async_trait]
+impl Handler for Register {
+    async fn run(&self, context: &Context) -> Result<Value> {
+        let (id, source) = own(context)?;
+        let identity = Identity::from(format!("{}{id}", NameState::SCHEME));
+        let claims = context.claims::<NameState>();
+        let has_owner = !matches!(claims.owner(&identity)?, Owner::Nobody);
+        match context.deployments.registered(&id)? {
+            None if source.external_resource => return Err(unknown(&id)),
+            // The user's own choice for the name stands.
+            Some(_) if source.external_resource || !has_owner => {}
+            _ => {
+                let blueprint = in_archive(context, &source).await?;
+                let blueprint = blueprint.ok_or_else(|| Error::fatal("`blueprint_archive` is empty"))?;
+                let folder = context.lasting_folder().await?.join(Digest::random().as_str());
+                let path = context.deployments.put_on_disk(blueprint, &folder)?;
+                claims.record(&identity, &NameState, Description::named(format!("blueprint {id}"))).await?;
+                context.deployments.register(&id, Some(&path)).await?;
+            }
         }
+        claims.prune(|name| name.identity == identity, |name| unregister(context, name)).await?;
+        config::store_secrets(context).await?;
+        context.this().set_runtime_property("blueprint", json!({"id": id}))?;
+        Ok(Value::Null)
     }
-    forget_all_but(context, Some(&identity)).await?;
-    config::store_secrets(context).await?;
-    context.this().set_runtime_property("blueprint", json!({"id": id}))
+
+    fn validate(&self, context: &Context) -> Result<()> {
+        config::refuse_other_managers(context)
+    }
+
+    fn provides(&self, context: &Context) -> Provides {
+        config::provided_secrets(context)
+    }
+
+    fn reconciler(&self) -> Option<&dyn Reconciler> {
+        Some(self)
+    }
+}
+
+#[async_trait]
+impl Reconciler for Register {
+    /// A copy that ctl wrote may have gone with the machine's temporary files.
+    async fn diff(&self, context: &Context) -> Result<Option<Preview>> {
+        let (id, _) = own(context)?;
+        if context.deployments.registered(&id)?.is_some_and(|path| path.exists()) {
+            return Ok(None);
+        }
+        Ok(Some(Preview { change: Change::InPlace, ..Preview::default() }))
+    }
 }
 
 pub async fn forget(context: &Context) -> Result<()> {
-    forget_all_but(context, None).await?;
+    context.claims().remove_all(|name| unregister(context, name)).await?;
     secrets::delete_all_but(context, &[]).await
 }
 
-async fn forget_all_but(context: &Context, kept: Option<&Identity>) -> Result<()> {
-    for identity in context.this().resources().keys().filter(|identity| Some(*identity) != kept) {
-        let Some(id) = identity.as_str().strip_prefix(KIND) else { continue };
-        if !context.leave_to_others(identity).await? {
-            context.deployments.register(id, None).await?;
-            context.release(identity)?;
-        }
-    }
-    Ok(())
+async fn unregister(context: &Context, name: Claimed<NameState>) -> Result<()> {
+    let id = name.identity.as_str().strip_prefix(NameState::SCHEME).unwrap_or_default();
+    Ok(context.deployments.register(id, None).await?)
 }

@@ -7,8 +7,9 @@ use serde_json::Value;
 
 use crate::blueprint::dotted;
 use crate::blueprint::names::PARENT_LABEL;
-use crate::engine::{Context, Failure, Result, decode};
+use crate::engine::{Context, Provides, decode};
 use crate::sdk::secrets::{self, Worth};
+use crate::sdk::{Error, Result};
 use crate::state::{DeploymentId, Labels};
 use crate::topology::Values;
 use crate::topology::python::is_truthy;
@@ -24,6 +25,7 @@ pub struct Config {
     pub node_instance: Option<Value>,
 }
 
+/// Where a blueprint is found.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Blueprint {
@@ -34,6 +36,7 @@ pub struct Blueprint {
     pub blueprint_archive: Option<String>,
 }
 
+/// Which deployment is meant, what it is given, and what is shown of it.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Deployment {
@@ -47,7 +50,7 @@ pub struct Deployment {
     pub all_outputs: Option<bool>,
 }
 
-/// What decides which deployment is meant. When it changes, the node is replaced.
+/// What decides which deployment is meant. It is stored with the claim, and when it changes, the node is replaced.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Naming {
@@ -56,6 +59,7 @@ pub struct Naming {
     pub auto_inc_suffix: bool,
 }
 
+/// What the other deployment's workflows are run with.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct StartArguments {
@@ -82,7 +86,7 @@ pub fn read<T: serde::de::DeserializeOwned>(mut config: Value) -> Result<T> {
             .for_each(|(_, value)| prune(value));
     }
     prune(&mut config);
-    decode("`resource_config`", &config)
+    Ok(decode("`resource_config`", &config)?)
 }
 
 impl Config {
@@ -106,7 +110,9 @@ impl Deployment {
             };
             for (key, value) in pairs {
                 let values = labels.entry(key).or_default();
-                values.extend((!values.contains(&value)).then_some(value));
+                if !values.contains(&value) {
+                    values.push(value);
+                }
             }
         }
         labels
@@ -118,7 +124,7 @@ pub fn refuse_other_managers(context: &Context) -> Result<()> {
         [("client", "it reaches only the deployments in its own state"), ("plugins", "its plugins are built in")]
     {
         if is_truthy(&setting(context, name)?) {
-            return Err(Failure::Fatal(format!("ctl does not support `{name}`: {why}")));
+            return Err(Error::fatal(format!("ctl does not support `{name}`")).because(why));
         }
     }
     Ok(())
@@ -130,9 +136,13 @@ pub fn secrets(context: &Context) -> Result<BTreeMap<String, String>> {
     Ok(given.into_iter().map(|(name, value)| (name, secrets::text(&value))).collect())
 }
 
+pub fn provided_secrets(context: &Context) -> Provides {
+    Provides { secrets: secrets(context).unwrap_or_default().into_keys().collect() }
+}
+
 pub async fn store_secrets(context: &Context) -> Result<()> {
     let wanted = secrets(context)?;
-    let _turn = secrets::TURN.lock().await;
+    let _guard = secrets::lock(context).await;
     for (name, value) in &wanted {
         secrets::create(context, name, value, Worth::Repeatable, "take it out of `secrets`").await?;
     }

@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use crate::blueprint::Function;
-use crate::engine::{Context, Result};
+use crate::engine::Context;
+use crate::sdk::Result;
 use crate::state::DeploymentId;
 use crate::topology::Values;
 

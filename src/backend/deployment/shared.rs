@@ -1,12 +1,15 @@
 //! `SharedResource`: a deployment that is used and not owned, and the relationships that run its workflows.
 
+use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::claim::DeploymentClaim;
 use super::config::{self, Config};
-use super::publish::{self, Held};
+use super::publish;
 use crate::blueprint::names::MAKE_DEPLOYMENTS;
-use crate::engine::{ChildOptions, Context, Failure, FieldDiff, NodeInstance, Preview, Result};
+use crate::engine::{ChildOptions, Context, FieldDiff, Handler, NodeInstance, Preview, Reconciler};
+use crate::sdk::{Error, Result};
 use crate::state::{DeploymentId, DeploymentState, InstanceState, Summary};
 use crate::topology::Values;
 use crate::workflow::converge::Change;
@@ -20,11 +23,11 @@ fn is_of_kind(summary: &Summary, kind: &str) -> bool {
 }
 
 fn named(config: &Config) -> Result<DeploymentId> {
-    config.deployment.naming.id.clone().ok_or_else(|| Failure::Fatal("`resource_config.deployment.id` is empty".into()))
+    config.deployment.naming.id.clone().ok_or_else(|| Error::fatal("`resource_config.deployment.id` is empty"))
 }
 
-pub fn check(context: &Context) -> Result<()> {
-    config::refuse_other_managers(context)?;
+/// Fails if the deployment will not be there to use, as far as can be known before the run.
+pub fn validate_use(context: &Context) -> Result<()> {
     let written = config::setting(context, "resource_config")?;
     let Some(id) = written["deployment"]["id"].as_str().map(DeploymentId::from) else { return Ok(()) };
     context.deployments.check_use(context.deployment_id(), &id)?;
@@ -32,14 +35,14 @@ pub fn check(context: &Context) -> Result<()> {
         instance.node() != context.this().node() && MAKE_DEPLOYMENTS.iter().any(|name| instance.types().includes(name))
     };
     match publish::summary(context, &id)? {
-        _ if Held::by(context.this()).is_some_and(|held| held.id == id) => Ok(()),
+        _ if DeploymentClaim::of(context.this())?.is_some_and(|claim| claim.id == id) => Ok(()),
         Some(summary) if is_of_kind(&summary, ON_DEMAND) => Ok(()),
         _ if context.instances().iter().any(is_maker) => Ok(()),
         _ => require_installed(context, &id),
     }
 }
 
-pub fn require_installed(context: &Context, id: &DeploymentId) -> Result<()> {
+fn require_installed(context: &Context, id: &DeploymentId) -> Result<()> {
     let state = publish::summary(context, id)?.ok_or_else(|| publish::missing(id))?.state;
     let has_started = || -> Result<bool> {
         let instances = context.deployments.values(id)?.map(|published| published.instances).unwrap_or_default();
@@ -48,59 +51,84 @@ pub fn require_installed(context: &Context, id: &DeploymentId) -> Result<()> {
     if state == DeploymentState::Installed || state == DeploymentState::Partial && has_started()? {
         return Ok(());
     }
-    Err(Failure::Fatal(format!("deployment `{id}` is not installed; `ctl install -d {id}` finishes that")))
+    Err(Error::fatal(format!("deployment `{id}` is not installed"))
+        .advise(format!("`ctl install -d {id}` finishes that")))
 }
 
-pub fn preview(context: &Context) -> Result<Preview> {
-    let config = Config::of(context)?;
-    let id = named(&config)?;
-    let (change, diffs) = match Held::by(context.this()) {
-        Some(held) if held.id != id => {
-            (Change::Replace, FieldDiff::between("deployment", Some(&json!(held.id)), Some(&json!(id))))
+/// Claims the use of the deployment, and shows what it publishes.
+pub struct Connect;
+
+#[async_trait]
+impl Handler for Connect {
+    async fn run(&self, context: &Context) -> Result<Value> {
+        let config = Config::of(context)?;
+        claim_use(context, &config).await?;
+        publish::renew(context, context.this(), &config)?;
+        Ok(Value::Null)
+    }
+
+    fn validate(&self, context: &Context) -> Result<()> {
+        config::refuse_other_managers(context)?;
+        validate_use(context)
+    }
+
+    fn reconciler(&self) -> Option<&dyn Reconciler> {
+        Some(self)
+    }
+}
+
+#[async_trait]
+impl Reconciler for Connect {
+    async fn diff(&self, context: &Context) -> Result<Option<Preview>> {
+        let config = Config::of(context)?;
+        let id = named(&config)?;
+        let mut preview = Preview { summary: format!("uses deployment {id}"), ..Preview::default() };
+        let Some(claim) = DeploymentClaim::of(context.this())? else { return Ok(Some(preview)) };
+        if claim.id == id {
+            preview.diffs = publish::changes(context, &config)?;
+            preview.change = if preview.diffs.is_empty() { Change::None } else { Change::InPlace };
+        } else {
+            preview.diffs = FieldDiff::between("deployment", Some(&json!(claim.id)), Some(&json!(id)));
+            preview.change = Change::Replace;
         }
-        Some(_) => match publish::changes(context, &config)? {
-            diffs if diffs.is_empty() => (Change::None, diffs),
-            diffs => (Change::InPlace, diffs),
-        },
-        None => (Change::None, vec![]),
-    };
-    Ok(Preview { change, diffs, summary: format!("uses deployment {id}"), ..Preview::default() })
+        Ok(Some(preview))
+    }
 }
 
 /// Records the use, which keeps the deployment from being uninstalled.
-pub async fn hold(context: &Context, config: &Config) -> Result<()> {
+pub async fn claim_use(context: &Context, config: &Config) -> Result<()> {
     let id = named(config)?;
     let summary = publish::summary(context, &id)?.ok_or_else(|| publish::missing(&id))?;
     context.deployments.check_use(context.deployment_id(), &id)?;
     let is_on_demand = is_of_kind(&summary, ON_DEMAND);
-    if !is_on_demand && !config.reexecute && Held::by(context.this()).is_none() {
+    if !is_on_demand && !config.reexecute && DeploymentClaim::of(context.this())?.is_none() {
         require_installed(context, &id)?;
     }
-    Held { id: id.clone(), naming: config.deployment.naming.clone(), is_owned: false }.record(context).await?;
+    DeploymentClaim { id: id.clone(), naming: config.deployment.naming.clone(), is_owned: false }
+        .record(context)
+        .await?;
     if is_on_demand && summary.state != DeploymentState::Installed {
         run(context, &id, "install", Values::new(), ChildOptions::default()).await?;
     }
     Ok(())
 }
 
-pub async fn connect(context: &Context) -> Result<()> {
-    let config = Config::of(context)?;
-    hold(context, &config).await?;
-    publish::renew(context, context.this(), &config)
+pub async fn check_status(context: &Context) -> Result<()> {
+    require_installed(context, &DeploymentClaim::require(context.this())?.id)
 }
 
 pub async fn disconnect(context: &Context) -> Result<()> {
-    let Some(held) = Held::by(context.this()) else { return Ok(()) };
-    let summary = publish::summary(context, &held.id)?;
+    let Some(claim) = DeploymentClaim::of(context.this())? else { return Ok(()) };
+    let summary = publish::summary(context, &claim.id)?;
     let may_go =
         summary.is_some_and(|summary| is_of_kind(&summary, ON_DEMAND) && !is_of_kind(&summary, STAYS_INSTALLED));
     if may_go
-        && !context.leave_to_others(&held.id.identity()).await?
-        && context.deployments.consumers(&held.id)?.iter().all(|user| user == context.deployment_id())
+        && !context.leave_to_others(&claim.id.identity()).await?
+        && context.deployments.consumers(&claim.id)?.iter().all(|user| user == context.deployment_id())
     {
-        run(context, &held.id, "uninstall", Values::new(), ChildOptions::default()).await?;
+        run(context, &claim.id, "uninstall", Values::new(), ChildOptions::default()).await?;
     }
-    held.release(context)
+    claim.release(context)
 }
 
 pub async fn run_workflow(context: &Context) -> Result<()> {
@@ -111,10 +139,10 @@ pub async fn run_workflow(context: &Context) -> Result<()> {
     }
     let (inputs, target) = (context.inputs_as::<Inputs>()?, context.target().unwrap_or(context.this()));
     // A target that never connected has nothing to undo.
-    if context.operation() == crate::workflow::operation::UNLINK && Held::by(target).is_none() {
+    if context.operation() == crate::workflow::operation::UNLINK && DeploymentClaim::of(target)?.is_none() {
         return Ok(());
     }
-    let id = Held::require(target)?.id;
+    let id = DeploymentClaim::require(target)?.id;
     run(context, &id, &inputs.workflow_id, inputs.parameters.unwrap_or_default(), ChildOptions::default()).await?;
     let config = config::read(Value::from(target.properties()?)["resource_config"].clone())?;
     publish::renew(context, target, &config)
@@ -126,8 +154,8 @@ pub async fn run(
     id: &DeploymentId,
     workflow: &str,
     parameters: Values,
-    terms: ChildOptions,
+    options: ChildOptions,
 ) -> Result<bool> {
     context.progress(format!("running {workflow} on {id}"));
-    context.run_other(terms, |others| async move { others.run_workflow(id, workflow, parameters).await }).await
+    Ok(context.run_other(options, |others| async move { others.run_workflow(id, workflow, parameters).await }).await?)
 }

@@ -4,15 +4,16 @@ use base64::Engine;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{mapping, resource_configs};
-use crate::engine::{Context, Failure, Result, decode};
-use crate::sdk::template;
+use super::node::{self, resource_configs};
+use crate::engine::{Context, decode};
+use crate::sdk::{Error, Result, json, template};
 use crate::topology::{Values, python};
 use crate::workflow::operation;
 
 /// The entries of the stored configuration that came from the blueprint, and not from a script.
 const NOTE: &str = "cloud_config";
 
+/// A `content` of `write_files` that stands for a file of the blueprint.
 #[derive(Deserialize)]
 struct FileResource {
     resource_name: String,
@@ -20,7 +21,8 @@ struct FileResource {
 }
 
 pub async fn write(context: &Context) -> Result<()> {
-    if context.operation() == operation::STOP && mapping(context.inputs(), "resource_config").is_empty() {
+    if context.operation() == operation::STOP && json::fields(json::get(context.inputs(), "resource_config")).is_empty()
+    {
         return Ok(());
     }
     let properties = context.this().properties()?;
@@ -44,13 +46,17 @@ pub async fn write(context: &Context) -> Result<()> {
     let (config, text) = (Value::from(config.clone()), user_data(&properties, &config)?);
     context.this().set_runtime_property("json_config", python::json(&config))?;
     context.this().set_runtime_property("resource_config", config)?;
-    context.this().set_runtime_property("cloud_config", text)
+    Ok(context.this().set_runtime_property("cloud_config", text)?)
+}
+
+pub async fn delete(context: &Context) -> Result<()> {
+    node::clear_runtime_properties(context)
 }
 
 async fn read(context: &Context, file: FileResource) -> Result<String> {
     match file.template_variables.filter(|variables| !variables.is_empty()) {
-        Some(variables) => template::render_file(context, &file.resource_name, &variables).await,
-        None => context.text_file(&file.resource_name).await,
+        Some(variables) => Ok(template::render_file(context, &file.resource_name, &variables).await?),
+        None => Ok(context.text_file(&file.resource_name).await?),
     }
 }
 
@@ -59,7 +65,7 @@ fn user_data(properties: &Values, config: &Values) -> Result<String> {
     // A key or a command stays on its line.
     let options = serde_saphyr::ser_options! { folded_wrap_chars: usize::MAX };
     let body = serde_saphyr::to_string_with_options(config, options)
-        .map_err(|error| Failure::Fatal(format!("cannot write the configuration as YAML: {error}")))?;
+        .map_err(|error| Error::fatal("cannot write the configuration as YAML").because(error))?;
     let text = setting("header").map(|header| python::display(header) + "\n").unwrap_or_default() + &body;
     Ok(if setting("encode_base64").is_some() { base64::engine::general_purpose::STANDARD.encode(text) } else { text })
 }

@@ -4,22 +4,38 @@ use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-use crate::engine::{Context, Failure, Level, Result};
-use crate::state::{Digest, Identity, Resource};
+use serde::{Deserialize, Serialize};
 
-const KIND: &str = "key-file:";
+use crate::engine::{Context, Level};
+use crate::sdk::claims::{Claimed, Description, Managed};
+use crate::sdk::{Error, Result};
+use crate::state::{Digest, Identity};
+
+/// What ctl wrote to a file. The path is in the identity.
+#[derive(Serialize, Deserialize)]
+#[serde(transparent)]
+struct KeyFileState {
+    digest: Digest,
+}
+
+impl Managed for KeyFileState {
+    const SCHEME: &'static str = "key-file:";
+}
 
 fn identity(path: &Path) -> Identity {
-    format!("{KIND}{}", path.display()).into()
+    format!("{}{}", KeyFileState::SCHEME, path.display()).into()
 }
 
-fn in_the_way(path: &Path) -> Failure {
-    Failure::Fatal(format!("{} exists, and ctl did not write it; move it, or name another path", path.display()))
+fn path_of(file: &Claimed<KeyFileState>) -> PathBuf {
+    file.identity.as_str().trim_start_matches(KeyFileState::SCHEME).into()
 }
 
-fn failed(verb: &str, path: &Path) -> impl FnOnce(io::Error) -> Failure {
-    let what = format!("cannot {verb} {}", path.display());
-    move |error| Failure::Fatal(format!("{what}: {error}"))
+fn in_the_way(path: &Path) -> Error {
+    Error::fatal(format!("{} exists, and ctl did not write it", path.display())).advise("move it, or name another path")
+}
+
+fn cannot(verb: &str, path: &Path, cause: io::Error) -> Error {
+    Error::fatal(format!("cannot {verb} {}", path.display())).because(cause)
 }
 
 /// A dangling link counts.
@@ -28,52 +44,52 @@ fn exists(path: &Path) -> bool {
 }
 
 /// Whether the instance wrote what the file holds. A killed run may have left it empty.
-fn is_own(context: &Context, path: &Path) -> bool {
-    let held = context.this().record().resources.get(&identity(path)).cloned();
-    held.zip(std::fs::read(path).ok())
-        .is_some_and(|(held, bytes)| bytes.is_empty() || held.handle == Digest::of(&bytes).as_str())
+fn is_own(context: &Context, path: &Path) -> Result<bool> {
+    let Some(written) = context.claims::<KeyFileState>().get(&identity(path))? else { return Ok(false) };
+    Ok(std::fs::read(path).is_ok_and(|bytes| bytes.is_empty() || Digest::of(&bytes) == written.digest))
 }
 
-pub fn check(context: &Context, path: &Path) -> Result<()> {
-    let is_free = !exists(path) || is_own(context, path) || !context.other_owners(&identity(path))?.is_empty();
+fn is_shared(context: &Context, path: &Path) -> Result<bool> {
+    Ok(context.claims::<KeyFileState>().other_owner(&identity(path))?.is_some())
+}
+
+/// Fails if a file that ctl did not write is at `path`.
+pub fn require_free(context: &Context, path: &Path) -> Result<()> {
+    let is_free = !exists(path) || is_own(context, path)? || is_shared(context, path)?;
     if is_free { Ok(()) } else { Err(in_the_way(path)) }
 }
 
+async fn claim(context: &Context, path: &Path, text: &str) -> Result<()> {
+    let state = KeyFileState { digest: Digest::of(text.as_bytes()) };
+    context.claims().record(&identity(path), &state, Description::named(format!("key file {}", path.display()))).await
+}
+
 pub async fn write(context: &Context, path: &Path, text: &str, mode: u32) -> Result<()> {
-    let resource = Resource {
-        description: format!("key file {}", path.display()),
-        handle: Digest::of(text.as_bytes()).as_str().into(),
-        ..Resource::default()
-    };
     if std::fs::read_to_string(path).is_ok_and(|found| found.trim() == text.trim()) {
-        let is_shared = !context.other_owners(&identity(path))?.is_empty();
-        return if is_shared { context.claim(&identity(path), resource).await } else { Ok(()) };
+        return if is_shared(context, path)? { claim(context, path, text).await } else { Ok(()) };
     }
-    if is_own(context, path) {
-        std::fs::remove_file(path).map_err(failed("replace", path))?;
+    if is_own(context, path)? {
+        std::fs::remove_file(path).map_err(|error| cannot("replace", path, error))?;
     } else if exists(path) {
         return Err(in_the_way(path));
     }
-    context.claim(&identity(path), resource).await?;
+    claim(context, path, text).await?;
     let write = || {
         std::fs::DirBuilder::new().recursive(true).mode(0o700).create(path.parent().unwrap_or(path))?;
         std::fs::File::options().write(true).create_new(true).mode(mode).open(path)?.write_all(text.as_bytes())
     };
-    write().map_err(failed("write", path))
+    write().map_err(|error| cannot("write", path, error))
 }
 
 pub async fn delete_all_but(context: &Context, kept: &[PathBuf]) -> Result<()> {
-    for identity in context.this().resources().keys() {
-        let Some(path) = identity.as_str().strip_prefix(KIND).map(PathBuf::from) else { continue };
-        if kept.contains(&path) || context.leave_to_others(identity).await? {
-            continue;
-        }
-        if is_own(context, &path) {
-            std::fs::remove_file(&path).map_err(failed("remove", &path))?;
-        } else if exists(&path) {
-            context.log(Level::Warning, format!("leaving {}, which no longer holds the key", path.display()));
-        }
-        context.release(identity)?;
+    context.claims().prune(|file| kept.contains(&path_of(file)), |file| remove(context, path_of(&file))).await
+}
+
+async fn remove(context: &Context, path: PathBuf) -> Result<()> {
+    if is_own(context, &path)? {
+        std::fs::remove_file(&path).map_err(|error| cannot("remove", &path, error))?;
+    } else if exists(&path) {
+        context.log(Level::Warning, format!("leaving {}, which no longer holds the key", path.display()));
     }
     Ok(())
 }

@@ -1,17 +1,21 @@
 //! The secrets `Writer` and `Reader`.
 
+use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::node;
 use crate::engine::baseline::Placeholder;
-use crate::engine::{Context, Failure, FieldDiff, Preview, Result, decode};
+use crate::engine::{Context, FieldDiff, Handler, Preview, Provides, Reconciler, decode};
 use crate::sdk::secrets::{self, Worth};
+use crate::sdk::{Error, NoVerdict, Result};
 use crate::topology::Values;
 use crate::workflow::converge::Change;
 
+/// The node's properties, with the operation's inputs laid over them.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Settings {
+struct SecretSettings {
     entries: Values,
     keys: Vec<String>,
     variant: Option<String>,
@@ -20,10 +24,10 @@ struct Settings {
     update_if_exists: bool,
 }
 
-impl Settings {
-    fn of(context: &Context) -> Result<Settings> {
+impl SecretSettings {
+    fn of(context: &Context) -> Result<SecretSettings> {
         let given = context.this().properties()?.into_iter().chain(context.inputs().clone());
-        decode("the secrets' settings", &given.filter(|(_, value)| !value.is_null() && value != "").collect())
+        Ok(decode("the secrets' settings", &given.filter(|(_, value)| !value.is_null() && value != "").collect())?)
     }
 
     fn name(&self, key: &str) -> String {
@@ -38,43 +42,61 @@ impl Settings {
     }
 }
 
-pub fn names(context: &Context) -> Result<Vec<String>> {
-    Ok(Settings::of(context)?.names())
-}
-
 async fn take_over_imported(context: &Context) -> Result<()> {
-    if super::is_imported(context) {
-        let data = super::mapping(&context.this().runtime_properties(), "data");
+    if node::is_imported(context) {
+        let data = node::stored_mapping(context, "data");
         for name in data.values().filter_map(|record| record["key"].as_str()).collect::<Vec<_>>() {
-            secrets::hold(context, name, Worth::Repeatable).await?;
+            secrets::claim(context, name, Worth::Repeatable).await?;
         }
     }
     Ok(())
 }
 
-pub async fn write(context: &Context, is_update: bool) -> Result<()> {
-    take_over_imported(context).await?;
-    let settings = Settings::of(context)?;
-    context.this().set_runtime_property("do_not_delete", settings.do_not_delete)?;
-    // An update may name only some of the entries.
-    let mut data = if is_update { super::mapping(&context.this().runtime_properties(), "data") } else { Values::new() };
-    for (key, value) in &settings.entries {
-        let (name, text) = (settings.name(key), secrets::text(value));
-        if is_update || settings.update_if_exists {
-            secrets::overwrite(context, &name, &text, Worth::Repeatable).await?;
-        } else {
-            secrets::create(context, &name, &text, Worth::Repeatable, "set `update_if_exists`").await?;
+/// Stores the entries as secrets.
+#[derive(PartialEq)]
+pub enum Write {
+    /// Also drops the secrets that are no longer among the entries.
+    Create,
+    /// May name only some of the entries, and overwrites whatever exists.
+    Update,
+}
+
+#[async_trait]
+impl Handler for Write {
+    async fn run(&self, context: &Context) -> Result<Value> {
+        take_over_imported(context).await?;
+        let settings = SecretSettings::of(context)?;
+        context.this().set_runtime_property("do_not_delete", settings.do_not_delete)?;
+        let mut data = if *self == Write::Update { node::stored_mapping(context, "data") } else { Values::new() };
+        for (key, value) in &settings.entries {
+            let (name, text) = (settings.name(key), secrets::text(value));
+            if *self == Write::Update || settings.update_if_exists {
+                secrets::overwrite(context, &name, &text, Worth::Repeatable).await?;
+            } else {
+                secrets::create(context, &name, &text, Worth::Repeatable, "set `update_if_exists`").await?;
+            }
+            data.insert(key.clone(), json!({"key": name, "value": text}));
         }
-        data.insert(key.clone(), json!({"key": name, "value": text}));
+        context.this().set_runtime_property("data", data)?;
+        if *self == Write::Create {
+            drop_all_but(context, &settings.names()).await?;
+        }
+        Ok(Value::Null)
     }
-    context.this().set_runtime_property("data", data)?;
-    if is_update { Ok(()) } else { drop_all_but(context, &settings.names()).await }
+
+    fn provides(&self, context: &Context) -> Provides {
+        Provides { secrets: SecretSettings::of(context).map(|settings| settings.names()).unwrap_or_default() }
+    }
+
+    fn reconciler(&self) -> Option<&dyn Reconciler> {
+        Some(&NoVerdict)
+    }
 }
 
 pub async fn delete(context: &Context) -> Result<()> {
     take_over_imported(context).await?;
     drop_all_but(context, &[]).await?;
-    super::clear_runtime_properties(context)
+    node::clear_runtime_properties(context)
 }
 
 async fn drop_all_but(context: &Context, kept: &[String]) -> Result<()> {
@@ -86,10 +108,12 @@ async fn drop_all_but(context: &Context, kept: &[String]) -> Result<()> {
 }
 
 fn current(context: &Context) -> Result<Values> {
-    let settings = Settings::of(context)?;
+    let settings = SecretSettings::of(context)?;
     let read = |key: &String| {
         let name = settings.name(key);
-        let missing = || Failure::Fatal(format!("there is no secret `{name}`; set it with `ctl secrets set {name}`"));
+        let missing = || {
+            Error::fatal(format!("there is no secret `{name}`")).advise(format!("set it with `ctl secrets set {name}`"))
+        };
         let text = context.secret(&name)?.ok_or_else(missing)?;
         let value: Value = serde_json::from_str(&text).unwrap_or_else(|_| text.into());
         Ok((key.clone(), json!({"key": name, "value": value})))
@@ -97,15 +121,32 @@ fn current(context: &Context) -> Result<Values> {
     settings.keys.iter().map(read).collect()
 }
 
-pub fn read(context: &Context) -> Result<()> {
-    context.this().set_runtime_property("data", current(context)?)
+/// Copies secrets into the runtime property `data`.
+pub struct Read;
+
+#[async_trait]
+impl Handler for Read {
+    async fn run(&self, context: &Context) -> Result<Value> {
+        context.this().set_runtime_property("data", current(context)?)?;
+        Ok(Value::Null)
+    }
+
+    fn reconciler(&self) -> Option<&dyn Reconciler> {
+        Some(self)
+    }
 }
 
-/// A secret that has changed is read again.
-pub fn preview_read(context: &Context) -> Option<Preview> {
-    let hidden =
-        |data: Values| data.into_iter().map(|(key, record)| (key, Placeholder::hide(&record["value"]))).collect();
-    let before = hidden(super::mapping(&context.this().runtime_properties(), "data"));
-    let diffs = FieldDiff::of_fields("data", &before, &hidden(current(context).ok()?));
-    (!diffs.is_empty()).then(|| Preview { change: Change::InPlace, diffs, ..Preview::default() })
+#[async_trait]
+impl Reconciler for Read {
+    /// A secret that has changed is read again.
+    async fn diff(&self, context: &Context) -> Result<Option<Preview>> {
+        let Ok(now) = current(context) else { return Ok(None) };
+        let hidden =
+            |data: Values| data.into_iter().map(|(key, record)| (key, Placeholder::hide(&record["value"]))).collect();
+        let diffs = FieldDiff::of_fields("data", &hidden(node::stored_mapping(context, "data")), &hidden(now));
+        if diffs.is_empty() {
+            return Ok(None);
+        }
+        Ok(Some(Preview { change: Change::InPlace, diffs, ..Preview::default() }))
+    }
 }

@@ -2,14 +2,14 @@
 
 use serde_json::Value;
 
-use super::{Host, Settings};
+use super::{Host, SshSettings};
 use crate::engine::{Context, Failure, NodeInstance, Result};
 
 /// The current property, and the obsolete one that wins where it is used.
 const PROPERTIES: [&str; 2] = ["agent_config", "cloudify_agent"];
 
 impl Host {
-    /// For `Backend::check`.
+    /// Refuses, before the run, a host that ctl cannot reach this way.
     pub fn check_agent(host: &NodeInstance) -> Result<()> {
         if host.properties()?.get("os_family").is_some_and(|family| family == "windows") {
             return Err(Failure::Fatal(format!("ctl cannot run operations on the Windows host `{}`", host.node())));
@@ -22,7 +22,7 @@ impl Host {
         let properties = host.properties()?;
         let given = PROPERTIES.iter().filter_map(|name| properties.get(*name)?.as_object()).flatten();
         let config: Value = given.map(|(name, value)| (name, value.clone())).collect();
-        let mut settings = Settings::read(&format!("the `agent_config` of `{}`", host.node()), &config)?;
+        let mut settings = SshSettings::read(&format!("the `agent_config` of `{}`", host.node()), &config)?;
         settings.host = Some(host.host_ip()?.ok_or_else(|| {
             Failure::Fatal(format!(
                 "this operation is meant for the host `{}`, which has no `ip`; \

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::Settings;
+use super::SshSettings;
 use crate::engine::{Failure, Result};
 use crate::sdk::environment::expand_home;
 
@@ -13,7 +13,7 @@ const DEEPEST_INCLUDE: usize = 16;
 pub(super) struct Config(Vec<(String, String)>);
 
 impl Config {
-    pub fn of(host: &str, settings: &Settings) -> Result<Config> {
+    pub fn of(host: &str, settings: &SshSettings) -> Result<Config> {
         let mut config = Config::default();
         let path = expand_home(settings.ssh_config_path.as_deref().unwrap_or("~/.ssh/config"));
         if settings.use_ssh_config != Some(false) && (settings.ssh_config_path.is_some() || path.exists()) {

@@ -17,7 +17,8 @@ use tokio::time::timeout;
 
 use super::login::{Login, Route};
 use super::{credentials, host_key};
-use crate::engine::{Context, Failure, explain};
+use crate::engine::{Context, explain};
+use crate::sdk::{Error, process};
 
 /// Three of these without an answer mean that the connection is lost.
 const KEEPALIVE: Duration = Duration::from_secs(15);
@@ -30,15 +31,15 @@ pub(super) enum Obstacle {
     /// As while the host boots.
     Unreachable(String),
     /// The host turned the credentials down.
-    Refused(String),
-    Fatal(Failure),
+    Refused(Error),
+    Fatal(Error),
 }
 
 impl From<russh::Error> for Obstacle {
     fn from(error: russh::Error) -> Obstacle {
         match error {
             russh::Error::NoCommonAlgo { .. } => {
-                Obstacle::Fatal(Failure::Fatal(format!("the host's SSH server is too old or too strict: {error}")))
+                Obstacle::Fatal(Error::fatal("the host's SSH server is too old or too strict").because(error))
             }
             _ => Obstacle::Unreachable(format!("the connection was closed before the login ({})", explain(&error))),
         }
@@ -48,7 +49,8 @@ impl From<russh::Error> for Obstacle {
 trait Stream: AsyncRead + AsyncWrite + Unpin + Send {}
 impl<T: AsyncRead + AsyncWrite + Unpin + Send> Stream for T {}
 
-pub(crate) struct Connection {
+/// A host that has been logged in to. Many sessions share it.
+pub(super) struct Connection {
     pub handle: Handle<Client>,
     learnt: Arc<Learnt>,
     /// The host's loopback port that leads to the `ctx` server, if it allows one.
@@ -63,6 +65,7 @@ struct Learnt {
     ctx_port: OnceLock<u16>,
 }
 
+/// Answers what the host asks of this side.
 pub(super) struct Client {
     learnt: Arc<Learnt>,
     forwards_agent: bool,
@@ -78,6 +81,7 @@ impl Connection {
                 }?,
                 _ => None,
             };
+            tracing::debug!("ssh: connecting to {login}");
             let silent =
                 |waited: Duration| Obstacle::Unreachable(format!("no answer within {}s", waited.as_secs_f64()));
             let learnt = Arc::new(Learnt::default());
@@ -90,9 +94,9 @@ impl Connection {
                 timeout(login.connect_timeout, greeting).await.map_err(|_| silent(login.connect_timeout))??;
 
             let key = learnt.host_key.get().ok_or(russh::Error::UnknownKey)?;
-            host_key::verify(context, login, key).map_err(Obstacle::Fatal)?;
+            host_key::verify(context, login, key).map_err(|failure| Obstacle::Fatal(failure.into()))?;
             timeout(LOGIN_TIMEOUT, log_in(&mut handle, login)).await.map_err(|_| silent(LOGIN_TIMEOUT))??;
-            host_key::remember(context, login, key).await.map_err(Obstacle::Fatal)?;
+            host_key::remember(context, login, key).await.map_err(|failure| Obstacle::Fatal(failure.into()))?;
             Ok(Connection { handle, learnt, forwarded: OnceCell::new(), _gateway: gateway })
         })
     }
@@ -109,7 +113,8 @@ impl Connection {
 
 fn configuration(context: &Context, login: &Login) -> client::Config {
     let mut config = client::Config::default();
-    (config.nodelay, config.keepalive_interval) = (true, Some(KEEPALIVE));
+    config.nodelay = true;
+    config.keepalive_interval = Some(KEEPALIVE);
     // A host that has gained another kind of key has not changed the one on record.
     if let Some(known) = host_key::expected(context, login).map(|key| key.algorithm()) {
         let is_rsa = known.clone().is_rsa();
@@ -119,7 +124,7 @@ fn configuration(context: &Context, login: &Login) -> client::Config {
 }
 
 async fn reach(login: &Login, gateway: Option<&Connection>) -> Result<Box<dyn Stream>, Obstacle> {
-    let fatal = |message: String| Obstacle::Fatal(Failure::Fatal(message));
+    let fatal = |message: String| Obstacle::Fatal(Error::fatal(message));
     if let Some(gateway) = gateway {
         let origin = Ipv4Addr::LOCALHOST.to_string();
         return match gateway.handle.channel_open_direct_tcpip(&login.host, login.port.into(), origin, 0).await {
@@ -131,7 +136,8 @@ async fn reach(login: &Login, gateway: Option<&Connection>) -> Result<Box<dyn St
         };
     }
     if let Route::Command(line) = &login.route {
-        let mut command = tokio::process::Command::new("/bin/sh");
+        tracing::debug!("running the proxy command {line}");
+        let mut command = process::command("/bin/sh");
         command.args(["-c", line]).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).process_group(0);
         let pipes = command.spawn().ok().and_then(|child| child.stdout.zip(child.stdin));
         let (output, input) = pipes.ok_or_else(|| fatal(format!("cannot run the proxy command `{line}`")))?;
@@ -139,7 +145,8 @@ async fn reach(login: &Login, gateway: Option<&Connection>) -> Result<Box<dyn St
     }
     match TcpStream::connect((login.host.as_str(), login.port)).await {
         Ok(stream) => {
-            let _ = stream.set_nodelay(true);
+            // Without it, the connection is only slower.
+            stream.set_nodelay(true).ok();
             Ok(Box::new(stream))
         }
         Err(error) if error.kind() == ErrorKind::ConnectionRefused => {
@@ -161,7 +168,7 @@ async fn log_in(handle: &mut Handle<Client>, login: &Login) -> Result<(), Obstac
         }
     }
     let offered = credentials::describe(&login.credentials);
-    Err(Obstacle::Refused(format!("authentication failed: {login} refused {offered}")))
+    Err(Obstacle::Refused(Error::failed("authentication failed").because(format!("{login} refused {offered}"))))
 }
 
 /// Joins a channel that the host opened to a local socket.

@@ -8,7 +8,7 @@ use russh::keys::agent::client::AgentClient;
 use russh::keys::{HashAlg, PrivateKey, PrivateKeyWithHashAlg, PublicKey, decode_secret_key};
 use russh::{Error, MethodKind};
 
-use super::Settings;
+use super::SshSettings;
 use super::config::Config;
 use crate::engine::{Context, Failure, Result};
 use crate::sdk::environment::expand_home;
@@ -33,7 +33,7 @@ pub(super) fn describe(credentials: &[Credential]) -> String {
 }
 
 /// The first kind that the blueprint gives. One that cannot be used is an error.
-pub(super) async fn given(context: &Context, settings: &Settings) -> Result<Vec<Credential>> {
+pub(super) async fn given(context: &Context, settings: &SshSettings) -> Result<Vec<Credential>> {
     let passphrase = settings.passphrase.as_deref().or(settings.password.as_deref());
     let read = |what: &str, text: &str| {
         context.mask().learn(text);
@@ -82,7 +82,7 @@ fn read_key(text: &str, passphrase: Option<&str>) -> Result<Credential, &'static
 }
 
 /// What `ssh` would try: the key `files` of the configuration, the agent, and without such files the usual keys.
-pub(super) fn own(settings: &Settings, config: &Config, files: &[String]) -> Vec<Credential> {
+pub(super) fn own(settings: &SshSettings, config: &Config, files: &[String]) -> Vec<Credential> {
     let key =
         |path: &str| read_key(&std::fs::read_to_string(expand_home(path)).ok()?, settings.passphrase.as_deref()).ok();
     let socket = config.get("identityagent").filter(|socket| *socket != "SSH_AUTH_SOCK").map(expand_home);
@@ -126,12 +126,12 @@ impl Credential {
                     Ok(handle.authenticate_password(user, password).await?.success())
                 }
                 AuthResult::Failure { .. } => {
-                    let mut turn = handle.authenticate_keyboard_interactive_start(user, None).await?;
-                    while let Conversation::InfoRequest { prompts, .. } = turn {
+                    let mut reply = handle.authenticate_keyboard_interactive_start(user, None).await?;
+                    while let Conversation::InfoRequest { prompts, .. } = reply {
                         let answers = vec![password.clone(); prompts.len()];
-                        turn = handle.authenticate_keyboard_interactive_respond(answers).await?;
+                        reply = handle.authenticate_keyboard_interactive_respond(answers).await?;
                     }
-                    Ok(matches!(turn, Conversation::Success))
+                    Ok(matches!(reply, Conversation::Success))
                 }
             },
         }

@@ -14,8 +14,9 @@ use crate::topology::InstanceId;
 const OVERRIDE: &str = "CTL_TRUST_HOST_KEY";
 const MAKE_MACHINES: [&str; 2] = [crate::standard!("nodes.Compute"), crate::standard!("nodes.Component")];
 
+/// The key that a host showed at the first login.
 #[derive(Serialize, Deserialize)]
-struct Record {
+struct KnownHost {
     key: String,
     /// The instances that may have made the host. Each has a note, which goes when it is deleted.
     makers: Vec<InstanceId>,
@@ -32,7 +33,7 @@ fn note_name(login: &Login) -> String {
 /// The key on record, unless this deployment has since made the machine anew.
 pub(super) fn expected(context: &Context, login: &Login) -> Option<PublicKey> {
     let name = note_name(login);
-    let record: Record = serde_json::from_value(context.deployment_note(&name)?).ok()?;
+    let record: KnownHost = serde_json::from_value(context.deployment_note(&name)?).ok()?;
     let is_same = |maker: &InstanceId| context.this().other(maker).is_some_and(|maker| maker.note(&name).is_some());
     PublicKey::from_openssh(&record.key).ok().filter(|_| record.makers.iter().all(is_same))
 }
@@ -60,11 +61,11 @@ pub(super) async fn remember(context: &Context, login: &Login, key: &PublicKey) 
     }
     let (name, makers) = (note_name(login), makers(context.this()));
     makers.iter().try_for_each(|maker| maker.set_note(&name, Some(true.into())))?;
-    let record = Record { key: key.to_string(), makers: makers.iter().map(|maker| maker.id().clone()).collect() };
+    let record = KnownHost { key: key.to_string(), makers: makers.iter().map(|maker| maker.id().clone()).collect() };
     context.set_deployment_note(&name, Some(json!(record))).await
 }
 
-/// The machines and child deployments that `party` is, or depends on however indirectly.
+/// The machines and child deployments that `instance` is, or depends on however indirectly.
 fn makers(instance: &NodeInstance) -> Vec<NodeInstance> {
     let (mut seen, mut unvisited, mut makers) = (HashSet::new(), vec![instance.clone()], Vec::new());
     while let Some(instance) = unvisited.pop() {

@@ -1,23 +1,16 @@
-//! Runs one command line on a host, with its files and variables, and leaves nothing there. `job.sh` is the other half.
-
-use std::fmt::Write;
-use std::os::unix::process::ExitStatusExt;
-use std::process::ExitStatus;
-use std::time::Duration;
+//! One command line for a host, with its files and variables, as the shell text that sets it up there.
+//! `job.sh` is the other half.
 
 use indexmap::IndexMap;
 
-use super::Host;
-use super::shell::{End, Shell, Sink};
-use crate::engine::{Failure, Level, Result, process};
-use crate::sdk::lines::{Lines, Tail};
+use crate::engine::{Failure, Result};
 use crate::sdk::process::quote;
 
 const FUNCTIONS: &str = include_str!("job.sh");
 /// Shell text for the job's folder, within `Job::line`.
 pub(crate) const FOLDER: &str = r#""${0%/*}""#;
-const MOST_CAPTURED: usize = 64 << 20;
 
+/// Which of a job's streams go to the log.
 #[derive(Clone, Copy)]
 pub struct Shown {
     pub stdout: bool,
@@ -30,6 +23,7 @@ impl Default for Shown {
     }
 }
 
+/// What to run on a host, and how.
 #[derive(Default)]
 pub struct Job<'a> {
     /// For messages.
@@ -50,6 +44,7 @@ pub struct Job<'a> {
     pub captures: bool,
 }
 
+/// A job that ran to its end, well or not.
 pub struct Ended {
     pub status: i32,
     pub stdout: Vec<u8>,
@@ -79,7 +74,7 @@ fn write_file(path: &str, bytes: &[u8]) -> String {
     for (at, byte) in bytes.iter().enumerate() {
         match byte {
             b'\n' | b' '..=b'~' if at > 0 && !b"'%\\".contains(byte) => format.push(char::from(*byte)),
-            _ => _ = write!(format, "\\{byte:03o}"),
+            _ => format += &format!("\\{byte:03o}"),
         }
     }
     format!("printf '{format}' >{} || exit\n", quote(path))
@@ -107,7 +102,7 @@ impl<'a> Job<'a> {
     }
 
     /// What the keeper's shell reads.
-    fn upload(&self, mark: &str, sudo_password: &str) -> String {
+    pub(super) fn upload(&self, mark: &str, sudo_password: &str) -> String {
         let uses_sudo = if self.uses_sudo { "yes" } else { "" };
         let prelude = format!("{FUNCTIONS}mark={mark} uses_sudo={uses_sudo} sudo_password={}\n", quote(sudo_password));
         let base = self.base.map(path_word).unwrap_or_default();
@@ -127,109 +122,4 @@ impl<'a> Job<'a> {
         program += &write_file("run", format!("{prelude}run; exit\n").as_bytes());
         program + "report \"$folder\"\n"
     }
-}
-
-impl Host {
-    pub async fn run(&self, job: Job<'_>) -> Result<Ended> {
-        self.run_kept_by(self.open().await?, job).await
-    }
-
-    pub(crate) async fn run_kept_by(&self, mut keeper: Shell, job: Job<'_>) -> Result<Ended> {
-        let what = format!("`{}` on {}", job.name, self.login);
-        let (tail, mut streams) = (Tail::default(), [Output::default(), Output::default()]);
-        let log = |level, line: String| {
-            if level == Level::Stderr || job.uses_terminal {
-                tail.push(&line);
-            }
-            self.context.log(level, line);
-        };
-        let mut sink = |level, bytes: &[u8]| {
-            let [stdout, stderr] = &mut streams;
-            let (output, is_shown) =
-                if level == Level::Stdout { (stdout, job.shown.stdout) } else { (stderr, job.shown.stderr) };
-            if is_shown {
-                output.lines.push(bytes, |line| log(level, line));
-            }
-            if job.captures && output.captured.len() <= MOST_CAPTURED {
-                output.captured.extend_from_slice(bytes);
-            }
-        };
-        let limit = self.settings.command_timeout.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-        let limit = limit.filter(|limit| !limit.is_zero()).unwrap_or(Duration::MAX);
-        let work = tokio::time::timeout(limit, self.work(&mut keeper, &job, &what, &mut sink));
-        let status = self.context.cancelled().run_until_cancelled(work).await;
-
-        let clean_up = async {
-            let _ = keeper.input.eof().await;
-            keeper.read_to_end(&mut |_, _| {}).await
-        };
-        let _ = tokio::time::timeout(2 * process::GRACE, clean_up).await;
-        let [mut stdout, mut stderr] = streams;
-        stdout.lines.finish(|line| log(Level::Stdout, line));
-        stderr.lines.finish(|line| log(Level::Stderr, line));
-
-        let late = |_| Failure::Failed(format!("{what} timed out after {}s", limit.as_secs_f64()));
-        let status = status.ok_or(Failure::Interrupted)?.map_err(late)??;
-        if stdout.captured.len().max(stderr.captured.len()) > MOST_CAPTURED {
-            return Err(Failure::Fatal(format!(
-                "{what} wrote more than the {} MiB that are kept",
-                MOST_CAPTURED >> 20
-            )));
-        }
-        let explanation = tail.explain(&what, ExitStatus::from_raw(status << 8));
-        Ok(Ended { status, stdout: stdout.captured, stderr: stderr.captured, explanation })
-    }
-
-    /// Gives the exit status.
-    async fn work(&self, keeper: &mut Shell, job: &Job<'_>, what: &str, sink: Sink<'_>) -> Result<i32> {
-        let lost = |when| Failure::Failed(format!("the connection was lost {when} {what}"));
-        let mark = format!("ctl-{:032x}", rand::random::<u128>());
-        let password = self.settings.sudo_password.as_ref().or(self.settings.password.as_ref());
-        let program = job.upload(&mark, password.map_or("", String::as_str));
-        self.context.progress(format!("running {what}"));
-
-        let (input, mut complaints) = (keeper.input.clone(), Vec::new());
-        let send = async {
-            let _ = input.exec(false, "exec /bin/sh").await;
-            let _ = input.data_bytes(program).await;
-            std::future::pending().await
-        };
-        let mut listen = |_, bytes: &[u8]| complaints.extend_from_slice(bytes);
-        let uploaded = tokio::select! {
-            uploaded = keeper.read_report(&mark, 2, &mut listen) => uploaded,
-            never = send => never,
-        };
-        let folder = uploaded.map_err(|end| match end {
-            End::Lost => lost("before running"),
-            _ => Failure::Failed(format!("cannot prepare {what}: {}", String::from_utf8_lossy(&complaints).trim())),
-        })?;
-
-        let mut shell = self.open().await?;
-        let start = async {
-            if job.uses_terminal {
-                shell.input.request_pty(false, "dumb", 200, 50, 0, 0, &[]).await?;
-            }
-            if self.login.forwards_agent {
-                shell.input.agent_forward(false).await?;
-            }
-            shell.input.exec(false, format!("exec /bin/sh {}", quote(&format!("{folder}/run")))).await
-        };
-        start.await.map_err(|_| lost("before running"))?;
-        let report = shell.read_report(&mark, if job.uses_terminal { 1 } else { 2 }, sink).await;
-        let report = report.map_err(|end| match end {
-            End::Lost => lost("while running"),
-            End::Killed(signal) => Failure::Failed(format!("{what} was killed by signal {signal}")),
-            End::Exited(status) => Failure::Failed(format!("the session of {what} ended early, with status {status}")),
-        })?;
-        if report.ends_with("regrouped") {
-            self.retire_connections().await;
-        }
-        Ok(report.split(' ').next().and_then(|status| status.parse::<u8>().ok()).map_or(255, i32::from))
-    }
-}
-
-#[derive(Default)]
-struct Output {
-    lines: Lines,
-    captured: Vec<u8>,
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures::future::BoxFuture;
 use serde_json::Value;
 
-use super::Settings;
+use super::SshSettings;
 use super::config::Config;
 use super::credentials::{self, Credential};
 use crate::engine::{Context, Failure, Level, Result};
@@ -63,12 +63,16 @@ impl Login {
         if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") }
     }
 
-    pub async fn resolve(context: &Context, settings: &Settings) -> Result<Login> {
+    pub async fn resolve(context: &Context, settings: &SshSettings) -> Result<Login> {
         Login::resolve_hop(context, settings.clone(), &[]).await
     }
 
     /// `behind` are the hosts that this one is the gateway to, the nearest last.
-    fn resolve_hop<'a>(context: &'a Context, settings: Settings, behind: &'a [Login]) -> BoxFuture<'a, Result<Login>> {
+    fn resolve_hop<'a>(
+        context: &'a Context,
+        settings: SshSettings,
+        behind: &'a [Login],
+    ) -> BoxFuture<'a, Result<Login>> {
         Box::pin(async move {
             let address = settings.host.as_deref().unwrap_or_default().trim();
             let Some((user, alias, port)) = split(address) else {
@@ -103,7 +107,7 @@ impl Login {
     fn borrow_credentials(
         &mut self,
         context: &Context,
-        settings: &Settings,
+        settings: &SshSettings,
         config: &Config,
         target: Option<&Login>,
     ) -> Result<()> {
@@ -127,7 +131,7 @@ impl Login {
     async fn find_route(
         &self,
         context: &Context,
-        settings: &Settings,
+        settings: &SshSettings,
         config: &Config,
         behind: &[Login],
     ) -> Result<Route> {
@@ -135,12 +139,12 @@ impl Login {
         // Of several jumps, the last is reached through the others.
         let jump = |hosts: &str| {
             let (earlier, last) = hosts.rsplit_once(',').map_or((None, hosts), |(first, last)| (Some(first), last));
-            Settings { host: Some(last.into()), gateway: earlier.map(Value::from), ..Settings::default() }
+            SshSettings { host: Some(last.into()), gateway: earlier.map(Value::from), ..SshSettings::default() }
         };
         let gateway = match (&settings.gateway, config.get("proxyjump"), config.get("proxycommand")) {
             (Some(Value::String(text)), ..) if text.trim().contains(' ') => return command(text),
             (Some(Value::String(hosts)), ..) => jump(hosts),
-            (Some(mapping @ Value::Object(_)), ..) => Settings::read("`gateway`", mapping)?,
+            (Some(mapping @ Value::Object(_)), ..) => SshSettings::read("`gateway`", mapping)?,
             (Some(Value::Bool(false)), ..) | (None, None, None) => return Ok(Route::Direct),
             (Some(_), ..) => return refuse("`gateway` must be a host, a mapping of settings, or a command"),
             (None, Some(hosts), _) => jump(hosts),
@@ -149,7 +153,7 @@ impl Login {
         if behind.len() == MOST_GATEWAYS {
             return refuse(format!("the gateways to {self} go round in a circle"));
         }
-        let gateway = Settings {
+        let gateway = SshSettings {
             use_ssh_config: settings.use_ssh_config,
             ssh_config_path: settings.ssh_config_path.clone(),
             connect_timeout: gateway.connect_timeout.or(settings.connect_timeout),

@@ -6,6 +6,7 @@ mod connection;
 mod credentials;
 mod host_key;
 mod job;
+mod keeper;
 mod login;
 mod pool;
 mod settings;
@@ -14,7 +15,7 @@ mod transfer;
 
 pub use job::{Ended, Job, Shown};
 pub(crate) use job::{FOLDER, path_word};
-pub use settings::Settings;
+pub use settings::SshSettings;
 
 use self::login::Login;
 use crate::engine::{Context, Result};
@@ -23,7 +24,7 @@ use crate::engine::{Context, Result};
 pub struct Host {
     pub(crate) context: Context,
     login: Login,
-    pub settings: Settings,
+    pub settings: SshSettings,
 }
 
 impl Host {
@@ -31,7 +32,7 @@ impl Host {
         self.login.address()
     }
 
-    pub async fn new(context: &Context, settings: Settings) -> Result<Host> {
+    pub async fn new(context: &Context, settings: SshSettings) -> Result<Host> {
         Ok(Host { context: context.clone(), login: Login::resolve(context, &settings).await?, settings })
     }
 }

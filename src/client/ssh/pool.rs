@@ -6,42 +6,62 @@ use std::time::Duration;
 use tokio::time::{Instant, timeout};
 
 use super::connection::{Connection, Obstacle};
+use super::login::Login;
 use super::shell::Shell;
 use super::{Host, host_key};
-use crate::engine::{Failure, Result, lock};
+use crate::engine::lock;
+use crate::sdk::wait::Interval;
+use crate::sdk::{Error, Result};
 
 const LONGEST_BOOT: Duration = Duration::from_secs(10 * 60);
-const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+const WHILE_BOOTING: Interval = Interval::millis(100, 2000);
 /// A new machine may get its keys a little after its SSH server starts.
 const KEYS_ARRIVE: Duration = Duration::from_secs(10);
 const KEYS_ARRIVE_AFTER_BOOT: Duration = Duration::from_secs(2 * 60);
 /// Servers ban a client that fails often.
 const PAUSE_AFTER_REFUSAL: Duration = Duration::from_secs(5);
 
-type Shared = Arc<tokio::sync::Mutex<Line>>;
+type SharedLine = Arc<tokio::sync::Mutex<Line>>;
 
+/// The logins that a run has used.
 #[derive(Default)]
-struct Pool(Mutex<Vec<(super::Login, Shared)>>);
+struct Pool(Mutex<Vec<(Login, SharedLine)>>);
 
-/// All that is known of one login.
+/// All that is known of one login. Deadlines count for the host, so that its later steps do not each wait anew.
 #[derive(Default)]
 struct Line {
     connections: Vec<Arc<Connection>>,
-    /// The last failure. Until its time has come, every operation takes it for its own.
-    obstacle: Option<(Obstacle, Instant)>,
+    last_failure: Option<FailedAttempt>,
     first_unreachable: Option<Instant>,
     first_refused: Option<Instant>,
 }
 
+/// An attempt to connect, which spares other operations their own.
+struct FailedAttempt {
+    obstacle: Obstacle,
+    ended: Instant,
+    /// For how long nobody tries again.
+    pause: Duration,
+}
+
+impl FailedAttempt {
+    /// Whether an operation takes it for its own. However many wait for a host to boot, it is tried about
+    /// as often as by one, since each is content with an attempt that was made after its `last_look`.
+    fn applies(&self, last_look: Instant) -> bool {
+        self.ended.elapsed() < self.pause || matches!(self.obstacle, Obstacle::Unreachable(_)) && self.ended > last_look
+    }
+}
+
 impl Host {
-    fn line(&self) -> Shared {
+    fn line(&self) -> SharedLine {
         let pool = self.context.cache::<Pool>();
         let mut lines = lock(&pool.0);
-        lines.iter().find(|(login, _)| *login == self.login).map(|(_, line)| line.clone()).unwrap_or_else(|| {
-            let line = Shared::default();
-            lines.push((self.login.clone(), line.clone()));
-            line
-        })
+        if let Some((_, line)) = lines.iter().find(|(login, _)| *login == self.login) {
+            return line.clone();
+        }
+        let line = SharedLine::default();
+        lines.push((self.login.clone(), line.clone()));
+        line
     }
 
     /// Makes later steps log in again.
@@ -50,28 +70,28 @@ impl Host {
     }
 
     /// A session on the host, once it can be had.
-    pub(crate) async fn open(&self) -> Result<Shell> {
-        let (context, login) = (&self.context, &self.login);
-        let waiting = async {
-            loop {
-                let (obstacle, again) = match self.try_open().await {
-                    Ok(shell) => return Ok(shell),
-                    Err(failed) => failed,
-                };
-                match obstacle {
-                    Obstacle::Fatal(failure) => return Err(failure),
-                    Obstacle::Unreachable(why) => context.progress(format!("waiting for {login}: {why}")),
-                    Obstacle::Refused(why) => context.progress(format!("{why}; trying again, as it may be booting")),
-                }
-                let pause = context.signals().stop.run_until_cancelled(tokio::time::sleep_until(again));
-                context.idle(async { pause.await.ok_or(Failure::Interrupted) }).await?;
-            }
-        };
-        context.cancelled().run_until_cancelled(waiting).await.unwrap_or(Err(Failure::Interrupted))
+    pub(super) async fn open(&self) -> Result<Shell> {
+        self.context.cancelled().run_until_cancelled(self.wait_for_shell()).await.ok_or_else(Error::interrupted)?
     }
 
-    /// Fails with the reason, and the time to try again.
-    async fn try_open(&self) -> Result<Shell, (Obstacle, Instant)> {
+    async fn wait_for_shell(&self) -> Result<Shell> {
+        let mut poll = self.context.poll(WHILE_BOOTING, None);
+        let mut last_look = Instant::now();
+        loop {
+            let reason = match self.try_open(last_look).await {
+                Ok(shell) => return Ok(shell),
+                Err(Obstacle::Fatal(error)) => return Err(error),
+                Err(Obstacle::Unreachable(why)) => format!("waiting for {}: {why}", self.login),
+                Err(Obstacle::Refused(why)) => format!("{why}; trying again, as it may be booting"),
+            };
+            last_look = Instant::now();
+            // Nothing is running yet, so the first Ctrl-C ends the wait.
+            let stop = &self.context.signals().stop;
+            stop.run_until_cancelled(poll.wait(reason)).await.ok_or_else(Error::interrupted)??;
+        }
+    }
+
+    async fn try_open(&self, last_look: Instant) -> Result<Shell, Obstacle> {
         let line = self.line();
         let mut line = line.lock().await;
         for connection in line.connections.clone() {
@@ -82,52 +102,56 @@ impl Host {
                 _ => line.connections.retain(|other| !Arc::ptr_eq(other, &connection)),
             }
         }
-        if let Some(recent) = line.obstacle.clone().filter(|(_, again)| Instant::now() < *again) {
-            return Err(recent);
+        match &line.last_failure {
+            Some(failed) if failed.applies(last_look) => return Err(failed.obstacle.clone()),
+            None if line.connections.is_empty() => self.context.progress(format!("connecting to {}", self.login)),
+            _ => {}
         }
-        if line.obstacle.is_none() && line.connections.is_empty() {
-            self.context.progress(format!("connecting to {}", self.login));
-        }
-        let opened = async {
-            let connection = Arc::new(Connection::open(&self.context, &self.login).await?);
-            Ok((Shell::open(&connection).await?, connection))
-        };
-        match opened.await {
-            Ok((shell, connection)) => {
-                line.connections.push(connection);
-                (line.obstacle, line.first_unreachable, line.first_refused) = (None, None, None);
+        match self.connect().await {
+            Ok(shell) => {
+                line.note_success(shell.connection.clone());
                 Ok(shell)
             }
-            Err(obstacle) => Err(line.replanner(obstacle, self)),
+            Err(obstacle) => Err(line.note_failure(obstacle, self)),
         }
+    }
+
+    async fn connect(&self) -> Result<Shell, Obstacle> {
+        let connection = Arc::new(Connection::open(&self.context, &self.login).await?);
+        Ok(Shell::open(&connection).await?)
     }
 }
 
 impl Line {
-    /// Patience is counted for the host, so that its later steps do not each wait anew.
-    fn replanner(&mut self, obstacle: Obstacle, host: &Host) -> (Obstacle, Instant) {
+    fn note_success(&mut self, connection: Arc<Connection>) {
+        self.connections.push(connection);
+        self.last_failure = None;
+        self.first_unreachable = None;
+        self.first_refused = None;
+    }
+
+    /// Gives the obstacle, which is fatal once its deadline has passed.
+    fn note_failure(&mut self, obstacle: Obstacle, host: &Host) -> Obstacle {
         let now = Instant::now();
         let (obstacle, pause) = match obstacle {
             Obstacle::Unreachable(why) => {
-                let waited = now - *self.first_unreachable.get_or_insert(now);
-                let obstacle = match waited < LONGEST_BOOT {
-                    true => Obstacle::Unreachable(why),
-                    false => Obstacle::Fatal(Failure::Failed(format!("cannot reach {}: {why}", host.login))),
-                };
-                (obstacle, (waited / 2).clamp(Duration::from_millis(100), LONGEST_PAUSE))
+                if now - *self.first_unreachable.get_or_insert(now) < LONGEST_BOOT {
+                    (Obstacle::Unreachable(why), Duration::ZERO)
+                } else {
+                    let error = Error::failed(format!("cannot reach {}", host.login)).because(why);
+                    (Obstacle::Fatal(error), WHILE_BOOTING.longest)
+                }
             }
-            Obstacle::Refused(why) => {
-                let patience = if self.first_unreachable.is_some() { KEYS_ARRIVE_AFTER_BOOT } else { KEYS_ARRIVE };
+            Obstacle::Refused(error) => {
+                let deadline = if self.first_unreachable.is_some() { KEYS_ARRIVE_AFTER_BOOT } else { KEYS_ARRIVE };
                 let is_new = host_key::expected(&host.context, &host.login).is_none();
-                let may_pass = is_new && now - *self.first_refused.get_or_insert(now) < patience;
-                (
-                    if may_pass { Obstacle::Refused(why) } else { Obstacle::Fatal(Failure::Failed(why)) },
-                    PAUSE_AFTER_REFUSAL,
-                )
+                let may_pass = is_new && now - *self.first_refused.get_or_insert(now) < deadline;
+                (if may_pass { Obstacle::Refused(error) } else { Obstacle::Fatal(error) }, PAUSE_AFTER_REFUSAL)
             }
             // Another operation may have leave to accept a changed host key.
             Obstacle::Fatal(_) => (obstacle, Duration::ZERO),
         };
-        self.obstacle.insert((obstacle, now + pause)).clone()
+        self.last_failure = Some(FailedAttempt { obstacle: obstacle.clone(), ended: now, pause });
+        obstacle
     }
 }

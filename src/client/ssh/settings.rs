@@ -25,9 +25,10 @@ const SPELLINGS: [(&str, &[&str]); 12] = [
     ("shell_env", &["/shell_env", "/run/env", "/env"]),
 ];
 
+/// A `fabric_env`, an `agent_config` or a gateway's mapping, with each setting under one name.
 #[derive(Clone, Default, Deserialize)]
 #[serde(default)]
-pub struct Settings {
+pub struct SshSettings {
     /// `[USER@]HOST[:PORT]`
     pub host: Option<String>,
     #[serde(deserialize_with = "lenient")]
@@ -60,9 +61,9 @@ pub struct Settings {
     pub executable_temp_path: Option<String>,
 }
 
-impl Settings {
+impl SshSettings {
     /// `what` names the mapping in messages. Null and empty text are as good as absent.
-    pub fn read(what: &str, given: &Value) -> Result<Settings> {
+    pub fn read(what: &str, given: &Value) -> Result<SshSettings> {
         let is_set = |value: &&Value| !value.is_null() && *value != "";
         let fields: Values = if is_set(&given) { decode(what, given)? } else { Values::new() };
         let plain = fields.iter().filter(|(_, value)| is_set(value)).map(|(name, value)| (name.as_str(), value));

@@ -12,7 +12,7 @@ use crate::engine::Level;
 const HELD_BACK: usize = 8 << 10;
 
 /// Closes its session when dropped.
-pub(crate) struct Shell {
+pub(super) struct Shell {
     pub connection: Arc<Connection>,
     pub input: Arc<ChannelWriteHalf<Msg>>,
     output: ChannelReadHalf,
@@ -83,7 +83,8 @@ impl Drop for Shell {
     fn drop(&mut self) {
         let (input, connection) = (self.input.clone(), self.connection.clone());
         tokio::spawn(async move {
-            let _ = input.close().await;
+            // The connection may be lost already.
+            input.close().await.ok();
             drop(connection);
         });
     }

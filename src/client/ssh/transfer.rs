@@ -50,11 +50,17 @@ impl Host {
         output: &mut (impl Write + Send),
     ) -> Result<()> {
         let mut shell = self.open().await?;
+        tracing::debug!("ssh: {action} on {}", self.login);
         let channel = shell.input.clone();
         let send = async {
-            let _ = channel.exec(false, format!("exec /bin/sh -c {}", quote(line))).await;
-            // Input that broke off must not look complete.
-            let _ = if channel.data(input).await.is_ok() { channel.eof().await } else { channel.close().await };
+            // A failure to send shows in how the session ends.
+            channel.exec(false, format!("exec /bin/sh -c {}", quote(line))).await.ok();
+            if channel.data(input).await.is_ok() {
+                channel.eof().await.ok();
+            } else {
+                // Input that broke off must not look complete.
+                channel.close().await.ok();
+            }
             std::future::pending().await
         };
         let (mut complaints, mut unwritten) = (Vec::new(), None);

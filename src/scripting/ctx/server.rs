@@ -16,6 +16,7 @@ use tokio_util::task::TaskTracker;
 
 use super::{calls, words};
 use crate::engine::{Context, Failure, Level, Result, Session, decode, lock};
+use crate::sdk;
 use crate::state::Digest;
 
 const MAX_REQUEST_BYTES: usize = 64 << 20;
@@ -23,6 +24,7 @@ const MAX_REQUEST_BYTES: usize = 64 << 20;
 static PORT: OnceCell<u16> = OnceCell::const_new();
 static OPEN: LazyLock<Mutex<HashMap<String, Arc<Script>>>> = LazyLock::new(Mutex::default);
 
+/// What a script runs for.
 pub enum Subject {
     Operation(Context),
     Workflow(Session),
@@ -48,6 +50,7 @@ pub(super) struct Script {
     verdict: Mutex<Verdict>,
 }
 
+/// What a script has said about its own result.
 #[derive(Default)]
 struct Verdict {
     /// From `returns`, `abort_operation` or `retry_operation`. It holds whatever the exit status.
@@ -141,14 +144,16 @@ impl Endpoint {
     }
 
     /// The result, given how the script's process ended.
-    pub async fn outcome(self, ending: Result<()>) -> Result<Value> {
+    pub(crate) async fn close(self, ending: sdk::Result<()>) -> sdk::Result<Value> {
         self.script.operations.close();
         self.script.operations.wait().await;
         let verdict = std::mem::take(&mut *lock(&self.script.verdict));
         match (ending, verdict.said, verdict.retry) {
-            (Err(Failure::Interrupted), ..) => Err(Failure::Interrupted),
-            (_, Some(Err(failure)), _) | (Err(failure), ..) | (Ok(()), _, Some(failure)) => Err(failure),
-            (Ok(()), said, None) => said.unwrap_or(Ok(Value::Null)),
+            (Err(error), ..) if error.is_interrupted() => Err(error),
+            (_, Some(Err(failure)), _) | (Ok(()), _, Some(failure)) => Err(failure.into()),
+            (Err(error), ..) => Err(error),
+            (Ok(()), Some(Ok(result)), None) => Ok(result),
+            (Ok(()), None, None) => Ok(Value::Null),
         }
     }
 }

@@ -1,14 +1,13 @@
 //! Tells whether an inline script is Python.
 
 use std::collections::HashMap;
-use std::process::Stdio;
 use std::sync::{Arc, Mutex};
 
-use tokio::io::AsyncWriteExt;
 use tokio::sync::OnceCell;
 
 use super::PYTHON;
 use crate::engine::{Session, lock};
+use crate::sdk::process::Process;
 
 const JUDGE: &str = "import ast, sys; kinds = (ast.Call, ast.Import, ast.ImportFrom, ast.Raise); \
     sys.exit(not any(isinstance(node, kinds) for node in ast.walk(ast.parse(sys.stdin.buffer.read()))))";
@@ -28,14 +27,11 @@ pub(super) async fn is_python(session: &Session, text: &[u8]) -> bool {
         return false;
     }
     let verdict = lock(&session.cache::<Verdicts>().0).entry(text.to_string()).or_default().clone();
-    *verdict.get_or_init(|| async { ask(&text).await.unwrap_or(false) }).await
+    *verdict.get_or_init(|| ask(&text)).await
 }
 
-async fn ask(text: &str) -> std::io::Result<bool> {
-    let mut command = tokio::process::Command::new(PYTHON);
-    let mut judge = command.args(["-I", "-S", "-c", JUDGE]).stdin(Stdio::piped()).stderr(Stdio::null()).spawn()?;
-    if let Some(mut input) = judge.stdin.take() {
-        input.write_all(text.as_bytes()).await?;
-    }
-    Ok(judge.wait().await?.success())
+/// Without Python, nothing is Python.
+async fn ask(text: &str) -> bool {
+    let answer = Process::new(PYTHON).args(["-I", "-S", "-c", JUDGE]).input(text).output().await;
+    answer.is_ok_and(|output| output.status.success())
 }

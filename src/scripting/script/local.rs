@@ -1,22 +1,23 @@
 //! Runs a script on this machine, from a copy in a folder of its own.
 
-use serde_json::Value;
-
 use std::ffi::OsString;
 use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use indexmap::IndexMap;
+use serde_json::Value;
 
 use super::{Interpreters, Language, PYTHON, Script, require_python};
 use crate::engine::{Context, Failure, Level, Result, Session};
 use crate::scripting::ctx::{Endpoint, Extension, Location, Subject, package};
+use crate::sdk::Error;
 use crate::sdk::lines::Tail;
 use crate::sdk::process::{Process, quote};
 
 const SH: &str = "/bin/sh";
 
+/// One run of a script.
 struct Run<'a> {
     session: &'a Session,
     /// A workflow's script has none.
@@ -73,7 +74,7 @@ impl Run<'_> {
         } else {
             process.command.env_remove("CTX_SOCKET_URL");
         }
-        endpoint.outcome(self.watch(process).await).await
+        Ok(endpoint.close(self.watch(process).await).await?)
     }
 
     fn process(&self, path: &Path) -> Result<Process> {
@@ -99,7 +100,7 @@ impl Run<'_> {
         (name, parts.collect::<Vec<_>>().join(":".as_ref()))
     }
 
-    async fn watch(&self, process: Process) -> Result<()> {
+    async fn watch(&self, process: Process) -> Result<(), Error> {
         let (settings, tail) = (&self.script.process, Tail::default());
         let output = |level, line: String| {
             let is_logged = if level == Level::Stdout { settings.log_stdout } else { settings.log_stderr };
@@ -117,7 +118,7 @@ impl Run<'_> {
         let cancel = self.context.map_or(&self.session.signals().abort, Context::cancelled);
         match process.run(self.context, cancel, &output).await? {
             status if status.success() => Ok(()),
-            status => Err(Failure::Failed(tail.explain(&format!("`{}`", self.script.name), status))),
+            status => Err(Error::failed(tail.explain(&format!("`{}`", self.script.name), status))),
         }
     }
 }

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::blueprint::Implementation;
-use crate::engine::{Context, Failure, Result, decode};
+use crate::engine::{Context, Failure, Result, ScriptFile, decode};
 use crate::sdk::environment::is_on_path;
 use crate::sdk::process::quote;
 use crate::topology::{Values, python};
@@ -23,8 +23,8 @@ const RESERVED_INPUTS: [&str; 4] = ["script_path", "script_source", "process", "
 
 /// The `process` input. Null is as good as absent, since blueprints pass optional inputs through.
 #[derive(Debug, Default, Deserialize)]
-#[serde(default)]
-pub struct Process {
+#[serde(default, expecting = "a mapping")]
+pub struct ProcessInput {
     pub env: Option<Values>,
     pub args: Option<Vec<Value>>,
     pub cwd: Option<String>,
@@ -38,6 +38,7 @@ pub struct Process {
     pub ctx_proxy_type: Option<String>,
 }
 
+/// How a script is started, and given its inputs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Language {
     /// Run by `PYTHON_BOOTSTRAP`, with its inputs in `ctx_parameters`.
@@ -46,12 +47,13 @@ pub enum Language {
     Other,
 }
 
+/// A script's text, and how to run it.
 pub struct Script {
     /// For messages: its path in the blueprint.
     pub name: String,
     pub bytes: Vec<u8>,
     pub language: Language,
-    pub process: Process,
+    pub process: ProcessInput,
 }
 
 /// Shell text for the programs that run a script which names none.
@@ -93,6 +95,12 @@ impl Script {
         }
     }
 
+    /// The file that these inputs name, if that is known. It is what `Handler::script` gives.
+    pub(crate) fn named_by(inputs: &Values) -> Option<ScriptFile> {
+        let text = |name| inputs.get(name).and_then(Value::as_str).filter(|text| !text.is_empty()).map(String::from);
+        Some(ScriptFile { path: text("script_path")?, authority: text("ssl_cert_content") })
+    }
+
     pub async fn of(context: &Context) -> Result<Script> {
         let input = |name| context.inputs().get(name).filter(|value| python::is_truthy(value));
         let source = match context.implementation() {
@@ -108,7 +116,7 @@ impl Script {
             _ => return Err(no_single_source()),
         };
         script.process =
-            input("process").map_or(Ok(Process::default()), |process| decode("the input `process`", process))?;
+            input("process").map_or(Ok(ProcessInput::default()), |process| decode("the input `process`", process))?;
         script.language = match script.process.eval_python {
             Some(true) => Language::Python,
             None if source.is_some() && inline::is_python(context, &script.bytes).await => Language::Python,
@@ -127,7 +135,7 @@ impl Script {
         }
         let name = path.split(['?', '#']).next().filter(|_| path.contains("://")).unwrap_or(path);
         let language = if name.ends_with(".py") { Language::Python } else { Language::Other };
-        Script { name: name.into(), bytes, language, process: Process::default() }
+        Script { name: name.into(), bytes, language, process: ProcessInput::default() }
     }
 
     pub fn inline(text: &str) -> Script {
@@ -141,7 +149,7 @@ impl Script {
             name: "inline script".into(),
             bytes: lines.collect::<String>().into(),
             language: Language::Other,
-            process: Process::default(),
+            process: ProcessInput::default(),
         }
     }
 

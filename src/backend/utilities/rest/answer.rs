@@ -5,9 +5,11 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::blueprint::dotted;
-use crate::engine::{Failure, Result};
+use crate::engine::Failure;
+use crate::sdk::{Error, Result};
 use crate::topology::{path, python};
 
+/// A server's whole answer to one call.
 pub struct Answer {
     /// The method and URL, for messages.
     pub call: String,
@@ -16,6 +18,7 @@ pub struct Answer {
     pub body: String,
 }
 
+/// What a call expects of its answer, and keeps of it.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Rules {
@@ -31,12 +34,12 @@ pub struct Rules {
 }
 
 impl Answer {
-    fn fatal(&self, why: impl std::fmt::Display) -> Failure {
-        Failure::Fatal(format!("{}: {why}", self.call))
+    fn fatal(&self, why: impl std::fmt::Display) -> Error {
+        Error::fatal(&self.call).because(why)
     }
 
-    fn retry(&self, why: impl std::fmt::Display) -> Failure {
-        Failure::Retry { message: format!("{}: {why}", self.call), after: None }
+    fn retry(&self, why: impl std::fmt::Display) -> Error {
+        Error::from(Failure::Retry { message: self.call.clone(), after: None }).because(why)
     }
 
     fn header_values(&self) -> Value {
@@ -89,7 +92,7 @@ impl Rules {
             || !self.response_expectation.is_empty()
             || !self.nonrecoverable_response.is_empty();
         let body = match self.response_format.as_deref().unwrap_or("auto").to_lowercase().as_str() {
-            "text" => return mirror(&answer.body.as_str().into(), &json!(["text"]), kept).map_err(Failure::Fatal),
+            "text" => return mirror(&answer.body.as_str().into(), &json!(["text"]), kept).map_err(Error::fatal),
             "raw" => return Ok(()),
             "auto" | "json" | "xml" if !is_read => return Ok(()),
             format if format == "xml" || format == "auto" && is_xml => {

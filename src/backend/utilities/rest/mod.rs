@@ -6,12 +6,13 @@ mod xml;
 
 use std::time::Duration;
 
+use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::mapping;
-use crate::engine::{Context, Failure, Level, Result, decode};
-use crate::sdk::template;
+use super::node;
+use crate::engine::{Context, Failure, Handler, Level, decode};
+use crate::sdk::{Deferred, Error, Result, json, template};
 use crate::topology::python::is_truthy;
 use crate::topology::{Values, path};
 use crate::workflow::operation::{DELETE, START, STOP};
@@ -22,14 +23,14 @@ const FINISHED: &str = "_finished_operations";
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Template {
-    template_file: String,
+    template_file: Deferred<String>,
     params: Values,
     /// Paths into the runtime properties.
-    params_attributes: indexmap::IndexMap<String, Vec<Value>>,
+    params_attributes: indexmap::IndexMap<String, Deferred<Vec<Value>>>,
     #[serde(alias = "save_to")]
     save_path: Value,
-    prerender: bool,
-    remove_calls: bool,
+    prerender: Deferred<bool>,
+    remove_calls: Deferred<bool>,
 }
 
 fn templates(context: &Context) -> Vec<Value> {
@@ -44,53 +45,75 @@ fn without_nulls(values: impl IntoIterator<Item = (String, Value)>) -> Value {
     values.into_iter().filter(|(_, value)| !value.is_null()).collect()
 }
 
-pub fn check(context: &Context) -> Result<()> {
-    let templates = templates(context);
-    let files = templates.iter().filter_map(|template| template["template_file"].as_str());
-    files.filter(|file| !file.is_empty()).try_for_each(|file| context.require_file(file))
+/// Sends the calls of each template, in order.
+pub struct SendRequests;
+
+#[async_trait]
+impl Handler for SendRequests {
+    async fn run(&self, context: &Context) -> Result<Value> {
+        send_all(context).await?;
+        Ok(Value::Null)
+    }
+
+    fn validate(&self, context: &Context) -> Result<()> {
+        for written in templates(context) {
+            // Settings that cannot be read fail their own operation, which may be one that never runs.
+            if let Ok(template) = Template::read(&written)
+                && let Some(file) = template.template_file.known()
+                && !file.is_empty()
+            {
+                context.require_file(file)?;
+            }
+        }
+        Ok(())
+    }
 }
 
-pub async fn execute(context: &Context) -> Result<()> {
+async fn send_all(context: &Context) -> Result<()> {
     let (this, operation) = (context.this(), context.operation());
-    let mut finished = mapping(&this.runtime_properties(), FINISHED);
+    let mut finished = node::stored_mapping(context, FINISHED);
     // An install has its own record of what is done, and repeats only what must be.
     let is_repeat = context.workflow != "install" && finished.get(operation).is_some_and(is_truthy);
     if is_repeat && !context.inputs().get("force_rerun").is_some_and(is_truthy) {
         context.log(Level::Info, "its requests were sent before; the input `force_rerun` sends them again");
         return Ok(());
     }
-    for template in templates(context) {
-        let template: Template =
-            decode("the template's settings", &without_nulls(decode::<Values>("a template", &template)?))?;
-        if !template.template_file.is_empty() {
-            template.run(context).await.map_err(|failure| paced(context, failure))?;
-        }
+    for written in templates(context) {
+        Template::read(&written)?.run(context).await.map_err(|error| with_retry_sleep(context, error))?;
     }
     match operation {
         _ if context.target().is_some() => return Ok(()),
-        DELETE => return super::clear_runtime_properties(context),
+        DELETE => return node::clear_runtime_properties(context),
         START | STOP => finished.retain(|name, _| name != START && name != STOP),
         _ => {}
     }
     finished.insert(operation.into(), true.into());
-    this.set_runtime_property(FINISHED, finished)
+    Ok(this.set_runtime_property(FINISHED, finished)?)
 }
 
 /// `retry_sleep` applies only when `retry_count` asks for more than one attempt.
-fn paced(context: &Context, failure: Failure) -> Failure {
+fn with_retry_sleep(context: &Context, mut error: Error) -> Error {
     let number = |name| context.inputs().get(name).and_then(Value::as_f64);
-    match failure {
-        Failure::Retry { message, .. } if number("retry_count") > Some(1.0) => Failure::Retry {
-            message,
-            after: number("retry_sleep").and_then(|sleep| Duration::try_from_secs_f64(sleep).ok()),
-        },
-        other => other,
+    if let Failure::Retry { after, .. } = &mut error.failure
+        && number("retry_count") > Some(1.0)
+    {
+        *after = number("retry_sleep").and_then(|sleep| Duration::try_from_secs_f64(sleep).ok());
     }
+    error
 }
 
 impl Template {
+    fn read(written: &Value) -> Result<Template> {
+        Ok(decode("the template's settings", &without_nulls(decode::<Values>("a template", written)?))?)
+    }
+
     async fn run(&self, context: &Context) -> Result<()> {
-        let name = &self.template_file;
+        let name = self.template_file.require("template_file")?;
+        if name.is_empty() {
+            return Ok(());
+        }
+        let prerenders = *self.prerender.require("prerender")?;
+        let removes_calls = *self.remove_calls.require("remove_calls")?;
         let mut connection = context.target().unwrap_or(context.this()).properties()?;
         let mut text = context.text_file(name).await?;
         let mut variables = self.variables(context, &connection)?;
@@ -98,21 +121,22 @@ impl Template {
             variables.insert("ctx".into(), template::ctx(context)?);
         }
         connection.shift_remove("params");
-        connection.extend(mapping(context.inputs(), "auth"));
+        connection.extend(json::fields(json::get(context.inputs(), "auth")));
         let mut jinja = template::environment();
         jinja.add_filter("toxml", |value: minijinja::value::Serde<Value>| xml::write(&value));
-        if self.prerender {
+        if prerenders {
             text = template::render_with(&jinja, name, &text, &variables)?;
         }
-        let parsed = crate::yaml::parse_value(&text).map_err(|error| Failure::Fatal(format!("`{name}`: {error}")))?;
+        let parsed =
+            crate::yaml::parse_value(&text).map_err(|error| Error::fatal(format!("`{name}`")).because(error))?;
         let written = parsed.get("rest_calls").and_then(Value::as_array);
-        let written = written.ok_or_else(|| Failure::Fatal(format!("`{name}` has no list `rest_calls`")))?;
+        let written = written.ok_or_else(|| Error::fatal(format!("`{name}` has no list `rest_calls`")))?;
 
         let (mut kept, mut calls) = (json!({}), Vec::new());
         for (index, call) in written.iter().enumerate() {
             variables.extend(kept.as_object().cloned().unwrap_or_default());
-            let fill = |text: &str| template::render_with(&jinja, name, text, &variables);
-            let call = if self.prerender { call.clone() } else { render(call, &fill)? };
+            let fill = |text: &str| Ok(template::render_with(&jinja, name, text, &variables)?);
+            let call = if prerenders { call.clone() } else { render(call, &fill)? };
             context.mask().learn_named(&call);
             let what = format!("call {} of `{name}`", index + 1);
             let settings = without_nulls(connection.clone().into_iter().chain(decode::<Values>(&what, &call)?));
@@ -120,21 +144,25 @@ impl Template {
             decode::<answer::Rules>(&what, &settings)?.apply(&answer, &mut kept)?;
             calls.push(call);
         }
-        let result = if self.remove_calls { kept } else { json!({"result_properties": kept, "calls": calls}) };
+        let result = if removes_calls { kept } else { json!({"result_properties": kept, "calls": calls}) };
         match (self.save_path.as_str().filter(|name| !name.is_empty()), result) {
-            (Some(name), result) => context.this().set_runtime_property(name, result),
-            (None, Value::Object(result)) => context.this().update_runtime_properties(|stored| stored.extend(result)),
-            (None, _) => Ok(()),
+            (Some(name), result) => context.this().set_runtime_property(name, result)?,
+            (None, Value::Object(result)) => {
+                context.this().update_runtime_properties(|stored| stored.extend(result))?
+            }
+            (None, _) => {}
         }
+        Ok(())
     }
 
     fn variables(&self, context: &Context, properties: &Values) -> Result<Values> {
         let instances = context.target().into_iter().chain([context.this()]);
         let stored: Values = instances.flat_map(|instance| instance.runtime_properties()).collect();
-        let mut variables = mapping(properties, "params");
+        let mut variables = json::fields(json::get(properties, "params"));
         variables.extend(stored.clone().into_iter().chain(self.params.clone()));
         for (name, steps) in &self.params_attributes {
-            let found = path::attribute(&stored, steps).map_err(|lack| Failure::Fatal(format!("`{name}` {lack}")))?;
+            let found = path::attribute(&stored, steps.require(name)?)
+                .map_err(|lack| Error::fatal(format!("`{name}` {lack}")))?;
             variables.insert(name.clone(), found.cloned().unwrap_or_default());
         }
         Ok(variables)

@@ -9,7 +9,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::answer::Answer;
-use crate::engine::{Context, Failure, Level, Remote, Result, explain};
+use crate::engine::{Context, Failure, Level, Remote, explain};
+use crate::sdk::{Error, Result, json};
 use crate::state::Digest;
 use crate::topology::{Values, python};
 
@@ -42,6 +43,7 @@ pub struct Request {
     retry_on_connection_error: bool,
 }
 
+/// What a request carries.
 enum Body {
     None,
     Raw(Vec<u8>),
@@ -60,7 +62,7 @@ fn pairs(values: &Values) -> Vec<(&str, String)> {
 
 /// PEM text, or the file that holds it.
 async fn pem(context: &Context, given: &str) -> Result<Arc<[u8]>> {
-    if given.contains("-----BEGIN") { Ok(given.as_bytes().into()) } else { context.credential_file(given).await }
+    if given.contains("-----BEGIN") { Ok(given.as_bytes().into()) } else { Ok(context.credential_file(given).await?) }
 }
 
 impl Request {
@@ -69,9 +71,9 @@ impl Request {
         let (client, body) = (self.client(context).await?, self.body(context).await?);
         let method = self.method.as_deref().unwrap_or("GET").to_uppercase();
         let method: reqwest::Method =
-            method.parse().map_err(|_| Failure::Fatal(format!("`{method}` is no HTTP method")))?;
-        let only = self.host.as_str().filter(|_| self.hosts.is_empty());
-        let mut failure = Failure::Fatal("neither `hosts` nor `host` is given".into());
+            method.parse().map_err(|_| Error::fatal(format!("`{method}` is no HTTP method")))?;
+        let only = if self.hosts.is_empty() { self.host.as_str() } else { None };
+        let mut last_error = Error::fatal("neither `hosts` nor `host` is given");
         for host in self.hosts.iter().map(String::as_str).chain(only) {
             let url = self.url(host)?;
             let call = format!("{method} {}{}", url.origin().ascii_serialization(), url.path());
@@ -83,17 +85,18 @@ impl Request {
                 Err(error) => error,
             };
             let is_unreachable = error.is_connect();
-            let message = format!("{call}: {}", explain(&error.without_url()));
-            failure = match self.retry_on_connection_error {
-                true => Failure::Retry { message, after: None },
-                false => Failure::Failed(message),
+            let cause = explain(&error.without_url());
+            last_error = if self.retry_on_connection_error {
+                Error::from(Failure::Retry { message: call, after: None }).because(cause)
+            } else {
+                Error::failed(call).because(cause)
             };
             // The server may have acted on a request that it did not answer.
             if !is_unreachable {
                 break;
             }
         }
-        Err(failure)
+        Err(last_error)
     }
 
     fn url(&self, host: &str) -> Result<url::Url> {
@@ -105,7 +108,7 @@ impl Request {
         };
         let slash = if self.path.starts_with('/') { "" } else { "/" };
         let text = format!("{scheme}://{host}{port}{slash}{}", self.path);
-        text.parse().map_err(|error| Failure::Fatal(format!("`{text}` is not a URL: {error}")))
+        text.parse().map_err(|error| Error::fatal(format!("`{text}` is not a URL")).because(error))
     }
 
     fn is_in_query(&self) -> bool {
@@ -114,7 +117,9 @@ impl Request {
 
     fn fill(&self, mut request: reqwest::RequestBuilder, body: &Body) -> reqwest::RequestBuilder {
         request = request.query(&pairs(&self.params));
-        if let Some(payload) = self.payload.as_object().filter(|_| self.is_in_query()) {
+        if self.is_in_query()
+            && let Some(payload) = self.payload.as_object()
+        {
             request = request.query(&pairs(payload));
         }
         for (name, value) in pairs(&self.headers) {
@@ -163,8 +168,10 @@ impl Request {
             let disposition = format!("Content-Disposition: form-data; name=\"{}\"{file}", escape(name));
             body.extend([format!("--{boundary}\r\n{disposition}\r\n{kind}\r\n").as_bytes(), content, b"\r\n"].concat());
         };
-        for (name, value) in self.payload.as_object().filter(|_| !self.is_in_query()).into_iter().flat_map(pairs) {
-            add(name, None, None, value.as_bytes());
+        if !self.is_in_query() {
+            for (name, value) in pairs(&json::fields(&self.payload)) {
+                add(name, None, None, value.as_bytes());
+            }
         }
         for (name, file) in &self.files_raw {
             add(name, Some(name), None, &context.file(file).await?);
@@ -183,7 +190,7 @@ impl Request {
 
     async fn client(&self, context: &Context) -> Result<reqwest::Client> {
         let unusable = |what: &'static str| {
-            move |error: reqwest::Error| Failure::Fatal(format!("cannot use {what}: {}", explain(&error)))
+            move |error: reqwest::Error| Error::fatal(format!("cannot use {what}")).because(explain(&error))
         };
         // A server may take as long to answer as the call's `timeout`, or else the operation's, allows.
         let mut builder = Remote::builder().read_timeout(Duration::from_secs(24 * 60 * 60));
@@ -207,13 +214,15 @@ impl Request {
 }
 
 async fn receive(request: reqwest::RequestBuilder, call: &str) -> reqwest::Result<Result<Answer>> {
+    tracing::debug!("{call}");
     let mut response = request.send().await?;
+    tracing::debug!("{call}: {}", response.status());
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await? {
         body.extend_from_slice(&chunk);
         if body.len() > MAX_ANSWER_BYTES {
             let limit = MAX_ANSWER_BYTES >> 20;
-            return Ok(Err(Failure::Fatal(format!("{call}: the answer is larger than the limit of {limit} MiB"))));
+            return Ok(Err(Error::fatal(call).because(format!("the answer is larger than the limit of {limit} MiB"))));
         }
     }
     let (status, headers) = (response.status(), response.headers().clone());
