@@ -2,6 +2,8 @@
 
 mod aws;
 mod deployment;
+#[cfg(test)]
+mod example;
 mod gcp;
 mod helm;
 mod kubernetes;

@@ -36,7 +36,8 @@ fn a_local_script_has_them() {
 #[test]
 fn the_python_that_tells_an_inline_scripts_language_lacks_them() {
     let mut dev = Sandbox::new();
-    create_by(&dev, "{implementation: script.script_runner.tasks.run, inputs: {script_source: 'print(1)'}}");
+    let task = "implementation: script.script_runner.tasks.run, executor: central_deployment_agent";
+    create_by(&dev, &format!("{{{task}, inputs: {{script_source: 'print(1)'}}}}"));
     set_variables(&mut dev);
     watch_program(&mut dev, "python3", &python3());
     dev.ctl("install").success();
