@@ -31,7 +31,8 @@ pub struct Settings {
     pub has_consent: bool,
     /// `--refresh`: what was pinned at its first use is looked up again.
     pub refresh: bool,
-    /// `--no-wait-address`
+    /// `--no-wait-address`, for a caller outside the crate.
+    #[deprecated = "ctl gives this choice to the back ends that wait"]
     pub skips_address_wait: bool,
     /// The nodes of `--replace`.
     pub replace: Vec<NodeId>,
@@ -67,8 +68,10 @@ pub(crate) type ResourceGuard = OwnedMutexGuard<()>;
 /// Why a session exists, which decides what its checks may assume.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Purpose {
-    /// To plan or run a workflow.
-    Run,
+    /// To plan or run an install, which knows every step beforehand.
+    Install,
+    /// To run any other workflow.
+    Workflow,
     /// To record what Cloudify installed. Its children are imported by themselves.
     Import,
     /// To validate a child before its parent has run, when some of its inputs are not known yet.
@@ -124,7 +127,7 @@ impl Session {
         parameters: Values,
         options: SessionOptions,
     ) -> Session {
-        Session::for_purpose(Purpose::Run, deployment, workflow, parameters, options)
+        Session::for_purpose(Purpose::Workflow, deployment, workflow, parameters, options)
     }
 
     pub(crate) fn for_purpose(

@@ -174,7 +174,7 @@ impl Runner {
             instances.iter().filter(|instance| nodes.insert(&instance.node)).map(|first| first.id.clone()).collect();
         deployment.stage(revision.id(), revision, instances);
         deployment.update_deployment(|stored| stored.summary.blueprint.clone_from(&origin.path))?;
-        let session = self.prepare_for(Purpose::CheckChild, deployment.clone(), "check", Values::new()).session;
+        let session = self.prepare(Purpose::CheckChild, deployment.clone(), "check", Values::new()).session;
         for definition in firsts.iter().filter_map(|id| deployment.wanted(id)) {
             for call in install::calls(&definition).iter().chain(&uninstall::calls(&definition)) {
                 let resolved = environment.backends.require_operation(&call.operation.implementation);

@@ -68,11 +68,7 @@ impl Runner {
     }
 
     /// Nothing is stored until `Run::begin`.
-    pub(super) fn prepare(&self, deployment: Arc<OpenDeployment>, workflow: &str, parameters: Values) -> Run {
-        self.prepare_for(Purpose::Run, deployment, workflow, parameters)
-    }
-
-    pub(super) fn prepare_for(
+    pub(super) fn prepare(
         &self,
         purpose: Purpose,
         deployment: Arc<OpenDeployment>,

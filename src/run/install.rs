@@ -9,7 +9,7 @@ use super::plan::{Entry, Plan, Selection, ShownPlan, Use, apply};
 use super::stage::Staged;
 use super::{Error, Origin, Result, Runner};
 use crate::blueprint::{Arguments, NodeId, Report};
-use crate::engine::OpenDeployment;
+use crate::engine::{OpenDeployment, Purpose};
 use crate::state::{DeploymentId, DeploymentState, Labels};
 use crate::topology::{InstanceId, Values};
 use crate::workflow::converge::Action;
@@ -112,7 +112,7 @@ impl Runner {
         let deployment = &staged.deployment;
         self.refuse_cycles(deployment)?;
         selection.require_known_nodes(deployment)?;
-        let run = self.prepare(deployment.clone(), "install", Values::new());
+        let run = self.prepare(Purpose::Install, deployment.clone(), "install", Values::new());
         let plan = Plan::make(&run.session, selection, purpose).await?;
         let is_built = |entry: &Entry| entry.error.is_some() || !matches!(entry.action, Action::Keep | Action::Delete);
         let built = plan.entries.iter().filter(|(_, entry)| is_built(entry));

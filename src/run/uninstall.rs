@@ -6,7 +6,7 @@ use super::drive::{Ending, Run};
 use super::plan::teardown::tear_down;
 use super::{Error, Result, Runner, workflows};
 use crate::blueprint::{self, Arguments, Report, Role, quoted};
-use crate::engine::{Level, OpenDeployment, RunSummary};
+use crate::engine::{Level, OpenDeployment, Purpose, RunSummary};
 use crate::state::{DeploymentId, DeploymentState};
 use crate::topology::Values;
 use crate::workflow::Verb;
@@ -27,7 +27,7 @@ impl Runner {
         self.refuse_if_used(&deployment.id)?;
         self.override_inputs(&deployment, request.inputs, request.report)?;
         let parameters = Values::from_iter([("ignore_failure".into(), request.ignore_failure.into())]);
-        let run = self.prepare(deployment.clone(), "uninstall", parameters);
+        let run = self.prepare(Purpose::Workflow, deployment.clone(), "uninstall", parameters);
         let work = remove_everything(&run, request.ignore_failure).await;
         let has_succeeded = work.as_ref().is_ok_and(|summary| run.verdict(summary).is_ok());
         let ending = if has_succeeded { report_left_over(&run) } else { Ending::Keep };

@@ -14,7 +14,7 @@ use super::plan::teardown::tear_down;
 use super::plan::{Plan, Selection, Use};
 use super::{Error, Install, Result, Runner, Uninstall, heal, scale};
 use crate::blueprint::{self, Activity, Arguments, Report, Role, Workflow, quoted, suggestion};
-use crate::engine::{EventKind, Level, OpenDeployment, Registry, RunSummary, View, decode};
+use crate::engine::{EventKind, Level, OpenDeployment, Purpose, Registry, RunSummary, View, decode};
 use crate::state::{DeploymentId, InstanceState};
 use crate::topology::python::is_truthy;
 use crate::topology::{InstanceId, Values};
@@ -120,7 +120,9 @@ impl Runner {
             return Err(Error::refused(format!("there is no workflow `{}`; {help}", request.name)));
         };
         self.override_inputs(&deployment, request.inputs.clone(), request.report.clone())?;
-        let run = self.prepare(deployment.clone(), &request.name, bind_parameters(&deployment, workflow, &request)?);
+        let purpose = if builtin == Some(Builtin::Install) { Purpose::Install } else { Purpose::Workflow };
+        let run =
+            self.prepare(purpose, deployment.clone(), &request.name, bind_parameters(&deployment, workflow, &request)?);
 
         if let Some(why) = unavailable(workflow, &deployment.snapshot(), &self.environment.backends) {
             return Err(Error::refused(format!("`{}` is not available: {why}", request.name)));

@@ -87,6 +87,12 @@ impl Context {
     pub(crate) fn claims<T: Managed>(&self) -> Claims<'_, T> {
         Claims { context: self, state: PhantomData }
     }
+
+    /// Whether another instance, of any deployment, claims the resource and is not leaving this run's blueprint.
+    pub(crate) fn has_staying_owner(&self, identity: &Identity) -> Result<bool> {
+        let stays = |claim: &Claim| claim.deployment != *self.deployment_id() || !self.is_leaving(&claim.instance);
+        Ok(self.other_owners(identity)?.iter().any(stays))
+    }
 }
 
 impl<T: Managed> Claims<'_, T> {

@@ -8,7 +8,6 @@ pub mod facts;
 mod functions;
 pub mod json;
 pub mod lines;
-mod owners;
 pub mod process;
 pub mod secrets;
 pub mod template;

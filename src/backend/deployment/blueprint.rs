@@ -63,8 +63,8 @@ pub async fn find_ahead(context: &Context, source: &Blueprint) -> Result<Option<
             !source.at("blueprint_archive").is_null() && source.at("blueprint_archive").as_str() != Some("")
         })
     };
-    // A child's parent has yet to run, and any of its nodes may name the blueprint.
-    if context.purpose == Purpose::CheckChild || context.instances().iter().any(may_bring) {
+    // Only an install knows all that runs before this. A child's parent, for one, may yet name the blueprint.
+    if context.purpose != Purpose::Install || context.instances().iter().any(may_bring) {
         return search(context, source).await;
     }
     find(context, source).await.map(Some)

@@ -137,7 +137,9 @@ fn has_its_secrets(context: &Context) -> Result<bool> {
 }
 
 async fn plan_child(context: &Context, config: &Config, id: &DeploymentId) -> Result<Preview> {
-    Ok(context.deployments.preview(component::request(context, config, id.clone()).await?).await?)
+    let request = component::request(context, config, id.clone()).await?;
+    // The child's comparisons take slots of their own.
+    Ok(context.without_slot(context.deployments.preview(request)).await?)
 }
 
 /// A child's plan sees this deployment's capabilities as they are stored, and not as they are about to be.

@@ -74,7 +74,7 @@ impl Runner {
             describe(stored, &revision.topology, true);
         })?;
 
-        let session = self.prepare_for(Purpose::Import, deployment.clone(), "import", Values::new()).session;
+        let session = self.prepare(Purpose::Import, deployment.clone(), "import", Values::new()).session;
         let definitions: Vec<_> = snapshot.records.values().map(|record| snapshot.definition(record)).collect();
         Preflight::of_install(&session, definitions.iter().collect()).await?;
         for (record, definition) in snapshot.records.values().zip(&definitions).filter(|(one, _)| one.state.exists()) {

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::Location;
 use super::server::{Reply, Script, retry};
 use crate::blueprint::and_suggestion;
-use crate::engine::{Failure, Level, NodeInstance, Result};
+use crate::engine::{Context, Failure, Level, NodeInstance, Result};
 use crate::sdk::facts;
 use crate::sdk::template;
 use crate::state::PropertyKind;
@@ -265,9 +265,22 @@ fn write(properties: &mut Values, steps: &[Value], value: &Value) -> Option<()> 
     Some(())
 }
 
+/// A template that speaks of the relationship's target may use any of its properties.
+async fn render(context: &Context, path: &str, variables: &Values) -> Result<Arc<[u8]>> {
+    let rendered = template::render_file(context, path, variables).await?;
+    if let Some(target) = context.target()
+        && context.text_file(path).await?.contains("target")
+    {
+        context.note_read(target, PropertyKind::Node, Vec::new());
+        context.note_read(target, PropertyKind::Runtime, Vec::new());
+        context.note_host_read(target);
+    }
+    Ok(rendered.into_bytes().into())
+}
+
 pub(super) async fn contents(script: &Script, path: &str, variables: Option<&Values>) -> Result<Arc<[u8]>> {
     match (script.context(), variables) {
-        (context, Some(variables)) => Ok(template::render_file(context?, path, variables).await?.into_bytes().into()),
+        (context, Some(variables)) => render(context?, path, variables).await,
         (Ok(context), None) => context.file(path).await,
         (Err(_), None) => script.session().read_file(path).await,
     }

@@ -100,6 +100,18 @@ fn an_establish_runs_again_when_the_property_that_it_read_changes() {
 }
 
 #[test]
+fn an_establish_runs_again_when_what_its_template_shows_of_the_target_changes() {
+    let dev = linked("link.sh", 1);
+    dev.write("link.sh", r#"ctx get-resource-and-render page.j2 >> "$TRACE""#);
+    dev.write("page.j2", "{{ ctx.target.instance.runtime_properties.address }}");
+    dev.ctl("install").success();
+    dev.trace();
+    dev.ctl("install -i port=2").success();
+    assert_eq!(dev.trace(), ["unlink", "db:2"]);
+    assert_eq!(dev.plan(""), NOTHING);
+}
+
+#[test]
 fn members_that_write_on_their_target_follow_its_changes_and_not_each_others() {
     let dev = linked("link.py", 2);
     dev.file(

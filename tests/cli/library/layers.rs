@@ -51,7 +51,7 @@ impl Source {
         let pattern = Regex::new(r"(?<![\w$])(crate::|(?:super::)+)((?:\w+::)*)(\{[^;]*\}|\w+\b(?!!))").unwrap();
         let first_words = Regex::new(r"[{,]\s*(\w+)").unwrap();
         let mut imports = Vec::new();
-        for found in pattern.captures_iter(&self.code).map(Result::unwrap) {
+        for found in pattern.captures_iter(self.code.as_str()).map(Result::unwrap) {
             let up = if &found[1] == "crate::" { self.module.len() } else { found[1].matches("super").count() };
             let mut start = self.module[..self.module.len().saturating_sub(up)].to_vec();
             start.extend(found[2].split_terminator("::").map(String::from));

@@ -40,6 +40,7 @@ pub fn implementations(plugin: &str) -> Vec<String> {
 
 /// `exceptions` are the implementation strings, or their beginnings, that are refused on purpose.
 #[track_caller]
+#[allow(deprecated)]
 pub fn assert_all_handled(plugin: &str, exceptions: &[&str]) {
     let (registry, mut tasks) = (ctl::backend::registry(), implementations(plugin));
     assert!(!tasks.is_empty(), "{plugin} maps nothing");
