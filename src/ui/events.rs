@@ -141,3 +141,15 @@ fn closing(workflow: &str, outcome: RunOutcome, event: &Event) -> String {
         _ => format!("Workflow {workflow} on {id} {outcome}"),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_person_is_told_the_cause_first_and_a_log_gets_one_line() {
+        let error = Error::fatal("cannot apply Service web").because("port 80 is taken").advise("choose another");
+        assert_eq!(cause_first(&error), "port 80 is taken\ncannot apply Service web\nhelp: choose another");
+        assert_eq!(error.to_string(), "cannot apply Service web: port 80 is taken; choose another");
+    }
+}

@@ -123,7 +123,11 @@ fn a_terminal_gets_a_failures_advice_apart_and_a_pipe_gets_one_line() {
     dev.write("large.yaml", format!("text: {}", "x".repeat(3 << 20)));
     let (message, advice) = ("the inputs are too large for environment variables", "a Python script can take them");
     dev.ctl("install -i large.yaml").status(1).says(&format!("{message}; {advice}"));
-    install_on_a_terminal(&dev, 120, "", "").status(1).says(&format!("{message}\r\n")).says(&format!("help: {advice}"));
+    install_on_a_terminal(&dev, 120, "", "")
+        .status(1)
+        .says(message)
+        .never_says(&format!("{message};"))
+        .says(&format!("help: {advice}"));
 }
 
 #[test]

@@ -82,7 +82,8 @@ fn each_layer_imports_only_from_those_before_it() {
             // A layer's root passes on its own released names.
             let is_passed_on = import[0] == "compat" && source.module.len() == 1;
             let is_earlier = rank(&import[0]).is_some_and(|other| other <= own);
-            assert!(is_earlier || is_passed_on, "{} imports {}", source.path.display(), import.join("::"));
+            let is_macro = ["standard", "id_type", "python_files"].contains(&import[0].as_str());
+            assert!(is_earlier || is_passed_on || is_macro, "{} imports {}", source.path.display(), import.join("::"));
         }
     }
 }

@@ -209,6 +209,10 @@ mod yaml {
     };
 }
 
+mod macros {
+    use ctl::{id_type, python_files, standard};
+}
+
 /// A variant can be imported through the enum's released name.
 mod variants {
     use ctl::engine::What::Log;
