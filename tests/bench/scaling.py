@@ -60,7 +60,7 @@ def second_installs(runs: int, _without: list[str]) -> None:
     for case in CASES:
         samples, quarter = Samples(), case.count // 4
         for count in (quarter, case.count):
-            for _, work in rounds(runs):
-                measure(samples, case, count, work)
-        peer = f"ctl on {quarter:,}"
-        samples.report(f"{case.work}, processor time", case.count, peer, quarter, MOST_FOR_FOUR_TIMES, of_processor=True)
+            for _, folder in rounds(runs):
+                measure(samples, case, count, folder)
+        work, peer = f"{case.work}, processor time", f"ctl on {quarter:,}"
+        samples.report(work, case.count, peer, quarter, MOST_FOR_FOUR_TIMES, of_processor=True)
