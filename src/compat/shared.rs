@@ -66,9 +66,35 @@ pub mod script {
     use crate::engine::Result;
     use crate::scripting::ctx::Endpoint;
     pub use crate::scripting::script::{
-        Interpreters, Language, PYTHON, ProcessInput as Process, Script, local, require_python, variables,
+        Interpreters, Language, PYTHON, ProcessInput as Process, Script, require_python, variables,
     };
     pub use crate::sdk::environment::is_on_path;
+
+    pub mod local {
+        use serde_json::Value;
+
+        use crate::engine::{Context, Result, Session};
+        use crate::scripting::ctx::Extension;
+        use crate::scripting::script::{Script, local};
+
+        pub async fn run_operation(context: &Context, script: &Script) -> Result<Value> {
+            Ok(local::run_operation(context, script).await?)
+        }
+
+        /// For a Python script that has `modules` to import, whose calls `extension` answers.
+        pub async fn run_extended(
+            context: &Context,
+            script: &Script,
+            modules: &[(&str, &str)],
+            extension: Extension,
+        ) -> Result<Value> {
+            Ok(local::run_extended(context, script, modules, extension).await?)
+        }
+
+        pub async fn run_workflow(session: &Session, script: &Script) -> Result<()> {
+            Ok(local::run_workflow(session, script).await?)
+        }
+    }
 
     impl Endpoint {
         /// The result, given how the script's process ended.

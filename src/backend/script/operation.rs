@@ -16,7 +16,7 @@ pub struct RunScript;
 impl Handler for RunScript {
     async fn run(&self, context: &Context) -> Result<Value> {
         let script = Script::of(context).await?;
-        let Some(host) = context.agent_host()? else { return Ok(local::run_operation(context, &script).await?) };
+        let Some(host) = context.agent_host()? else { return local::run_operation(context, &script).await };
         let host = Host::of_agent(context, &host).await?;
         let variables = variables(host.settings.shell_env.iter().chain(script.assignments(context.inputs())))?;
         host.execute_script(&script, Job { variables, ..Job::default() }, Ended::success).await

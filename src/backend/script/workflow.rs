@@ -21,6 +21,6 @@ impl WorkflowHandler for RunWorkflow {
             (_, Some(path)) => Script::file(path, &session.read_file(path).await?),
             (_, None) => return Err(Error::fatal("the workflow has no `script_path`")),
         };
-        Ok(local::run_workflow(session, &Script { language: Language::Python, ..script }).await?)
+        local::run_workflow(session, &Script { language: Language::Python, ..script }).await
     }
 }

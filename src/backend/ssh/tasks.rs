@@ -85,7 +85,7 @@ impl Handler for RunFunction {
             let (context, inputs) = (own_context.clone(), inputs.clone());
             Box::pin(async move { Ok(answer(&context, &inputs, decode("the call", &request)?).await?) })
         });
-        Ok(local::run_extended(context, &script, MODULES, extension).await?)
+        local::run_extended(context, &script, MODULES, extension).await
     }
 
     fn validate(&self, context: &Context) -> Result<()> {

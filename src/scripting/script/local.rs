@@ -9,11 +9,11 @@ use indexmap::IndexMap;
 use serde_json::Value;
 
 use super::{Interpreters, Language, PYTHON, Script, require_python};
-use crate::engine::{Context, Failure, Level, Result, Session};
+use crate::engine::{Context, Level, Session};
 use crate::scripting::ctx::{Endpoint, Extension, Location, Subject, package};
-use crate::sdk::Error;
 use crate::sdk::lines::Tail;
 use crate::sdk::process::{Process, quote};
+use crate::sdk::{Error, Result};
 
 const SH: &str = "/bin/sh";
 
@@ -28,13 +28,13 @@ struct Run<'a> {
     modules: &'a [(&'a str, &'a str)],
 }
 
-pub async fn run_operation(context: &Context, script: &Script) -> Result<Value> {
+pub(crate) async fn run_operation(context: &Context, script: &Script) -> Result<Value> {
     let variables = script.variables(context.inputs())?;
     Run { session: context, context: Some(context), script, variables, modules: &[] }.run(None).await
 }
 
 /// For a Python script that has `modules` to import, whose calls `extension` answers.
-pub async fn run_extended(
+pub(crate) async fn run_extended(
     context: &Context,
     script: &Script,
     modules: &[(&str, &str)],
@@ -45,7 +45,7 @@ pub async fn run_extended(
         .await
 }
 
-pub async fn run_workflow(session: &Session, script: &Script) -> Result<()> {
+pub(crate) async fn run_workflow(session: &Session, script: &Script) -> Result<()> {
     Run { session, context: None, script, variables: IndexMap::new(), modules: &[] }.run(None).await.map(drop)
 }
 
@@ -57,7 +57,7 @@ impl Run<'_> {
         }
         let tools = package::folder(session).await?;
         let unwritable =
-            |error| Failure::Fatal(format!("cannot copy `{}` to a temporary folder: {error}", script.name));
+            |error| Error::fatal(format!("cannot copy `{}` to a temporary folder", script.name)).because(error);
         let folder = tempfile::tempdir_in(session.temporary_folder().await?).map_err(unwritable)?;
         let (path, modules) = (folder.path().join(script.file_name()), folder.path().join(".modules"));
         let file = std::fs::File::options().write(true).create_new(true).mode(0o700).open(&path);
@@ -74,7 +74,7 @@ impl Run<'_> {
         } else {
             process.command.env_remove("CTX_SOCKET_URL");
         }
-        Ok(endpoint.close(self.watch(process).await).await?)
+        endpoint.close(self.watch(process).await).await
     }
 
     fn process(&self, path: &Path) -> Result<Process> {
@@ -86,7 +86,7 @@ impl Run<'_> {
         let mut process = Process::script(&line).args([path]).envs(&self.variables);
         if let Some(directory) = script.directory() {
             if !Path::new(directory).is_dir() {
-                return Err(Failure::Failed(format!("`process.cwd` is `{directory}`, which is not a folder")));
+                return Err(Error::failed(format!("`process.cwd` is `{directory}`, which is not a folder")));
             }
             process = process.directory(directory);
         }
@@ -100,7 +100,7 @@ impl Run<'_> {
         (name, parts.collect::<Vec<_>>().join(":".as_ref()))
     }
 
-    async fn watch(&self, process: Process) -> Result<(), Error> {
+    async fn watch(&self, process: Process) -> Result<()> {
         let (settings, tail) = (&self.script.process, Tail::default());
         let output = |level, line: String| {
             let is_logged = if level == Level::Stdout { settings.log_stdout } else { settings.log_stderr };
