@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::Semaphore;
 
 use super::options::{Global, Run};
@@ -174,33 +173,10 @@ impl App {
         runner.environment.settings = options.settings();
         runner.environment.backends = crate::backend::registry_with(options.address_wait());
         runner.environment.slots = Semaphore::new(options.jobs.into()).into();
-        self.listen_for_signals(runner.environment.signals.clone())?;
+        super::signals::listen(runner.environment.signals.clone(), self.printer.clone())?;
         stop_with_the_store(&runner.environment);
         raise_open_file_limit();
         Ok(runner)
-    }
-
-    /// A first Ctrl-C starts nothing new; a second, or SIGTERM, stops what is running.
-    fn listen_for_signals(&self, signals: Signals) -> Result<()> {
-        let listen = |kind| signal(kind).map_err(|error| Error::Failed(format!("cannot listen for signals: {error}")));
-        let (mut interrupt, mut terminate) = (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
-        let printer = self.printer.clone();
-        tokio::spawn(async move {
-            let patience = async {
-                interrupt.recv().await;
-                signals.stop.cancel();
-                printer.note("Interrupted: letting the running steps end. Press Ctrl-C again to stop them");
-                interrupt.recv().await
-            };
-            tokio::select! {
-                _ = patience => {}
-                _ = terminate.recv() => {}
-            }
-            printer.note("Stopping the running steps");
-            signals.stop.cancel();
-            signals.abort.cancel();
-        });
-        Ok(())
     }
 
     pub fn named_deployment(&self) -> Result<Option<DeploymentId>> {

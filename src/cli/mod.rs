@@ -17,6 +17,7 @@ mod plan;
 mod run_workflow;
 mod schema;
 mod secrets;
+mod signals;
 mod state;
 mod status;
 mod types;
@@ -165,11 +166,12 @@ pub fn main() -> ExitCode {
         runtime.shutdown_background();
         outcome
     });
+    let outcome = outcome.and_then(|ending| app.printer.require_written().map(|()| ending));
     ExitCode::from(match outcome.inspect_err(|error| app.printer.error(error)) {
         Ok(Ending::Done) => 0,
         Ok(Ending::Found) => 3,
         Err(Error::Blueprint(_) | Error::Refused(_)) => 2,
-        Err(Error::Interrupted) => 130,
+        Err(Error::Interrupted) => signals::EXIT_INTERRUPTED,
         Err(Error::State(_) | Error::Failed(_) | Error::Steps(_)) => 1,
     })
 }

@@ -1,7 +1,7 @@
 //! `ctl secrets`
 
 use std::collections::BTreeMap;
-use std::io::IsTerminal;
+use std::io::{IsTerminal, Read};
 use std::path::{Path, PathBuf};
 
 use clap::Subcommand;
@@ -157,7 +157,9 @@ pub fn read_hidden(prompt: &str) -> Result<String> {
         let terminal = console::Term::stderr();
         terminal.write_str(&format!("{prompt}: ")).and_then(|()| terminal.read_secure_line())
     } else {
-        std::io::read_to_string(std::io::stdin())
+        let mut bytes = Vec::new();
+        let not_text = || std::io::Error::other("it is not UTF-8 or UTF-16 text");
+        std::io::stdin().read_to_end(&mut bytes).and_then(|_| crate::yaml::decode(&bytes).ok_or_else(not_text))
     };
     let text = read.map_err(|error| Error::refused(format!("cannot read stdin: {error}")))?;
     // A key or a certificate needs its final newline; a password that was echoed does not.

@@ -19,17 +19,23 @@ pub(super) fn has_credential<'a>(backend: &dyn Backend, path: &mut Vec<&'a str>,
         })
 }
 
-pub(super) fn renew_credentials<'a>(backend: &dyn Backend, path: &mut Vec<&'a str>, old: &mut Value, new: &'a Value) {
-    if is_credential(backend, path) {
+/// Gives `old` the fields of `new` that `is_renewed` picks by their path.
+pub(super) fn renew<'a>(
+    is_renewed: &dyn Fn(&[&str]) -> bool,
+    path: &mut Vec<&'a str>,
+    old: &mut Value,
+    new: &'a Value,
+) {
+    if is_renewed(path) {
         return old.clone_from(new);
     }
     let (Some(old), Some(new)) = (old.as_object_mut(), new.as_object()) else { return };
-    old.retain(|key, _| new.contains_key(key) || !is_credential(backend, &[path.as_slice(), &[key.as_str()]].concat()));
+    old.retain(|key, _| new.contains_key(key) || !is_renewed(&[path.as_slice(), &[key.as_str()]].concat()));
     for (key, value) in new {
         path.push(key);
         match old.get_mut(key) {
-            Some(old) => renew_credentials(backend, path, old, value),
-            None if is_credential(backend, path) => old.extend([(key.clone(), value.clone())]),
+            Some(old) => renew(is_renewed, path, old, value),
+            None if is_renewed(path) => old.extend([(key.clone(), value.clone())]),
             None => {}
         }
         path.pop();

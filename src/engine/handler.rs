@@ -112,11 +112,14 @@ pub enum Stop {
     ByItself,
 }
 
-/// The values of a back end that are never compared, and never shown.
+/// The values by which a back end logs in.
 #[derive(Clone, Copy)]
 pub struct Credentials {
     /// Whether the property or input at a path is a credential. The newest blueprint's is always used.
     pub is_field: fn(&[&str]) -> bool,
+    /// Whether the field at a path says where to log in. It is compared. But a removal follows an attribute there to
+    /// today's value, since the machine or cluster at the old one may have moved, or gone.
+    pub is_address: fn(&[&str]) -> bool,
     /// How the tokens that it makes begin. They are not compared, whichever node reads them.
     pub token_prefix: Option<&'static str>,
     /// Objects whose contents are secret, whatever their fields are called.
@@ -124,5 +127,6 @@ pub struct Credentials {
 }
 
 impl Credentials {
-    pub const NONE: Credentials = Credentials { is_field: |_| false, token_prefix: None, secret_shape: None };
+    pub const NONE: Credentials =
+        Credentials { is_field: |_| false, is_address: |_| false, token_prefix: None, secret_shape: None };
 }

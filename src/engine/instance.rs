@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::credentials::{has_credential, renew_credentials};
+use super::credentials::{has_credential, is_credential, renew};
 use super::{Backend, Mode, Result, Session, View, decode};
 use crate::blueprint::{Function, Hierarchy, NodeId, Template};
 use crate::state::{Identity, InstanceRecord, InstanceState, Resource};
@@ -204,15 +204,25 @@ impl NodeInstance {
         Some(NodeInstance { definition, ..self.clone() })
     }
 
-    fn view(&self) -> View<'_> {
+    /// What functions find today.
+    fn present_view(&self) -> View<'_> {
         let mut view = View::of(&self.session.deployment);
         view.pending = self.mode.pending.as_deref();
         view.is_teardown = self.mode.is_teardown;
         view
     }
 
-    /// Evaluates properties or inputs. An old spec gets its credentials from the newest blueprint,
-    /// in which `newer` finds the same fields.
+    /// What was made is removed with the attributes and capabilities that it was made with.
+    fn view(&self) -> View<'_> {
+        let mut view = self.present_view();
+        if self.mode.is_teardown {
+            view.made = Some(self.record()).filter(|record| record.has_any_lookups());
+        }
+        view
+    }
+
+    /// Evaluates properties or inputs. Credentials are always today's: an old spec gets them from the newest
+    /// blueprint, in which `newer` finds the same fields.
     pub(super) fn evaluate(
         &self,
         fields: &Node,
@@ -223,36 +233,36 @@ impl NodeInstance {
         if self.mode.is_static {
             return Evaluator::without_state(&own.topology).fields(fields, scope);
         }
-        let view = self.view();
+        let (view, present) = (self.view(), self.present_view());
         let (newest_id, newest) = self.session.deployment.newest();
-        let backend = if newest_id == self.definition.revision_id { None } else { self.mode.backend.as_deref() };
+        let may_be_outdated = newest_id != self.definition.revision_id || view.made.is_some();
+        let newest_fields = newest.topology.node(self.node()).and_then(newer);
+        let today = |name: &str, node: &Node| match newest_fields.and_then(|fields| fields.get(name)) {
+            Some(node) => present.evaluate(&newest, |evaluator| evaluator.value(node, scope)),
+            None => Evaluator::new(&own.topology, &present).with_inputs(&newest.topology.inputs).value(node, scope),
+        };
         let mut values = Values::new();
         for (name, node) in fields.entries() {
-            let old = view.evaluate(own, |evaluator| evaluator.value(node, scope));
-            let new = backend.and_then(|backend| {
-                let evaluated = match newest
-                    .topology
-                    .node(self.node())
-                    .and_then(&newer)
-                    .and_then(|fields| fields.get(name.as_str()))
-                {
-                    Some(node) => view.evaluate(&newest, |evaluator| evaluator.value(node, scope)),
-                    None => {
-                        Evaluator::new(&own.topology, &view).with_inputs(&newest.topology.inputs).value(node, scope)
-                    }
-                };
-                Some((backend, evaluated.ok()?))
-            });
-            let value = match (old, new) {
-                (Ok(mut old), Some((backend, new))) => {
-                    renew_credentials(backend, &mut vec![name.as_str()], &mut old, &new);
-                    old
+            let mut value = view.evaluate(own, |evaluator| evaluator.value(node, scope));
+            if view.made.is_some()
+                && let (Some(backend), Ok(old)) = (self.mode.backend.as_deref(), &mut value)
+                && let Ok(now) = present.evaluate(own, |evaluator| evaluator.value(node, scope))
+            {
+                renew(&backend.credentials().is_address, &mut vec![name.as_str()], old, &now);
+            }
+            if may_be_outdated
+                && let Some(backend) = self.mode.backend.as_deref()
+                && let Ok(new) = today(name.as_str(), node)
+            {
+                let path = &mut vec![name.as_str()];
+                match &mut value {
+                    Ok(old) => renew(&|path| is_credential(backend, path), path, old, &new),
+                    // The old credential may be gone altogether, as when its secret was renamed.
+                    Err(_) if has_credential(backend, path, &new) => value = Ok(new.clone()),
+                    Err(_) => {}
                 }
-                // The old credential may be gone altogether, as when its secret was renamed.
-                (Err(_), Some((backend, new))) if has_credential(backend, &mut vec![name.as_str()], &new) => new,
-                (old, _) => old?,
-            };
-            values.insert(name.to_string(), value);
+            }
+            values.insert(name.to_string(), value?);
         }
         self.session.mask().learn_fields(&values);
         Ok(values)

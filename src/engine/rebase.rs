@@ -4,10 +4,11 @@
 //! again: one that is saved while a step runs must count as changed.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use super::baseline::{FileDigests, Reader, current_files};
 use super::{Result, Session};
-use crate::state::{Applied, InstanceRecord, StepKey, StepReads};
+use crate::state::{Applied, InstanceRecord, Lookups, StepKey, StepReads};
 use crate::topology::InstanceId;
 use crate::workflow::{Call, InstanceSpec, Step, install, operation};
 
@@ -84,6 +85,25 @@ impl Session {
                 record.set_reads(key, reads);
             }
         })?)
+    }
+
+    /// For an instance whose install kept no lookups, before a run changes what they would find: takes the attributes
+    /// and capabilities as they are now for those that it was made with.
+    pub(crate) fn assume_lookups(&self, id: &InstanceId) -> Result<()> {
+        let is_lacking = |record: Arc<InstanceRecord>| record.state.exists() && !record.has_any_lookups();
+        let Some(spec) = self.deployment.definition(id) else { return Ok(()) };
+        if !self.deployment.record(id).is_some_and(is_lacking) {
+            return Ok(());
+        }
+        let mut reader = Reader::new(self, &spec, None);
+        reader.properties(None);
+        for call in install::calls(&spec) {
+            reader.step(&call, FileDigests::new(), None);
+        }
+        if reader.lookups != Lookups::default() {
+            self.deployment.update(id, |record| record.add_lookups(reader.lookups))?;
+        }
+        Ok(())
     }
 
     /// The steps whose stored reads are out of date, each with its new ones. A step that is gone has none.

@@ -10,6 +10,7 @@ use super::attempt::Done;
 use super::baseline::Reader;
 use super::rebase::Accepted;
 use super::{Error, EventKind, Failure, Level, Result, Session, lock};
+use crate::blueprint::Side;
 use crate::state::{Applied, InstanceRecord, InstanceState, StepKey};
 use crate::workflow::{Call, InstanceSpec, Step, Tolerance, Verb, operation};
 
@@ -180,6 +181,10 @@ impl<'a> StepWalk<'a> {
             let name = operation::short(&call.key.operation);
             self.warn(None, format!("repeating {name}, which an earlier run began and did not finish"));
         }
+        if call.key.operation == operation::UNLINK {
+            // Once it has begun the link may be gone, so an install that keeps the link must establish it again.
+            deployment.update(id, |record| forget_establish(record, &call.key))?;
+        }
         self.catch_up()
     }
 
@@ -287,6 +292,15 @@ fn redefine(record: &mut InstanceRecord, spec: &InstanceSpec, repeat: &[StepKey]
     record.applied.steps.retain(|key, _| !repeat.contains(key));
     record.applied.is_dirty |= is_update;
     record.applied.unlinked.clear();
+}
+
+/// `unlink` is a step of the same link.
+fn forget_establish(record: &mut InstanceRecord, unlink: &StepKey) {
+    let Some((_, type_name, target)) = &unlink.link else { return };
+    for side in [Side::Source, Side::Target] {
+        let link = Some((side, type_name.clone(), target.clone()));
+        record.applied.steps.swap_remove(&StepKey { operation: operation::ESTABLISH.into(), link });
+    }
 }
 
 fn record_unlinks(record: &mut InstanceRecord, steps: &[&Step]) {

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::OpenDeployment;
 use crate::blueprint::{Function, NodeId, and_suggestion, dotted};
-use crate::state::{self, DeploymentId, Lookups, Revision, Summary};
+use crate::state::{self, DeploymentId, InstanceRecord, Lookups, Revision, Summary, is_sensitive_name};
 use crate::topology::{EvalError, Evaluator, Instance, InstanceId, Scope, Values, World, path};
 use crate::workflow::InstanceSpec;
 use crate::yaml::Node;
@@ -24,6 +24,8 @@ pub struct View<'a> {
     /// While comparing: the instance whose own attributes, and those of later nodes, read as unset.
     compared: Option<&'a InstanceSpec>,
     pub(super) is_teardown: bool,
+    /// For a removal: the record whose install found attributes and capabilities, which are given again.
+    pub(super) made: Option<Arc<InstanceRecord>>,
     trace: RefCell<Trace>,
     depth: usize,
 }
@@ -44,7 +46,15 @@ impl From<state::Error> for EvalError {
 
 impl<'a> View<'a> {
     pub fn of(deployment: &'a OpenDeployment) -> Self {
-        View { deployment, pending: None, compared: None, is_teardown: false, trace: RefCell::default(), depth: 0 }
+        View {
+            deployment,
+            pending: None,
+            compared: None,
+            is_teardown: false,
+            made: None,
+            trace: RefCell::default(),
+            depth: 0,
+        }
     }
 
     pub(super) fn for_baseline(
@@ -76,6 +86,11 @@ impl<'a> View<'a> {
         declared.iter().filter_map(|(name, node)| Some((name.clone(), self.value(node).ok()?))).collect()
     }
 
+    /// Whether the value at `path` is kept for the removal. A credential is not, since only today's will work.
+    fn keeps_lookup(&self, path: &[Value]) -> bool {
+        self.compared.is_some() && !path.iter().filter_map(Value::as_str).any(is_sensitive_name)
+    }
+
     fn capability(&self, deployment: &str, arguments: &[Value]) -> Result<Value, EvalError> {
         if self.depth >= MAX_DEPLOYMENT_DEPTH {
             return Err(format!(
@@ -83,6 +98,9 @@ impl<'a> View<'a> {
                 self.deployment.id
             )
             .into());
+        }
+        if let Some(value) = self.made.as_ref().and_then(|made| made.looked_up_capability(deployment, arguments)) {
+            return Ok(value.clone());
         }
         let id = DeploymentId::from(deployment);
         let other = self.deployment.other(&id)?;
@@ -106,7 +124,7 @@ impl<'a> View<'a> {
         }
         let found =
             path::require(&value, rest).map_err(|lack| format!("capability `{name}` of deployment `{id}` {lack}"))?;
-        if self.compared.is_some() && !has_secret {
+        if self.keeps_lookup(arguments) && !has_secret {
             self.trace.borrow_mut().lookups.add_capability(deployment, arguments, found.clone());
         }
         Ok(found.clone())
@@ -152,11 +170,14 @@ impl World for View<'_> {
         if self.pending.is_some_and(|pending| pending.contains(&instance.id)) {
             return Err(EvalError::Later(instance.node.clone()));
         }
+        if let Some(value) = self.made.as_ref().and_then(|made| made.looked_up_attribute(&instance.id, steps)) {
+            return Ok(Some(value.clone()).filter(|value| !value.is_null()));
+        }
         let Some(record) = self.deployment.record(&instance.id) else { return Ok(None) };
         let found = path::attribute(&record.runtime_properties, steps);
         let found = found.map_err(|lack| format!("an attribute of `{}` {lack}", instance.node))?;
-        if let (Some(_), Some(value)) = (self.compared, found) {
-            self.trace.borrow_mut().lookups.add_attribute(&instance.id, steps, value.clone());
+        if self.keeps_lookup(steps) {
+            self.trace.borrow_mut().lookups.add_attribute(&instance.id, steps, found.cloned().unwrap_or_default());
         }
         Ok(found.cloned())
     }

@@ -168,7 +168,8 @@ impl Runner {
         };
         let instances =
             expand(&loaded.topology, &[], &HashMap::new()).map_err(|error| within(Error::refused(error.message)))?;
-        let revision = Arc::new(revision::take(&deployment, &origin, loaded.topology, &loaded.read)?);
+        let revision =
+            Arc::new(revision::take(&deployment, &origin, loaded.topology, &loaded.read, &mut Report::default())?);
         let mut nodes = BTreeSet::new();
         let firsts: Vec<_> =
             instances.iter().filter(|instance| nodes.insert(&instance.node)).map(|first| first.id.clone()).collect();

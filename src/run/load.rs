@@ -31,6 +31,8 @@ pub struct Origin {
     pub(super) contents: Option<Arc<Contents>>,
     /// For a stored copy, where it was taken from.
     pub(super) folder: Option<PathBuf>,
+    /// False for one that was only found in the current folder.
+    pub(super) is_named: bool,
 }
 
 impl Origin {
@@ -40,7 +42,13 @@ impl Origin {
         let full = path.canonicalize().map_err(unreadable)?;
         if full.is_dir() {
             let main = choose_main(path, names_in(path), main_file)?;
-            return Ok(Origin { main: path.join(&main), path: full.join(main), contents: None, folder: None });
+            return Ok(Origin {
+                main: path.join(&main),
+                path: full.join(main),
+                contents: None,
+                folder: None,
+                is_named: true,
+            });
         }
         Ok(match std::fs::File::open(path).and_then(archive::read).map_err(unreadable)? {
             Some(contents) => Origin::in_memory(full, contents, main_file)?,
@@ -48,14 +56,18 @@ impl Origin {
                 // The file may be a link; its scripts are beside the link.
                 let folder = std::path::absolute(path).ok().and_then(|path| path.parent()?.canonicalize().ok());
                 let full = folder.zip(path.file_name()).map_or(full, |(folder, name)| folder.join(name));
-                Origin { main: path.into(), path: full, contents: None, folder: None }
+                Origin { main: path.into(), path: full, contents: None, folder: None, is_named: true }
             }
         })
     }
 
     /// The blueprint of the current folder, if it has one under the usual name.
     pub fn here() -> Option<Result<Origin>> {
-        MAIN_FILES.iter().map(Path::new).find(|path| path.is_file()).map(|path| Origin::find(path, None))
+        MAIN_FILES
+            .iter()
+            .map(Path::new)
+            .find(|path| path.is_file())
+            .map(|path| Ok(Origin { is_named: false, ..Origin::find(path, None)? }))
     }
 
     pub fn stored(deployment: &OpenDeployment) -> Result<Origin> {
@@ -70,6 +82,7 @@ impl Origin {
             path,
             contents: Some(contents.into()),
             folder: revision.folder.clone(),
+            is_named: true,
         })
     }
 
@@ -83,6 +96,7 @@ impl Origin {
             path,
             contents: Some(contents.into()),
             folder: None,
+            is_named: true,
         })
     }
 
@@ -163,7 +177,13 @@ impl Loader {
         let main = MAIN_FILES[0];
         let contents =
             Contents::from([(main.into(), Content { bytes: text.into_bytes().into(), is_executable: false })]);
-        let origin = Origin { main: main.into(), path: main.into(), contents: Some(contents.into()), folder: None };
+        let origin = Origin {
+            main: main.into(),
+            path: main.into(),
+            contents: Some(contents.into()),
+            folder: None,
+            is_named: true,
+        };
         let mut report = Report::default();
         let catalog = blueprint::catalog(main.as_ref(), &self.files(origin, None), &mut report);
         match catalog {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::archive::{Content, Contents};
 use super::{Origin, Result};
 use crate::blueprint::names::NAMESPACE_DELIMITER;
-use crate::blueprint::{Implementation, normalized};
+use crate::blueprint::{Diagnostic, Implementation, Report, normalized};
 use crate::engine::OpenDeployment;
 use crate::state::{FileEntry, Revision};
 use crate::topology::Topology;
@@ -23,6 +23,7 @@ pub(super) fn take(
     origin: &Origin,
     topology: Topology,
     read: &[PathBuf],
+    report: &mut Report,
 ) -> Result<Revision> {
     let (mut contents, folder, main_file) = match &origin.contents {
         Some(contents) => {
@@ -33,7 +34,8 @@ pub(super) fn take(
             let written_folder = origin.main.parent().unwrap_or(Path::new(""));
             let imports = read.iter().map(|path| relative_to(written_folder, path));
             let named = named_paths(&topology).into_iter().map(|path| normalized(Path::new(path)));
-            let paths: HashSet<_> = walk(folder).into_iter().chain(imports).chain(named).collect();
+            let all = files_to_copy(folder, report);
+            let paths: HashSet<_> = all.into_iter().chain(imports).chain(named).collect();
             (
                 read_all(folder, paths),
                 Some(folder.into()),
@@ -42,8 +44,9 @@ pub(super) fn take(
         }
     };
     for (namespace, folder) in &topology.blueprint.mounts {
+        let all = files_to_copy(folder, report);
         contents.extend(
-            contents_of(folder)
+            read_all(folder, all)
                 .into_iter()
                 .map(|(path, content)| (format!("{namespace}{NAMESPACE_DELIMITER}{path}"), content)),
         );
@@ -54,8 +57,14 @@ pub(super) fn take(
     Ok(Revision { topology, files: contents.into_iter().map(keep).collect::<Result<_>>()?, main_file, folder })
 }
 
-pub(super) fn contents_of(folder: &Path) -> Contents {
-    read_all(folder, walk(folder))
+/// The folder's files that are not ignored. If they are too many or too large there are none, and `report` says so.
+fn files_to_copy(folder: &Path, report: &mut Report) -> Vec<PathBuf> {
+    walk(folder).unwrap_or_else(|| {
+        let (folder, mebibytes) = (folder.display(), MAX_BYTES >> 20);
+        let message = format!("{folder} has over {MAX_FILES} files or {mebibytes} MiB, so ctl stores only those that the blueprint names or its steps read");
+        report.add(Diagnostic::warning(message).help("list in `.ctlignore` what the blueprint does not need"));
+        Vec::new()
+    })
 }
 
 fn read_all(folder: &Path, paths: impl IntoIterator<Item = PathBuf>) -> Contents {
@@ -76,8 +85,8 @@ fn relative_to(folder: &Path, path: &Path) -> PathBuf {
     up.chain(path.components().skip(shared)).collect()
 }
 
-/// The folder's files that are not ignored, or none if they are too many or too large.
-fn walk(folder: &Path) -> Vec<PathBuf> {
+/// The folder's files that are not ignored, or `None` if they are too many or too large.
+fn walk(folder: &Path) -> Option<Vec<PathBuf>> {
     // A state folder or a key beside the blueprint must not end up inside the state.
     let is_own = |path: &Path| {
         path.ends_with(".git") || path.ends_with("ctl/key") || path.is_dir() && path.join("state.db").exists()
@@ -96,10 +105,10 @@ fn walk(folder: &Path) -> Vec<PathBuf> {
             paths.extend(entry.path().strip_prefix(folder).map(PathBuf::from));
         }
         if bytes > MAX_BYTES || seen > MAX_FILES {
-            return Vec::new();
+            return None;
         }
     }
-    paths
+    Some(paths)
 }
 
 /// Scripts, and any text in the blueprint that could be the relative path of a file.

@@ -12,7 +12,7 @@ use super::workflows::{excluded, parameters, tolerance};
 use super::{Error, Result, expand};
 use crate::blueprint::{NodeId, and_suggestion};
 use crate::engine::{Level, RunSummary, Session};
-use crate::state::Scaled;
+use crate::state::{InstanceRecord, InstanceState, Scaled};
 use crate::topology::{Instance, InstanceId, Topology};
 use crate::workflow::converge::Action;
 use crate::workflow::{DeploymentSnapshot, Tolerance, install};
@@ -63,6 +63,7 @@ pub(super) async fn scale(run: &Run) -> Result<RunSummary> {
     let snapshot = session.deployment.snapshot();
     let existing = in_order_of_staying(&snapshot, &entity, &given, delta)?;
     let (arrivals, departures) = restage(session, &entity, next, &existing)?;
+    refuse_if_cut_off(session, &snapshot, &departures)?;
     let definitions: Vec<_> = arrivals.iter().filter_map(|id| session.deployment.wanted(id)).collect();
     Preflight::of_install(session, definitions.iter().collect()).await?;
     run.begin(None, false).await?;
@@ -74,6 +75,26 @@ pub(super) async fn scale(run: &Run) -> Result<RunSummary> {
         summary.add(apply(session, &arrivals, &departures, Tolerance::Ignore).await?);
     }
     Ok(summary)
+}
+
+/// An instance that a killed run left half made or half deleted would be counted as a whole one.
+fn refuse_if_cut_off(session: &Session, snapshot: &DeploymentSnapshot, departures: &HashSet<InstanceId>) -> Result<()> {
+    let is_half_done = |record: &InstanceRecord| match record.state {
+        InstanceState::Deleting => true,
+        InstanceState::Started => false,
+        _ => !record.running.is_empty(),
+    };
+    let Some((_, record)) =
+        snapshot.records.iter().find(|(id, record)| !departures.contains(*id) && is_half_done(record))
+    else {
+        return Ok(());
+    };
+    let name = session.source_of(&record.instance, None);
+    Err(Error::refused(format!(
+        "an earlier run left `{}` {}; finish with `ctl install` first",
+        name.name(),
+        record.state
+    )))
 }
 
 fn entity(topology: &Topology, given: &Parameters) -> Result<NodeId> {

@@ -36,15 +36,17 @@ impl Runner {
         self.environment.mask.learn_fields(&inputs.to_values());
         let loading = self.loader.load(&origin, Some(inputs.clone()), request.report.clone(), Some(deployment.clone()));
         let mut loaded = loading.await?;
+        refuse_stranger(&deployment, &origin, &loaded.topology)?;
         inputs.values.retain(|name, _| loaded.topology.inputs.contains_key(name));
         // What `scale` set holds until the blueprint's own count changes.
         let mut scaled = before.scaled;
         scaled.retain(|name, scaled| loaded.topology.count(name).default == scaled.declared);
         let instances = instances_for(&deployment, &mut loaded, &scaled)?;
-        self.user.warn(&loaded.report);
 
         let shown_before = shown_values(&deployment.newest().1);
-        let revision = Arc::new(revision::take(&deployment, &origin, loaded.topology, &loaded.read)?);
+        let revision =
+            Arc::new(revision::take(&deployment, &origin, loaded.topology, &loaded.read, &mut loaded.report)?);
+        self.user.warn(&loaded.report);
         let revision_id = revision.id();
         let is_new_revision = revision_id != before.revision;
         deployment.stage(revision_id, revision.clone(), instances);
@@ -108,6 +110,25 @@ impl Runner {
         }
         Ok(())
     }
+}
+
+/// A blueprint that only happens to be in the current folder must not take the place of a deployment's own.
+fn refuse_stranger(deployment: &OpenDeployment, origin: &Origin, topology: &Topology) -> Result<()> {
+    let (id, from) = (&deployment.id, deployment.read(|stored| stored.summary.blueprint.clone()));
+    let installed = deployment.newest().1;
+    let nodes = &installed.topology.blueprint.nodes;
+    if origin.is_named
+        || from == origin.path
+        || nodes.is_empty()
+        || nodes.keys().any(|node| topology.node(node).is_some())
+    {
+        return Ok(());
+    }
+    Err(Error::refused(format!(
+        "deployment `{id}` was installed from {}, and shares no node with the blueprint in this folder; \
+         name the blueprint that you mean",
+        from.display()
+    )))
 }
 
 /// The instances that the blueprint asks for, under the ids of those that exist.

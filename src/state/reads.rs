@@ -46,17 +46,26 @@ pub(crate) enum PropertyKind {
 pub(crate) struct Lookups(Values);
 
 impl Lookups {
+    /// Null stands for an attribute that was not set.
     pub fn add_attribute(&mut self, instance: &InstanceId, path: &[Value], value: Value) {
-        self.0.insert(json!(["attribute", instance, path]).to_string(), value);
+        self.0.insert(attribute_name(instance, path), value);
     }
 
     pub fn add_capability(&mut self, deployment: &str, path: &[Value], value: Value) {
-        self.0.insert(json!(["capability", deployment, path]).to_string(), value);
+        self.0.insert(capability_name(deployment, path), value);
     }
 
     pub fn extend(&mut self, later: Lookups) {
         self.0.extend(later.0);
     }
+}
+
+fn attribute_name(instance: &InstanceId, path: &[Value]) -> String {
+    json!(["attribute", instance, path]).to_string()
+}
+
+fn capability_name(deployment: &str, path: &[Value]) -> String {
+    json!(["capability", deployment, path]).to_string()
 }
 
 fn step_name(key: &StepKey) -> String {
@@ -89,6 +98,20 @@ impl InstanceRecord {
             Some(stored) => *stored == lookups.0,
             None => lookups.0.is_empty(),
         }
+    }
+
+    pub(crate) fn has_any_lookups(&self) -> bool {
+        self.notes.contains_key(LOOKUPS)
+    }
+
+    /// The attribute as this instance's install found it.
+    pub(crate) fn looked_up_attribute(&self, instance: &InstanceId, path: &[Value]) -> Option<&Value> {
+        self.notes.get(LOOKUPS)?.get(attribute_name(instance, path))
+    }
+
+    /// The capability as this instance's install found it.
+    pub(crate) fn looked_up_capability(&self, deployment: &str, path: &[Value]) -> Option<&Value> {
+        self.notes.get(LOOKUPS)?.get(capability_name(deployment, path))
     }
 
     pub(crate) fn add_lookups(&mut self, lookups: Lookups) {

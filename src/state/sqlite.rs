@@ -171,6 +171,8 @@ fn connect(folder: &Path) -> rusqlite::Result<(Connection, u32)> {
     };
     connection.busy_timeout(BUSY_TIMEOUT)?;
     connection.pragma_update(None, "synchronous", "FULL")?;
+    // On macOS a plain sync leaves the data in the drive's cache. Elsewhere this does nothing.
+    connection.pragma_update(None, "fullfsync", "ON")?;
     format_of(&connection).map(|found| (connection, found))
 }
 

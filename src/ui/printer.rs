@@ -1,8 +1,8 @@
 //! Writes masked text to the two streams. A closed stream is no reason to stop a run.
 
 use std::io::{IsTerminal, Write};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use console::style;
 use serde::Serialize;
@@ -35,6 +35,8 @@ pub struct Printer {
     lines: events::Lines,
     /// On a terminal, the running steps redraw in place.
     board: Option<Arc<Board>>,
+    /// Why the first write to stdout that failed did.
+    unwritten: OnceLock<std::io::Error>,
 }
 
 impl Printer {
@@ -43,7 +45,15 @@ impl Printer {
             console::Term::stderr().features().is_attended() && std::env::var("TERM").is_ok_and(|name| name != "dumb");
         let board = (is_terminal && !is_json && verbosity != Verbosity::Quiet).then(Board::new);
         let lines = events::Lines::new(verbosity, board.is_some());
-        Printer { mask, is_json, shows_secrets, prints_events_as_json: is_json.into(), lines, board }
+        Printer {
+            mask,
+            is_json,
+            shows_secrets,
+            prints_events_as_json: is_json.into(),
+            lines,
+            board,
+            unwritten: OnceLock::new(),
+        }
     }
 
     pub fn keep_events_off_stdout(&self) {
@@ -61,7 +71,17 @@ impl Printer {
     }
 
     pub fn unmasked(&self, text: &str) {
-        let _ = writeln!(std::io::stdout().lock(), "{text}");
+        // A reader that has left, as `head` does, wanted no more.
+        if let Err(error) = writeln!(std::io::stdout().lock(), "{text}")
+            && error.kind() != std::io::ErrorKind::BrokenPipe
+        {
+            self.unwritten.get_or_init(|| error);
+        }
+    }
+
+    /// Fails if some of the data never reached stdout.
+    pub(crate) fn require_written(&self) -> Result<(), Error> {
+        self.unwritten.get().map_or(Ok(()), |error| Err(Error::Failed(format!("cannot write to stdout: {error}"))))
     }
 
     pub fn json(&self, data: &impl Serialize) {

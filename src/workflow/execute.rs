@@ -68,11 +68,14 @@ impl Sweep<'_> {
     pub fn start(&self, inputs: &Values) -> TaskGraph {
         self.graph_of_existing(|record, spec| {
             let mut steps: Vec<_> = with_inputs(spec, START, inputs).into_iter().collect();
-            let is_stopped = matches!(record.state, InstanceState::Stopping | InstanceState::Stopped);
+            let is_stopped =
+                matches!(record.state, InstanceState::Stopping | InstanceState::Stopped | InstanceState::Starting);
             let is_done = |call: &Call| call.key.operation == START || record.applied.steps.contains_key(&call.key);
             if !is_stopped || !super::install::calls(spec).iter().all(is_done) {
                 return Work::of_calls(Verb::START, steps);
             }
+            // A start that is cut off may have started it, so an uninstall must stop it.
+            steps.insert(0, Step::State(InstanceState::Starting));
             steps.push(Step::State(InstanceState::Started));
             Work::Steps(Verb::START, steps)
         })

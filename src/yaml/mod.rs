@@ -13,6 +13,17 @@ pub fn decode(bytes: &[u8]) -> Option<String> {
     (!malformed).then(|| text.into_owned())
 }
 
+/// A script as it is run: without a byte-order mark, and with no carriage return at the end of any line.
+pub(crate) fn with_unix_text(bytes: &[u8]) -> Vec<u8> {
+    let bytes = decode(bytes).map_or_else(|| bytes.to_vec(), String::into_bytes);
+    // A program, or a script with an archive at its end, is not text.
+    if bytes.contains(&0) {
+        return bytes;
+    }
+    let lines = bytes.split(|byte| *byte == b'\n').map(|line| line.strip_suffix(b"\r").unwrap_or(line));
+    lines.collect::<Vec<_>>().join(&b'\n')
+}
+
 /// Reads one document whose positions are of no interest.
 pub fn parse_value(text: &str) -> Result<serde_json::Value, Error> {
     Ok(load(text, FileId::NONE)?.root.to_value())

@@ -74,7 +74,7 @@ impl Backend for Helm {
     }
 
     fn credentials(&self) -> Credentials {
-        Credentials { is_field: kubernetes::is_credential, ..Credentials::NONE }
+        Credentials { is_field: kubernetes::is_credential, is_address: kubernetes::is_address, ..Credentials::NONE }
     }
 
     /// There is no time-out, since each node has `max_sleep_time`.

@@ -61,6 +61,7 @@ impl Backend for Kubernetes {
     fn credentials(&self) -> Credentials {
         Credentials {
             is_field: kubernetes::is_credential,
+            is_address: kubernetes::is_address,
             secret_shape: Some(kubernetes::SECRET_SHAPE),
             ..Credentials::NONE
         }

@@ -30,12 +30,16 @@ impl Backend for Ssh {
     }
 
     fn credentials(&self) -> Credentials {
-        Credentials { is_field: is_credential, ..Credentials::NONE }
+        Credentials { is_field: is_credential, is_address, ..Credentials::NONE }
     }
 
     fn usual_policy(&self) -> Policy {
         Policy::PROGRAM
     }
+}
+
+fn is_address(path: &[&str]) -> bool {
+    matches!(path, ["fabric_env", "host" | "host_string" | "port" | "gateway"])
 }
 
 fn is_credential(path: &[&str]) -> bool {

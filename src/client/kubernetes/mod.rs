@@ -25,6 +25,7 @@ pub use http::Method;
 pub use readiness::{Readiness, is_account_token, readiness};
 pub(crate) use secret::SECRET_SHAPE;
 use serde_json::Value;
+pub(crate) use settings::is_address;
 pub use settings::{Options, is_credential};
 
 use crate::sdk::json::text_at;

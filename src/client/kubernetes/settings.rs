@@ -95,6 +95,11 @@ pub fn is_credential(path: &[&str]) -> bool {
     }
 }
 
+/// Whether a path leads to the API server's address.
+pub(crate) fn is_address(path: &[&str]) -> bool {
+    path.strip_prefix(&["client_config"]).unwrap_or(path) == ["configuration", "api_options", "host"]
+}
+
 impl ClientSettings {
     pub async fn of(context: &Context, own: Option<&Value>, options: &Options) -> Result<ClientSettings> {
         let (instance, given) = choose(context.this(), own, options)?;

@@ -43,12 +43,14 @@ impl Runner {
         let mut inputs = Arguments::from(&installed.inputs);
         inputs.extend(request.inputs);
         self.environment.mask.learn_fields(&inputs.to_values());
-        let loaded = self.loader.load(&origin, Some(inputs.clone()), request.report, Some(deployment.clone())).await?;
-        self.user.warn(&loaded.report);
+        let mut loaded =
+            self.loader.load(&origin, Some(inputs.clone()), request.report, Some(deployment.clone())).await?;
         let lacks_inputs = inputs.values.is_empty() && !loaded.topology.inputs.is_empty();
 
         let (instances, scaled) = place::place(&loaded.topology, &installed)?;
-        let revision = Arc::new(revision::take(&deployment, &origin, loaded.topology, &loaded.read)?);
+        let revision =
+            Arc::new(revision::take(&deployment, &origin, loaded.topology, &loaded.read, &mut loaded.report)?);
+        self.user.warn(&loaded.report);
         deployment.stage(revision.id(), revision.clone(), instances);
         for found in &installed.instances {
             deployment.update(&found.id, |record| {

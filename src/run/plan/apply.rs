@@ -20,6 +20,9 @@ const MAX_ROUNDS: usize = 3;
 /// Applies `plan`, and plans again for as long as that replaces instances mid-run.
 pub(in crate::run) async fn converge(session: &Session, mut plan: Plan, selection: &Selection) -> Result<RunSummary> {
     plan.require_fresh(&session.deployment)?;
+    for (id, _) in plan.entries.iter().filter(|(_, entry)| entry.is_downstream || entry.is_late) {
+        session.assume_lookups(id)?;
+    }
     let selection = Selection { replace: Vec::new(), ..selection.clone() };
     let mut run = Converging { session, summary: RunSummary::default(), unlinked: HashSet::new() };
     for round in 1.. {

@@ -11,6 +11,7 @@ use crate::state::{Digest, InstanceRecord, PropertyKind, PropertyRead, StepBasel
 use crate::topology::{InstanceId, Values};
 use crate::workflow::converge::Differences;
 use crate::workflow::{Call, InstanceSpec, install, operation};
+use crate::yaml::with_unix_text;
 
 /// How an instance differs from its baseline.
 #[derive(Default)]
@@ -75,9 +76,15 @@ impl<'a> Differ<'a> {
 
     async fn compare_step(&mut self, call: &Call, stored: &StepBaseline) {
         let files = baseline::current_files(self.session, call, Some(stored)).await;
-        let now = self.reader.step(call, files, Some(stored));
+        let mut now = self.reader.step(call, files, Some(stored));
         if now == *stored {
             return;
+        }
+        if let Some(script) = baseline::script(self.session, call, now.inputs.clone())
+            && let (Some(before), Some(digest)) = (stored.files.get(&script.path), now.files.get_mut(&script.path))
+            && self.is_saved_otherwise(before, digest)
+        {
+            digest.clone_from(before);
         }
         let inputs = self.restored(&stored.inputs, |reader| {
             let old_call = install::calls(&self.old).into_iter().find(|old| old.key == call.key)?;
@@ -88,6 +95,17 @@ impl<'a> Differ<'a> {
             self.found.differences.steps.insert(call.key.clone());
             self.found.diffs.extend(step_diffs(&step_name(call), &before, &now));
         }
+    }
+
+    /// Whether a script is the one that ran before, but for line ends or a byte-order mark, as in another checkout.
+    fn is_saved_otherwise(&self, before: &Digest, now: &Digest) -> bool {
+        let Ok(bytes) = self.session.deployment.content(now) else { return false };
+        let unix = with_unix_text(&bytes);
+        // The old contents go with their revision, so each usual form is tried against their digest.
+        let windows = unix.split(|byte| *byte == b'\n').collect::<Vec<_>>().join(b"\r\n".as_slice());
+        let is_before =
+            |text: &[u8]| ["", "\u{feff}"].iter().any(|mark| Digest::of(&[mark.as_bytes(), text].concat()) == *before);
+        is_before(&unix) || is_before(&windows)
     }
 
     /// A baseline that was taken by `TokenRule::Any` has lost text that only looked like a token, which must not

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::server::{Reply, Script, retry};
-use super::{Subject, client, words};
+use super::{Subject, client, words, writes};
 use crate::blueprint::Side;
 use crate::engine::{Failure, NodeInstance, Result};
 use crate::sdk::facts;
@@ -37,8 +37,7 @@ pub(super) enum Call {
     },
     Store {
         instance: InstanceId,
-        set: Values,
-        delete: Vec<String>,
+        changes: writes::Changes,
     },
     Resource {
         path: String,
@@ -167,7 +166,7 @@ pub(super) async fn answer(script: &Script, call: Call) -> Result<Reply> {
             }
             json!(instance.host_ip()?)
         }
-        Call::Store { instance, set, delete } => store(script, &instance, set, &delete).await?,
+        Call::Store { instance, changes } => store(script, &instance, changes).await?,
         Call::Resource { path, variables } => encode(&words::contents(script, &path, variables.as_ref()).await?).into(),
         Call::Folder { path } => {
             let files = script.context()?.folder(&path).await?;
@@ -205,18 +204,16 @@ pub(super) async fn answer(script: &Script, call: Call) -> Result<Reply> {
     }))
 }
 
-async fn store(script: &Script, instance: &InstanceId, set: Values, delete: &[String]) -> Result<Value> {
+async fn store(script: &Script, instance: &InstanceId, changes: writes::Changes) -> Result<Value> {
     if let Subject::Operation(context) = &script.subject
         && context.this().id() != instance
         && context.target().is_none_or(|target| target.id() != instance)
     {
         return Err(Failure::Fatal(format!("the runtime properties of `{instance}` are read-only for this operation")));
     }
-    find(script, instance)?.update_runtime_properties(|properties| {
-        properties.retain(|name, _| !delete.contains(name));
-        properties.extend(set);
-    })?;
-    script.session().flush().await.map(|()| Value::Null)
+    let held_back = writes::store(script, &find(script, instance)?, changes)?;
+    script.session().flush().await?;
+    Ok(held_back.into())
 }
 
 async fn execute(

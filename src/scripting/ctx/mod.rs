@@ -6,5 +6,6 @@ pub mod client;
 pub mod package;
 mod server;
 mod words;
+mod writes;
 
 pub use server::{Endpoint, Extension, Location, Subject};

@@ -18,6 +18,7 @@ use super::{calls, words};
 use crate::engine::{Context, Failure, Level, Result, Session, decode, lock};
 use crate::sdk;
 use crate::state::Digest;
+use crate::topology::InstanceId;
 
 const MAX_REQUEST_BYTES: usize = 64 << 20;
 
@@ -47,6 +48,8 @@ pub(super) struct Script {
     pub extension: Option<Extension>,
     /// The operations that a workflow's script has started. They go on if it dies.
     pub operations: TaskTracker,
+    /// What the `ctx` command last gave the script for each path into an instance's runtime properties.
+    pub seen: Mutex<HashMap<(InstanceId, Vec<Value>), Option<Value>>>,
     verdict: Mutex<Verdict>,
 }
 
@@ -133,7 +136,7 @@ impl Endpoint {
             .await
             .map_err(|error| Failure::Fatal(format!("cannot listen on loopback for `ctx`: {error}")))?;
         let (token, (operations, verdict)) = (Digest::random().to_string(), Default::default());
-        let script = Arc::new(Script { subject, location, extension, operations, verdict });
+        let script = Arc::new(Script { subject, location, extension, operations, seen: Mutex::default(), verdict });
         lock(&OPEN).insert(token.clone(), script.clone());
         Ok(Endpoint { port, token, script })
     }

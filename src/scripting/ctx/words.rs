@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::Location;
 use super::server::{Reply, Script, retry};
 use crate::blueprint::and_suggestion;
-use crate::engine::{Context, Failure, Level, NodeInstance, Result};
+use crate::engine::{Context, Failure, Level, NodeInstance, Result, lock};
 use crate::sdk::facts;
 use crate::sdk::template;
 use crate::state::PropertyKind;
@@ -215,6 +215,10 @@ fn read(mapping: &Values, words: &[Value]) -> Result<Value> {
 }
 
 async fn runtime_properties(script: &Script, instance: &NodeInstance, words: &[Value]) -> Result<Value> {
+    // What the script changes by these methods would look like another's change.
+    if words.first().is_some_and(|method| ["pop", "update", "clear"].iter().any(|name| method == name)) {
+        lock(&script.seen).clear();
+    }
     let result = match words {
         [method, key, default @ ..] if method == "pop" && default.len() <= 1 => {
             let removed =
@@ -229,20 +233,41 @@ async fn runtime_properties(script: &Script, instance: &NodeInstance, words: &[V
         [method] if method == "clear" && !instance.record().runtime_properties.contains_key("clear") => {
             instance.update_runtime_properties(Values::clear).map(|()| Value::Null)?
         }
-        [word, value] if word != "get" => {
-            let steps = steps(word);
-            let is_written = steps.len() <= crate::yaml::MAX_DEPTH
-                && instance.update_runtime_properties(|properties| write(properties, &steps, value))?.is_some();
-            if is_written { Value::Null } else { refuse(format!("illegal path: {}", python::display(word)))? }
-        }
+        [word, value] if word != "get" => set(script, instance, word, value)?,
         _ => {
             let properties = &instance.record().runtime_properties;
-            script.context()?.note_read(instance, PropertyKind::Runtime, path_read(properties, words));
+            let path = path_read(properties, words);
+            lock(&script.seen).insert((instance.id().clone(), path.clone()), value_at(properties, &path).cloned());
+            script.context()?.note_read(instance, PropertyKind::Runtime, path);
             return read(properties, words);
         }
     };
     script.session().flush().await?;
     Ok(result)
+}
+
+fn value_at<'a>(properties: &'a Values, steps: &[Value]) -> Option<&'a Value> {
+    let (name, rest) = steps.split_first()?;
+    rest.iter().try_fold(properties.get(name.as_str()?)?, path::step)
+}
+
+/// The last write wins, with a warning if the script had read something else there.
+fn set(script: &Script, instance: &NodeInstance, word: &Value, value: &Value) -> Result<Value> {
+    let (steps, name) = (steps(word), python::display(word));
+    let seen = lock(&script.seen).remove(&(instance.id().clone(), steps.clone()));
+    let mut is_stale = false;
+    let is_written = steps.len() <= crate::yaml::MAX_DEPTH
+        && instance.update_runtime_properties(|properties| {
+            is_stale = seen.is_some_and(|seen| ![seen.as_ref(), Some(value)].contains(&value_at(properties, &steps)));
+            write(properties, &steps, value).is_some()
+        })?;
+    if !is_written {
+        return refuse(format!("illegal path: {name}"));
+    }
+    if is_stale {
+        super::writes::warn_of_overwrite(script, instance, &name);
+    }
+    Ok(Value::Null)
 }
 
 /// Makes the mappings on the way. Changes nothing if the path runs through anything else.

@@ -128,11 +128,7 @@ impl Script {
 
     /// A text file that was saved on Windows runs like any other.
     pub fn file(path: &str, bytes: &[u8]) -> Script {
-        let mut bytes = crate::yaml::decode(bytes).map_or_else(|| bytes.to_vec(), String::into_bytes);
-        if first_line(&bytes).ends_with(b"\r") && !bytes.contains(&0) {
-            let lines = bytes.split(|byte| *byte == b'\n').map(|line| line.strip_suffix(b"\r").unwrap_or(line));
-            bytes = lines.collect::<Vec<_>>().join(&b'\n');
-        }
+        let bytes = crate::yaml::with_unix_text(bytes);
         let name = path.split(['?', '#']).next().filter(|_| path.contains("://")).unwrap_or(path);
         let language = if name.ends_with(".py") { Language::Python } else { Language::Other };
         Script { name: name.into(), bytes, language, process: ProcessInput::default() }

@@ -1,10 +1,13 @@
 //! Installing, converging and the workflows, on local scripts.
 
 mod converge;
+mod cut_off;
 mod random_edits;
 mod reads;
 mod recovery;
+mod removal;
 mod replacing;
+mod saved;
 mod secrets;
 mod slots;
 mod traces;

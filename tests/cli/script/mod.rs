@@ -1,6 +1,7 @@
 //! Scripts that run on this machine, and their `ctx`.
 
 mod command;
+mod concurrent;
 mod own_secrets;
 mod processes;
 mod python;

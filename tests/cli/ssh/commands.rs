@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::host::{AWKWARD, Host};
+use super::host::{AWKWARD, Host, Relay, node, port};
 use crate::support::eventually;
 
 #[test]
@@ -21,6 +21,26 @@ fn commands_run_in_order_on_a_terminal_and_stop_at_the_first_failure() {
     assert_eq!(host.remote_text("home/text"), AWKWARD);
     assert_eq!(host.trace(), ["it's centos alone"]);
     assert!(host.is_clean());
+}
+
+#[test]
+fn a_removal_logs_in_at_todays_address_and_deletes_what_was_made() {
+    let host = Host::new();
+    let of_vm = |name: &str| json!({"get_attribute": ["vm", name]});
+    let inputs =
+        json!({"commands": [{"concat": ["echo ", of_vm("disk"), " >>$TRACE"]}], "fabric_env": {"port": of_vm("port")}});
+    let step = host.operation("run_commands", inputs);
+    let mut app = node(json!({"create": step, "delete": step}));
+    app["relationships"] = json!([{"type": "cloudify.relationships.depends_on", "target": "vm"}]);
+    let (old, new) = (Relay::to(port()), Relay::to(port()));
+    let create = json!({"implementation": "vm.sh", "inputs": {"disk": "old", "port": old.port}});
+    host.nodes(json!({"vm": node(json!({"create": create})), "app": app}));
+    host.write("vm.sh", "ctx instance runtime-properties port $port; ctx instance runtime-properties disk $disk");
+    host.ctl("install").success();
+    host.execute(&["vm"], "cloudify.interfaces.lifecycle.create", json!({"disk": "new", "port": new.port})).success();
+    host.ctl("uninstall").success();
+    assert_eq!(host.trace(), ["old", "old"]);
+    assert_eq!([old.connections(), new.connections()], [1, 1]);
 }
 
 #[test]

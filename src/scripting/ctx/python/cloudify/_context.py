@@ -91,9 +91,9 @@ class Instance(Facts):
     def update(self, on_conflict=None):
         # type: (Any) -> None
         if on_conflict:
-            mine = dict(self.runtime_properties)
-            self.runtime_properties = on_conflict(mine, _client.call("runtime_properties", instance=self.id))
-        self.runtime_properties.save()
+            self.runtime_properties.merge(on_conflict)
+        else:
+            self.runtime_properties.save()
 
     def refresh(self, force=False):
         # type: (bool) -> None

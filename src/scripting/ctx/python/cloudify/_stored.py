@@ -59,7 +59,10 @@ class ReadOnly(Plain):
 
 
 class RuntimeProperties(Plain):
-    """A change to a key is durable when it returns. A change inside a value is saved with the next, or at the end."""
+    """A change to a key is durable when it returns. A change inside a value is saved with the next, or at the end.
+
+    A change to a key that another operation has changed meanwhile waits for `update`, or for the end.
+    """
 
     def __init__(self, instance):
         # type: (str) -> None
@@ -76,7 +79,7 @@ class RuntimeProperties(Plain):
         for outer in path[:-1]:
             mapping = dict.setdefault(mapping, outer, {})
         dict.__setitem__(mapping, path[-1], value)
-        self.save()
+        self.save("hold_back")
 
     def _encoded(self):
         # type: () -> Dict[str, str]
@@ -88,15 +91,44 @@ class RuntimeProperties(Plain):
         dict.update(self, _client.call("runtime_properties", instance=self._instance))
         self._saved = self._encoded()
 
-    def save(self):
-        # type: () -> None
-        """Sends only the keys that changed, so that two operations on one instance do not undo each other."""
+    def save(self, if_stale="overwrite"):
+        # type: (str) -> bool
+        """Sends only the keys that changed, and tells whether all were written.
+
+        A key is stale if another operation has changed it since this one read it. `if_stale` is `overwrite`,
+        `hold_back` to write only the other keys, or `refuse` to write none.
+        """
         now = self._encoded()
-        changed = {name: json.loads(text) for name, text in now.items() if self._saved.get(name) != text}
-        deleted = [_client.text(name) for name in self._saved if name not in now]
-        self._saved = now
-        if changed or deleted:
-            _client.call("store", instance=self._instance, set=changed, delete=deleted)
+        changed = [name for name, text in now.items() if self._saved.get(name) != text]
+        deleted = [name for name in self._saved if name not in now]
+        if not changed and not deleted:
+            return True
+        changes = {
+            "set": {name: json.loads(now[name]) for name in changed},
+            "delete": [_client.text(name) for name in deleted],
+            "seen": {name: json.loads(self._saved[name]) for name in changed + deleted if name in self._saved},
+            "if_stale": if_stale,
+        }
+        stale = _client.call("store", instance=self._instance, changes=changes)
+        if stale and if_stale == "refuse":
+            return False
+        for name in changed + deleted:
+            if _client.text(name) not in stale:
+                self._saved.pop(name, None)
+                self._saved.update({name: now[name]} if name in now else {})
+        return not stale
+
+    def merge(self, on_conflict):
+        # type: (Callable[[Any, Any], Any]) -> None
+        """Stores what `on_conflict` makes of this copy and the latest, asking again if another write came between."""
+        mine = _client.dumps(self)
+        while True:
+            self.reload()
+            merged = dict(on_conflict(json.loads(mine), json.loads(_client.dumps(self))))
+            dict.clear(self)
+            dict.update(self, merged)
+            if self.save("refuse"):
+                return
 
 
 def _saving(name):
@@ -104,7 +136,7 @@ def _saving(name):
     def method(self, *args, **kwargs):
         # type: (RuntimeProperties, *Any, **Any) -> Any
         outcome = getattr(dict, name)(self, *args, **kwargs)
-        self.save()
+        self.save("hold_back")
         return outcome
 
     return method
