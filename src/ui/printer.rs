@@ -36,7 +36,7 @@ pub struct Printer {
     /// On a terminal, the running steps redraw in place.
     board: Option<Arc<Board>>,
     /// Why the first write to stdout that failed did.
-    unwritten: OnceLock<std::io::Error>,
+    unwritten: OnceLock<String>,
 }
 
 impl Printer {
@@ -75,7 +75,7 @@ impl Printer {
         if let Err(error) = writeln!(std::io::stdout().lock(), "{text}")
             && error.kind() != std::io::ErrorKind::BrokenPipe
         {
-            self.unwritten.get_or_init(|| error);
+            self.unwritten.get_or_init(|| error.to_string());
         }
     }
 

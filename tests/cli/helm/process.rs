@@ -39,7 +39,7 @@ fn traced_project() -> Project {
     let app = Project::new("helm3");
     app.nodes(&RELEASES.map(|name| app.release(name, "chart", "")).concat());
     let note = |mark: &str| format!("echo \"{mark} $1 $2\" >>'{}'", app.outside("trace").display());
-    wrap_helm(&app, &format!("{}\nsleep 0.2", note("begin")), &note("end"));
+    wrap_helm(&app, &format!("{}\nsleep 0.2; [ $1 != upgrade ] || sleep 1", note("begin")), &note("end"));
     app
 }
 
@@ -57,10 +57,6 @@ fn calls_at_once(app: &Project, line: &str) -> Vec<Vec<String>> {
         } else if let Some(at) = running.iter().position(|other| other == call) {
             running.remove(at);
         }
-        // ctl asks for the status of a release while helm upgrades it, and kills that call when the upgrade ends.
-        if let Some(release) = line.strip_prefix("end upgrade ") {
-            running.retain(|other| *other != format!("status {release}"));
-        }
     }
     moments
 }
@@ -73,11 +69,7 @@ fn with_one_job_helm_changes_one_release_at_a_time() {
         assert_eq!(app.page(release)["greeting"], "hello");
         assert!(moments.contains(&vec![format!("upgrade {release}")]), "{moments:?}");
     }
-    for running in moments {
-        let is_watched_upgrade = matches!(&running[..], [first, second]
-            if first.strip_prefix("upgrade ").is_some_and(|release| *second == format!("status {release}")));
-        assert!(running.len() == 1 || is_watched_upgrade, "these ran at once: {running:?}");
-    }
+    assert!(moments.iter().all(|running| running.len() == 1), "these ran at once: {moments:?}");
 }
 
 #[test]

@@ -9,6 +9,7 @@ mod manifest;
 mod preview;
 mod state;
 mod status;
+mod storage;
 mod strays;
 mod watch;
 

@@ -80,7 +80,7 @@ impl<'a> Watch<'a> {
         let mut backoff = Backoff::new(QUESTIONS);
         let status = loop {
             backoff.pause().await;
-            if let Some(status) = self.release.status().await.ok().flatten().filter(is_new) {
+            if let Some(status) = self.release.newest_stored().await.ok().flatten().filter(is_new) {
                 break status;
             }
         };
