@@ -9,7 +9,9 @@ from measure import CTL, Samples
 
 MOST_FOR_FOUR_TIMES = 6
 
-BALANCED = """  web: { type: cloudify.nodes.Root, instances: { deploy: { get_input: count } } }
+BALANCED = """  web:
+    type: cloudify.nodes.Root
+    capabilities: { scalable: { properties: { default_instances: { get_input: count } } } }
   balancer:
     type: cloudify.nodes.Root
     relationships: [{ type: cloudify.relationships.connected_to, target: web }]
@@ -23,7 +25,7 @@ READERS = """  image:
         create: { implementation: create.sh, inputs: { store: { get_input: version } } }
   worker:
     type: cloudify.nodes.Root
-    instances: { deploy: { get_input: count } }
+    capabilities: { scalable: { properties: { default_instances: { get_input: count } } } }
     interfaces:
       cloudify.interfaces.lifecycle:
         create: { implementation: create.sh, inputs: { read: { get_attribute: [image, version] } } }
