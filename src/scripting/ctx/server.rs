@@ -41,6 +41,9 @@ pub enum Location {
 /// Answers the calls of a back end's own Python modules.
 pub type Extension = Box<dyn Fn(Value) -> BoxFuture<'static, Result<Value>> + Send + Sync>;
 
+/// An instance, and a path into its runtime properties.
+type PropertyPath = (InstanceId, Vec<Value>);
+
 /// One running script, as its calls see it.
 pub(super) struct Script {
     pub subject: Subject,
@@ -48,8 +51,8 @@ pub(super) struct Script {
     pub extension: Option<Extension>,
     /// The operations that a workflow's script has started. They go on if it dies.
     pub operations: TaskTracker,
-    /// What the `ctx` command last gave the script for each path into an instance's runtime properties.
-    pub seen: Mutex<HashMap<(InstanceId, Vec<Value>), Option<Value>>>,
+    /// What the `ctx` command last gave the script for each runtime property that it asked for.
+    pub seen: Mutex<HashMap<PropertyPath, Option<Value>>>,
     verdict: Mutex<Verdict>,
 }
 
