@@ -64,10 +64,8 @@ impl App {
         let mask = Mask::default();
         let backends = crate::backend::registry();
         backends.teach(&mask);
-        for (_, value) in
-            std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(state::is_own_secret_variable))
-        {
-            mask.learn(&value.to_string_lossy());
+        for key in ["CTL_KEY", "CTL_NEW_KEY"].into_iter().filter_map(std::env::var_os) {
+            mask.learn(&key.to_string_lossy());
         }
         // With its user, since a password such as `postgres` is an ordinary word.
         let login = global.state.as_deref().and_then(|url| url.split_once("://")?.1.rsplit_once('@'));
@@ -141,13 +139,8 @@ impl App {
         })
     }
 
-    /// A runner for reading deployments. Every stored secret is masked from here on.
+    /// A runner for reading deployments.
     pub fn reader(&self, store: Store) -> Result<Runner> {
-        store.secret_values()?.iter().for_each(|(_, value)| self.mask.learn(value));
-        self.keyless(store)
-    }
-
-    pub fn keyless(&self, store: Store) -> Result<Runner> {
         let (mask, backends, remote) = (self.mask.clone(), self.backends.clone(), self.remote.clone());
         let environment = Environment {
             store,

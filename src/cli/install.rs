@@ -40,6 +40,9 @@ pub struct Target {
     /// Uninstall and install this node again, changed or not
     #[arg(long, value_name = "NODE")]
     replace: Vec<String>,
+    /// Let this node take its resources from another deployment that gives them other values
+    #[arg(long, value_name = "NODE")]
+    take_over: Vec<String>,
     /// Fetch remote imports, scripts, archives and chart versions again
     #[arg(long)]
     refresh: bool,
@@ -57,6 +60,10 @@ impl Target {
         (runner.environment.settings.refresh, runner.environment.settings.replace) =
             (self.refresh, nodes(&self.replace));
         Ok(runner)
+    }
+
+    pub fn take_over(&self) -> Vec<NodeId> {
+        nodes(&self.take_over)
     }
 
     pub fn request(&self, app: &App) -> Result<Install> {
@@ -95,7 +102,8 @@ pub async fn run(app: &App, arguments: Arguments) -> Result<()> {
         // A first attempt with a broken blueprint should not leave a store and a key behind.
         app.loader()?.load(origin, Some(request.inputs.clone()), request.report.clone(), None).await?;
     }
-    let deployment = arguments.target.runner(app, app.store()?)?.install(request).await?;
+    let runner = arguments.target.runner(app, app.store()?)?;
+    let deployment = runner.install_taking_over(request, &arguments.target.take_over()).await?;
     outputs::summarize(app, &deployment);
     Ok(())
 }

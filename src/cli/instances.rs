@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::App;
 use crate::run::{Error, Result};
+use crate::state::InstanceRecord;
 use crate::ui::table::bare;
 
 #[derive(Args)]
@@ -14,30 +15,31 @@ pub struct Arguments {
 }
 
 pub fn run(app: &App, arguments: &Arguments) -> Result<()> {
-    let snapshot = app.read_deployment()?.1.snapshot();
+    let (_, deployment) = app.read_deployment()?;
+    let snapshot = deployment.snapshot();
     let ids = match &arguments.node {
         Some(name) => snapshot.named(name).map_err(Error::refused)?,
         None => snapshot.records.keys().cloned().collect(),
     };
     let records = ids.iter().map(|id| &snapshot.records[id]);
+    let shown = |record: &InstanceRecord| app.printer.shown(&record.runtime_properties.clone().into());
     if app.printer.is_json {
-        let describe = |record: &std::sync::Arc<crate::state::InstanceRecord>| {
+        let describe = |record: &std::sync::Arc<InstanceRecord>| {
             let instance = &record.instance;
-            json!({"id": instance.id, "node": instance.node, "state": record.state, "index": instance.index, "runtime_properties": record.runtime_properties})
+            json!({"id": instance.id, "node": instance.node, "state": record.state, "index": instance.index, "runtime_properties": shown(record)})
         };
-        app.printer.json(&records.map(describe).collect::<Value>());
+        app.printer.json_as_it_is(&records.map(describe).collect::<Value>());
         return Ok(());
     }
     for record in records {
-        app.printer.data(&format!(
+        app.printer.unmasked(&format!(
             "{}  {}  {}",
             console::style(&record.instance.id).bold(),
             record.instance.node,
             record.state
         ));
-        let shown = app.printer.shown(&record.runtime_properties.clone().into());
-        for (name, value) in shown.as_object().into_iter().flatten() {
-            app.printer.data(&format!("  {name} = {}", bare(value).replace('\n', "\n    ")));
+        for (name, value) in shown(record).as_object().into_iter().flatten() {
+            app.printer.unmasked(&format!("  {name} = {}", bare(value).replace('\n', "\n    ")));
         }
     }
     Ok(())

@@ -34,7 +34,7 @@ pub fn run(app: &App, arguments: &Arguments) -> Result<()> {
         return Err(Error::refused(format!("there are no logs of a deployment `{id}`")));
     }
     let is_running = store.holder(&id)?.is_some();
-    let runner = app.reader(store.clone())?;
+    let deployment = app.reader(store.clone())?.find(&id)?;
     let is_wanted = |line: &LogLine| {
         let names =
             line.node.iter().map(|node| node.as_str()).chain(line.instance.iter().map(|instance| instance.as_str()));
@@ -44,7 +44,9 @@ pub fn run(app: &App, arguments: &Arguments) -> Result<()> {
     let mut listed = Vec::new();
     for (position, run) in runs.iter().enumerate().skip(runs.len().saturating_sub(arguments.last.unwrap_or(usize::MAX)))
     {
-        let lines: Vec<_> = store.log(run)?.into_iter().filter(is_wanted).collect();
+        let mut lines: Vec<_> = store.log(run)?.into_iter().filter(is_wanted).collect();
+        // A line may have been written before its text became a secret.
+        lines.iter_mut().for_each(|line| line.message = app.mask.apply(&line.message).into());
         has_lines |= !lines.is_empty();
         let unended = if is_running && position + 1 == runs.len() { "running" } else { "killed" };
         let outcome = run.outcome.map_or(unended.into(), |outcome| outcome.to_string());
@@ -54,11 +56,11 @@ pub fn run(app: &App, arguments: &Arguments) -> Result<()> {
             print(app, run, &outcome, &lines);
         }
     }
-    if let Some((name, deployment)) = arguments.node.as_ref().filter(|_| !has_lines).zip(runner.find(&id)?) {
+    if let Some((name, deployment)) = arguments.node.as_ref().filter(|_| !has_lines).zip(deployment.as_ref()) {
         deployment.snapshot().named(name).map_err(Error::refused)?;
     }
     if app.printer.is_json {
-        app.printer.json(&listed);
+        app.printer.json_as_it_is(&listed.into());
     }
     Ok(())
 }
@@ -66,7 +68,7 @@ pub fn run(app: &App, arguments: &Arguments) -> Result<()> {
 fn print(app: &App, run: &RunRecord, outcome: &str, lines: &[LogLine]) {
     let zone = jiff::tz::TimeZone::system();
     let started = run.started.to_zoned(zone.clone()).strftime("%Y-%m-%d %H:%M:%S");
-    app.printer.data(&console::style(format!("{} at {started}: {outcome}", run.workflow)).bold().to_string());
+    app.printer.unmasked(&console::style(format!("{} at {started}: {outcome}", run.workflow)).bold().to_string());
     for line in lines {
         let who = line
             .instance
@@ -76,6 +78,6 @@ fn print(app: &App, run: &RunRecord, outcome: &str, lines: &[LogLine]) {
             .collect::<Vec<_>>()
             .join(" ");
         let time = line.time.to_zoned(zone.clone()).strftime("%H:%M:%S");
-        app.printer.data(&format!("  {time} {:<7} {who}  {}", line.level, line.message.replace('\n', "\n    ")));
+        app.printer.unmasked(&format!("  {time} {:<7} {who}  {}", line.level, line.message.replace('\n', "\n    ")));
     }
 }

@@ -1,14 +1,17 @@
 //! `ctl outputs` and `ctl capabilities`
 
 use clap::Args;
+use indexmap::IndexMap;
 use serde_json::Value;
 
 use super::App;
-use crate::blueprint::and_suggestion;
+use crate::blueprint::{Function, and_suggestion};
 use crate::engine::{OpenDeployment, View};
 use crate::run::{Error, Result};
-use crate::topology::Values;
+use crate::state::{Mask, Revision, is_sensitive_name};
+use crate::topology::{Evaluator, Scope, Values};
 use crate::ui::table::bare;
+use crate::yaml::Node;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -36,10 +39,10 @@ pub fn run(app: &App, arguments: &Arguments, section: Section) -> Result<()> {
         let values = declared
             .keys()
             .filter_map(|name| Some((name.clone(), evaluate(name).inspect_err(|why| app.printer.warning(why)).ok()?)));
-        let values = app.printer.shown(&values.collect());
+        let values = shown(app, &revision, declared, values.collect(), app.printer.shows_secrets);
         match app.printer.is_json {
-            true => app.printer.json(&values),
-            false => lines(&values).iter().for_each(|line| app.printer.data(line)),
+            true => app.printer.json_as_it_is(&values),
+            false => lines(&values).iter().for_each(|line| app.printer.unmasked(line)),
         }
         return Ok(());
     };
@@ -48,12 +51,55 @@ pub fn run(app: &App, arguments: &Arguments, section: Section) -> Result<()> {
         return Err(Error::refused(format!("deployment `{}` has no {noun} `{name}`{help}", deployment.id)));
     }
     // Under its name, which may mark it as a credential.
-    let named = app.printer.shown(&Values::from_iter([(name.clone(), evaluate(name).map_err(Error::Failed)?)]).into());
+    let values = Values::from_iter([(name.clone(), evaluate(name).map_err(Error::Failed)?)]);
+    let named = shown(app, &revision, declared, values.clone(), app.printer.shows_secrets);
+    if named[name] != values[name] {
+        app.printer
+            .warning(&format!("{noun} `{name}` holds a secret, which is masked; `--show-secrets` prints it whole"));
+    }
     match &named[name] {
-        Value::String(text) if !app.printer.is_json => app.printer.data(text),
-        value => app.printer.json(value),
+        Value::String(text) if !app.printer.is_json => app.printer.unmasked(text),
+        value => app.printer.json_as_it_is(value),
     }
     Ok(())
+}
+
+/// The values as they may be shown. What the blueprint itself spells out stays, even if a secret has the same text.
+fn shown(
+    app: &App,
+    revision: &Revision,
+    declared: &IndexMap<String, Node>,
+    values: Values,
+    shows_secrets: bool,
+) -> Value {
+    if shows_secrets {
+        return values.into();
+    }
+    app.mask.learn_fields(&values);
+    let show = |(name, value): (String, Value)| {
+        let mut masked = app.mask.apply_to_field(&name, &value);
+        if let Ok(written) = Evaluator::without_state(&revision.topology).value(&declared[&name], &Scope::Deployment) {
+            restore_literals(&app.mask, &name, &written, &mut masked);
+        }
+        (name, masked)
+    };
+    values.into_iter().map(show).collect()
+}
+
+/// `written` is the value with its run-time functions still as calls.
+fn restore_literals(mask: &Mask, name: &str, written: &Value, masked: &mut Value) {
+    match (written, masked) {
+        _ if is_sensitive_name(name) || Function::called_by_value(written).is_some() || written["kind"] == "Secret" => {
+        }
+        (Value::String(text), masked) if mask.is_literal(text) => masked.clone_from(written),
+        (Value::Array(items), Value::Array(masked)) => {
+            items.iter().zip(masked).for_each(|(item, masked)| restore_literals(mask, "", item, masked));
+        }
+        (Value::Object(_), Value::Object(masked)) => {
+            masked.iter_mut().for_each(|(key, masked)| restore_literals(mask, key, &written[key], masked));
+        }
+        _ => {}
+    }
 }
 
 fn lines(values: &Value) -> Vec<String> {
@@ -66,8 +112,9 @@ pub fn summarize(app: &App, deployment: &OpenDeployment) {
     if app.printer.is_json {
         return;
     }
-    let values = View::of(deployment).values(&deployment.newest().1.topology.blueprint.outputs);
-    for line in lines(&app.mask.apply_to_value(&values.into())) {
-        app.printer.note(&format!("  {}", console::truncate_str(&line.replace('\n', "\\n"), LONGEST, "…")));
+    let revision = deployment.newest().1;
+    let declared = &revision.topology.blueprint.outputs;
+    for line in lines(&shown(app, &revision, declared, View::of(deployment).values(declared), false)) {
+        app.printer.note_as_it_is(&format!("  {}", console::truncate_str(&line.replace('\n', "\\n"), LONGEST, "…")));
     }
 }

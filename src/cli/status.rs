@@ -38,17 +38,21 @@ pub fn run(app: &App, _arguments: &Arguments) -> Result<()> {
             let (error, operation) = (&record.error, &record.failed_operation);
             json!({
                 "id": instance.id, "node": instance.node, "state": record.state, "health": health(record), "checked": checked,
-                "error": error, "failed_operation": operation, "resources": resources(record),
+                "error": app.printer.shown(&json!(error)), "failed_operation": operation, "resources": app.printer.shown(&json!(resources(record))),
             })
         };
         let instances: Vec<_> = snapshot.records.values().map(|record| describe(record)).collect();
         let (id, blueprint, parent) = (&summary.id, &summary.blueprint, summary.parent());
-        app.printer.json(&json!({"id": id, "state": state, "blueprint": blueprint, "parent": parent, "labels": summary.labels, "running": holder, "instances": instances}));
+        app.printer.json_as_it_is(&json!({"id": id, "state": state, "blueprint": blueprint, "parent": parent, "labels": app.printer.shown(&json!(summary.labels)), "running": holder, "instances": instances}));
         return Ok(());
     }
 
-    app.printer.data(&format!("{}: {state}, from {}", console::style(&summary.id).bold(), summary.blueprint.display()));
-    holder.inspect(|holder| app.printer.data(&format!("In use by {holder}")));
+    app.printer.unmasked(&format!(
+        "{}: {state}, from {}",
+        console::style(&summary.id).bold(),
+        summary.blueprint.display()
+    ));
+    holder.inspect(|holder| app.printer.unmasked(&format!("In use by {holder}")));
     let row = |record: &InstanceRecord| {
         let step =
             record.failed_operation.as_deref().map(|name| format!("{}: ", operation::short(name))).unwrap_or_default();
@@ -64,7 +68,7 @@ pub fn run(app: &App, _arguments: &Arguments) -> Result<()> {
             remarks,
         ]
     };
-    app.printer.data(&table::render(
+    app.printer.unmasked(&table::render(
         &["NODE", "INSTANCE", "STATE", "HEALTH", "LAST ERROR"],
         snapshot.records.values().map(|record| row(record)),
     ));

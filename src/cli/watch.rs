@@ -17,7 +17,7 @@ struct Watch<'a> {
 
 pub async fn run(app: &App, target: &Target) -> Result<()> {
     let main = target.blueprint.require()?.path;
-    target.runner(app, app.store()?)?.watch(&Watch { app, target, main }).await
+    target.runner(app, app.store()?)?.watch_taking_over(&Watch { app, target, main }, target.take_over()).await
 }
 
 impl Watched for Watch<'_> {

@@ -83,7 +83,8 @@ impl Handler for Adapter {
     }
 
     fn provides(&self, context: &Context) -> Provides {
-        Provides { secrets: self.backend.secrets_written(context) }
+        let secrets = self.backend.secrets_written(context);
+        Provides { changed_secrets: secrets.clone(), secrets }
     }
 
     fn reconciler(&self) -> Option<&dyn Reconciler> {

@@ -103,8 +103,12 @@ impl Session {
             let context = Context::in_slot(slot.clone(), self, call, Mode::Run { attempt: retries.own })?;
             let policy = self.policy_for(call, resolved.policy(&context));
             context.tell(EventKind::OperationStarted { attempt: retries.total() });
+            let earlier = if resolved.handler.reconciler().is_none() { context.record_begun()? } else { None };
             let outcome = self.attempt(resolved.handler.as_ref(), &context, policy, &stopwatch).await;
             slot.release();
+            if outcome.is_err() {
+                context.retract_begun(earlier)?;
+            }
             let error = match self.record_attempt(&context, outcome).await {
                 Ok(value) => return Ok(Done { call, value, seconds: stopwatch.elapsed().as_secs_f64() }),
                 Err(error) => error,
@@ -163,7 +167,9 @@ impl Session {
             let is_updated = outcome.is_ok() && operation::UPDATES.contains(&name);
             let mut reader = Reader::new(self, &call.definition, None);
             let files = lock(context.read_log()).files.clone();
-            let applied = is_installed.then(|| reader.step(call, files, None));
+            // What an update looked up is what the instance now has, so it is evaluated too.
+            let baseline = (is_installed || is_updated).then(|| reader.step(call, files, None));
+            let applied = if is_installed { baseline } else { None };
             let reads = (is_installed || is_updated).then(|| context.step_reads());
             self.deployment.update(call.definition.id(), |record| {
                 record.running.retain(|(key, _)| *key != call.key);
@@ -173,6 +179,9 @@ impl Session {
                     record.applied.steps.extend(applied.map(|applied| (call.key.clone(), applied)));
                     record.set_reads(&call.key, &reads);
                     record.add_lookups(reader.lookups);
+                    if name == operation::CREATE {
+                        record.set_begun_create(None);
+                    }
                 }
                 record_finding(record, name, &outcome);
             })?;

@@ -140,10 +140,7 @@ impl<'a> Reader<'a> {
 
     pub fn step(&mut self, call: &Call, files: FileDigests, before: Option<&StepBaseline>) -> StepBaseline {
         let target = call.link.as_ref().and_then(|(link, _)| self.session.deployment.record(&link.target));
-        let scope = match target {
-            Some(target) => Scope::Link { source: (&self.spec.instance).into(), target: (&target.instance).into() },
-            None => self.own_scope(),
-        };
+        let scope = call.scope(target.as_ref().map(|target| &target.instance));
         let section = self.section(scope, [&call.operation]);
         let inputs = self.fields(&section, &call.operation.inputs, &mut vec![], before.map(|before| &before.inputs));
         let (Implementation::Script(text) | Implementation::Inline(text) | Implementation::Plugin { task: text, .. }) =

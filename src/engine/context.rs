@@ -10,13 +10,10 @@ use tokio_util::sync::CancellationToken;
 
 use super::instance::EvalMode;
 use super::reads::ReadLog;
-use super::{
-    BlueprintFile, EventKind, Failure, Level, NodeInstance, ResourceGuard, Result, Session, Slot, Stopwatch, decode,
-    lock,
-};
+use super::{BlueprintFile, EventKind, Failure, Level, NodeInstance, Result, Session, Slot, Stopwatch, decode, lock};
 use crate::blueprint::{Executor, Implementation, Side, Template};
-use crate::state::{Digest, Identity, ProcessGroup};
-use crate::topology::{InstanceId, Scope, Values};
+use crate::state::{Digest, ProcessGroup};
+use crate::topology::{InstanceId, Values};
 use crate::workflow::{Call, operation};
 
 /// What a back end is being asked to do.
@@ -68,11 +65,7 @@ impl Context {
         let this = NodeInstance { definition: call.definition.clone(), session: session.clone(), mode: eval_mode };
         let find = |id| this.other(id).ok_or_else(|| Failure::Fatal(format!("instance `{id}` no longer exists")));
         let target = call.link.as_ref().map(|(link, _)| find(&link.target)).transpose()?;
-        let own = (&this.definition.instance).into();
-        let scope = match &target {
-            Some(target) => Scope::Link { source: own, target: (&target.definition.instance).into() },
-            None => Scope::Node(own),
-        };
+        let scope = call.scope(target.as_ref().map(|target| &target.definition.instance));
         let mut inputs = this.evaluate(&call.operation.inputs, |newest| same_inputs(newest, call), &scope)?;
         inputs.extend(call.extra_inputs.clone());
         let cancel = session.signals().abort.child_token();
@@ -191,15 +184,6 @@ impl Context {
     /// Measures this step's time from now, less what it spends queueing for a slot.
     pub(crate) fn stopwatch(&self) -> Stopwatch {
         self.0.slot.stopwatch()
-    }
-
-    /// As `Session::lock`. It waits without a slot, which the step that has the lock may need back.
-    pub(crate) async fn lock(&self, identity: Identity) -> ResourceGuard {
-        let lock = self.environment.store.resource_locks().of(identity);
-        match lock.clone().try_lock_owned() {
-            Ok(guard) => guard,
-            Err(_) => self.without_slot(lock.lock_owned()).await,
-        }
     }
 
     /// Waits for something without holding a `-j` slot. Under `--watch`, a new save ends the wait.

@@ -112,6 +112,7 @@ impl Context {
             }
         };
         self.deployment.reread_outside()?;
+        self.deployment.note_side_effect();
         outcome
     }
 

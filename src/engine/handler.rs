@@ -5,7 +5,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use serde_json::Value;
 
-use super::{Context, Error, Preview, Result, Session};
+use super::{Context, Error, Intent, Preview, Result, Session};
 use crate::blueprint::Implementation;
 use crate::state::SecretShape;
 use crate::topology::Values;
@@ -54,6 +54,18 @@ pub trait Handler: Send + Sync {
 pub trait Reconciler: Send + Sync {
     /// Changes nothing. `None` leaves the verdict to the other steps, or else to the comparison with the baseline.
     async fn diff(&self, context: &Context) -> Result<Option<Preview>, Error>;
+
+    /// `Some` if other nodes could name the same resources.
+    fn holder(&self) -> Option<&dyn Holder> {
+        None
+    }
+}
+
+/// The part of a handler that says what it means to hold, so that contradictions are refused before any effect.
+#[async_trait]
+pub trait Holder: Send + Sync {
+    /// Changes nothing. After an error, the step's own `Claims::join` is the only check.
+    async fn intents(&self, context: &Context) -> Result<Vec<Intent>, Error>;
 }
 
 /// The code behind one workflow.
@@ -71,6 +83,8 @@ pub trait WorkflowHandler: Send + Sync {
 #[derive(Default)]
 pub struct Provides {
     pub secrets: Vec<String>,
+    /// Those of them to which even an update in place would give another value.
+    pub changed_secrets: Vec<String>,
 }
 
 /// A script of the blueprint, or at a URL.

@@ -7,6 +7,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::credentials::{has_credential, is_credential, renew};
+use super::masking::note_secret_texts;
 use super::{Backend, Mode, Result, Session, View, decode};
 use crate::blueprint::{Function, Hierarchy, NodeId, Template};
 use crate::state::{Identity, InstanceRecord, InstanceState, Resource};
@@ -25,6 +26,8 @@ pub(super) struct EvalMode {
     pub backend: Option<Arc<dyn Backend>>,
     /// The instance whose step is running, if one is.
     pub actor: Option<Arc<Instance>>,
+    /// That step is a relationship's.
+    pub is_link: bool,
 }
 
 impl EvalMode {
@@ -38,7 +41,12 @@ impl EvalMode {
                 let state = session.deployment.record(call.definition.id()).map(|record| record.state);
                 let is_going = matches!(state, Some(InstanceState::Stopping | InstanceState::Deleting));
                 let is_teardown = is_going || call.key.operation == operation::UNLINK;
-                EvalMode { is_teardown, actor: Some(call.definition.instance.clone()), ..plain }
+                EvalMode {
+                    is_teardown,
+                    actor: Some(call.definition.instance.clone()),
+                    is_link: call.link.is_some(),
+                    ..plain
+                }
             }
         }
     }
@@ -132,12 +140,15 @@ impl NodeInstance {
         let is_by_link = self.mode.actor.as_ref().is_some_and(|actor| actor.id != *self.id());
         let mut result = None;
         self.session.deployment.update(self.id(), |record| {
-            let before = is_by_link.then(|| record.runtime_properties.clone());
+            let before = record.runtime_properties.clone();
             result = Some(change(&mut record.runtime_properties));
-            if let Some(before) = before {
-                record.add_link_writes(changed_names(&before, &record.runtime_properties));
+            let changed = changed_names(&before, &record.runtime_properties);
+            note_secret_texts(self.session.mask(), record, &changed);
+            if changed.is_empty() || !is_by_link && !self.mode.is_link {
+                return;
             }
-            self.session.mask().learn_fields(&record.runtime_properties);
+            self.session.deployment.note_side_effect();
+            if is_by_link { record.add_link_writes(changed) } else { record.add_own_link_writes(changed) }
         })?;
         result.ok_or_else(|| super::Failure::Fatal(format!("instance `{}` no longer exists", self.id())))
     }
@@ -270,7 +281,8 @@ impl NodeInstance {
 }
 
 fn changed_names(before: &Values, after: &Values) -> Vec<String> {
-    before.keys().chain(after.keys()).filter(|name| before.get(*name) != after.get(*name)).cloned().collect()
+    let changed = before.iter().filter(|(name, value)| after.get(*name) != Some(value)).map(|(name, _)| name);
+    changed.chain(after.keys().filter(|name| !before.contains_key(*name))).cloned().collect()
 }
 
 /// `None` removes the entry.

@@ -1,10 +1,12 @@
 //! One deployment in memory. Every change is queued for the store as it is made.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use jiff::Timestamp;
 
+use super::foresight::Foresight;
 use super::lock;
 use super::outside::Outside;
 use super::records::{Records, Relations};
@@ -20,11 +22,15 @@ use crate::workflow::{DeploymentSnapshot, InstanceSpec};
 pub struct OpenDeployment {
     pub id: DeploymentId,
     pub(super) store: Store,
-    pub(super) mask: Mask,
+    pub(crate) mask: Mask,
     /// A later run of it changes the stored time.
     pub(super) updated_when_loaded: Timestamp,
     state: Mutex<State>,
     pub(super) outside: Outside,
+    /// `Some` while a plan is being made.
+    pub(super) foresight: Mutex<Option<Foresight>>,
+    /// A step has changed something that an instance which does not depend on it may read.
+    has_side_effects: AtomicBool,
     pub(super) contents: Mutex<HashMap<Digest, Arc<[u8]>>>,
     /// The blueprint's files and folders that operations have asked for, with what each file held.
     pub(super) asked: Mutex<HashMap<String, Option<Digest>>>,
@@ -49,12 +55,17 @@ impl OpenDeployment {
         indexed.snapshot.revisions.extend(revisions.into_iter().map(|(name, revision)| (name, revision.into())));
         let nodes = &indexed.snapshot.revisions[&deployment.revision].topology.blueprint.nodes;
         records.sort_by_key(|record| (nodes.get_index_of(&record.instance.node), record.instance.index));
+        let mut former = Vec::new();
+        for record in &records {
+            let names = record.former_nodes().into_iter().filter(|name| !nodes.contains_key(name));
+            former.extend(names.map(|name| (name, record.instance.id.clone())));
+        }
+        former.iter().for_each(|(name, id)| indexed.index_under(name, id));
         for record in records {
-            mask.learn_fields(&record.runtime_properties);
             indexed.insert(record);
         }
         let open = OpenDeployment::new(store, mask, deployment, indexed);
-        open.learn_secrets();
+        open.teach_mask()?;
         Ok(Some(open))
     }
 
@@ -72,20 +83,10 @@ impl OpenDeployment {
             updated_when_loaded: deployment.summary.updated,
             state: Mutex::new(State { deployment, records, wanted: None, is_writable: false, unsaved: HashSet::new() }),
             outside: Outside::default(),
+            foresight: Mutex::default(),
+            has_side_effects: AtomicBool::new(false),
             contents: Mutex::default(),
             asked: Mutex::default(),
-        }
-    }
-
-    fn learn_secrets(&self) {
-        let state = lock(&self.state);
-        let revisions = state.records.snapshot.revisions.values();
-        let inputs = revisions.clone().flat_map(|revision| &revision.topology.inputs);
-        for (name, value) in inputs.chain(&state.deployment.overrides) {
-            self.mask.learn_named(&serde_json::json!({ name: value }));
-        }
-        for revision in revisions {
-            self.mask.never_hide(revision.topology.blueprint.nodes.keys().map(NodeId::as_str));
         }
     }
 
@@ -96,15 +97,20 @@ impl OpenDeployment {
         state.records.snapshot.revisions.insert(id.clone(), revision);
         let instances: Vec<Arc<Instance>> = instances.into_iter().map(Arc::new).collect();
         for instance in &instances {
-            if !state.records.snapshot.records.contains_key(&instance.id) {
-                // During a run, its first step saves it.
-                state.unsaved.insert(instance.id.clone());
-                state.records.insert(InstanceRecord::new(instance.clone(), id.clone()));
+            match state.records.snapshot.records.get(&instance.id) {
+                Some(record) if record.instance.node == instance.node => {}
+                Some(_) if state.records.of_node(&instance.node).any(|known| known.instance.id == instance.id) => {}
+                Some(_) => state.records.index_under(&instance.node, &instance.id),
+                None => {
+                    // During a run, its first step saves it.
+                    state.unsaved.insert(instance.id.clone());
+                    state.records.insert(InstanceRecord::new(instance.clone(), id.clone()));
+                }
             }
         }
         state.wanted = Some(instances.into_iter().map(|instance| (instance.id.clone(), instance)).collect());
         drop(state);
-        self.learn_secrets();
+        self.teach_revisions();
     }
 
     /// Saves what was staged, in an order that leaves the store whole at any point, and every change from now on.
@@ -191,8 +197,12 @@ impl OpenDeployment {
             Some(wanted) => wanted.get(&record.instance.id).cloned(),
             None => Some(record.instance.clone()),
         };
-        let picked: Vec<_> = records.clone().filter_map(pick).collect();
-        if picked.is_empty() && for_teardown { records.map(|record| record.instance.clone()).collect() } else { picked }
+        let mut picked: Vec<_> = records.clone().filter_map(pick).collect();
+        if picked.is_empty() && for_teardown {
+            picked = records.map(|record| record.instance.clone()).collect();
+        }
+        // A revision from before or after a renaming finds the instances under its own name for them.
+        picked.iter().map(|instance| Instance::known_as(instance, node)).collect()
     }
 
     pub(crate) fn is_only_instance(&self, node: &NodeId) -> bool {
@@ -230,7 +240,7 @@ impl OpenDeployment {
     }
 
     /// Records an instance's claim on a resource, or with `None` drops it.
-    pub(super) fn set_resource(&self, id: &InstanceId, identity: &Identity, resource: Option<Resource>) -> Result<()> {
+    pub(crate) fn set_resource(&self, id: &InstanceId, identity: &Identity, resource: Option<Resource>) -> Result<()> {
         let mut state = lock(&self.state);
         if !state.records.snapshot.records.contains_key(id) {
             return Ok(());
@@ -244,8 +254,17 @@ impl OpenDeployment {
         })
     }
 
-    pub(super) fn owners(&self, identity: &Identity) -> Vec<InstanceId> {
+    pub(crate) fn owners(&self, identity: &Identity) -> Vec<InstanceId> {
         lock(&self.state).records.owners(identity).cloned().collect()
+    }
+
+    pub(super) fn note_side_effect(&self) {
+        self.has_side_effects.store(true, Ordering::Relaxed);
+    }
+
+    /// Whether there have been any since this was last asked.
+    pub(crate) fn take_side_effects(&self) -> bool {
+        self.has_side_effects.swap(false, Ordering::Relaxed)
     }
 
     /// Drops the revisions and files that no instance runs any more.

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use super::{OpenDeployment, lock};
-use crate::state::{DeploymentId, Result, SECRET_VARIABLE, Summary};
+use crate::state::{DeploymentId, DeploymentState, Result, SECRET_VARIABLE, Summary};
 
 /// What has been read so far.
 #[derive(Default)]
@@ -47,7 +47,9 @@ impl OpenDeployment {
         if let Some(other) = loaded.get(id) {
             return Ok(Some(other.clone()));
         }
-        let Some(other) = OpenDeployment::load(&self.store, &self.mask, id)?.map(Arc::new) else { return Ok(None) };
+        let Some(other) = OpenDeployment::load(&self.store, &self.mask.apart(), id)?.map(Arc::new) else {
+            return Ok(None);
+        };
         // This deployment's own records change with each step.
         if *id != self.id {
             loaded.insert(id.clone(), other.clone());
@@ -55,8 +57,24 @@ impl OpenDeployment {
         Ok(Some(other))
     }
 
+    /// Fails if one of the deployments that this one comes to use is being uninstalled. Its own children are its own
+    /// affair.
+    pub(crate) fn require_staying<'a>(&self, used: impl IntoIterator<Item = &'a DeploymentId>) -> Result<(), String> {
+        let used: Vec<_> = used.into_iter().collect();
+        if used.is_empty() {
+            return Ok(());
+        }
+        let is_going =
+            |other: &Summary| other.state == DeploymentState::Uninstalling && other.parent().as_ref() != Some(&self.id);
+        let summaries = self.store.summaries().map_err(|error| error.to_string())?;
+        match summaries.iter().find(|other| used.contains(&&other.id) && is_going(other)) {
+            Some(Summary { id, .. }) => Err(format!("deployment `{id}` is being uninstalled, so it cannot be used")),
+            None => Ok(()),
+        }
+    }
+
     /// Forgets what a run of another deployment may have changed.
-    pub(super) fn reread_outside(&self) -> Result<()> {
+    pub(crate) fn reread_outside(&self) -> Result<()> {
         self.reread_secrets();
         if !lock(&self.outside.deployments).is_empty() {
             self.forget_changed(&self.store.summaries()?);

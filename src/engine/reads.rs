@@ -3,15 +3,16 @@
 //! What an instance reads of itself does not count. Nor does what a step writes, or what relationships have written
 //! on their target: those are results, and comparing them would repeat the steps that wrote them for ever.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use indexmap::IndexSet;
 use serde_json::Value;
 
 use super::baseline::{Reader, Unknown};
-use super::{Context, NodeInstance, Result, Session, lock};
+use super::begun::Reach;
+use super::{Context, NodeInstance, Result, Session, SideEffect, lock};
 use crate::state::{Digest, PropertyKind, PropertyRead, StepReads};
-use crate::topology::{InstanceId, path};
+use crate::topology::{Instance, InstanceId, path};
 
 /// What one attempt has read so far.
 #[derive(Default)]
@@ -19,15 +20,16 @@ pub(super) struct ReadLog {
     /// Each as it was when it was first read, so that a save after that counts as a change.
     pub files: BTreeMap<String, Digest>,
     secrets: BTreeMap<String, Option<Digest>>,
-    secrets_written: HashSet<String>,
+    secrets_written: BTreeSet<String>,
     properties: IndexSet<PropertyRead>,
+    pub reach: Reach,
 }
 
 /// How a step's reads compare with the present.
 #[derive(Default)]
 pub(crate) struct ChangedReads {
-    /// The names of the secrets that differ.
-    pub secrets: Vec<String>,
+    /// The names of the secrets that differ, or that another node is about to write.
+    pub secrets: Vec<(String, Option<Unknown>)>,
     /// Each with why its value is not known, if it is not.
     pub properties: Vec<(PropertyRead, Option<Unknown>)>,
 }
@@ -77,17 +79,23 @@ impl Context {
         secrets.retain(|name, _| !log.secrets_written.contains(name));
         let properties =
             log.properties.iter().filter_map(|read| Some((read.clone(), self.digest_of(read, None).ok()?)));
-        StepReads { secrets, properties: properties.collect() }
+        StepReads { secrets, properties: properties.collect(), secrets_written: log.secrets_written.clone() }
     }
 }
 
 impl Session {
     /// `pending` are the instances whose attributes are about to change.
-    pub(crate) fn changed_reads(&self, reads: &StepReads, pending: &HashSet<InstanceId>) -> ChangedReads {
+    pub(crate) fn changed_reads(
+        &self,
+        reader: &Instance,
+        reads: &StepReads,
+        pending: &HashSet<InstanceId>,
+    ) -> ChangedReads {
         let mut changed = ChangedReads::default();
         for (name, before) in &reads.secrets {
-            if self.secret(name).is_ok_and(|now| digest_of_secret(now.as_deref()) != *before) {
-                changed.secrets.push(name.clone());
+            let writer = self.deployment.foresee_read(SideEffect::Secret(name.clone()), reader);
+            if writer.is_some() || self.secret(name).is_ok_and(|now| digest_of_secret(now.as_deref()) != *before) {
+                changed.secrets.push((name.clone(), writer.map(Unknown::Later)));
             }
         }
         for (read, before) in &reads.properties {

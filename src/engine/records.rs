@@ -53,6 +53,11 @@ impl Records {
         self.relations = None;
     }
 
+    /// Has an instance found under a name that its node had, or is about to have.
+    pub fn index_under(&mut self, node: &NodeId, id: &InstanceId) {
+        self.by_node.entry(node.clone()).or_default().ids.push(id.clone());
+    }
+
     /// Tells whether there was such a record.
     pub fn remove(&mut self, id: &InstanceId) -> bool {
         let Some(record) = self.snapshot.records.swap_remove(id) else { return false };

@@ -62,9 +62,6 @@ pub struct Environment {
     pub slots: Arc<Semaphore>,
 }
 
-/// Keeps other steps from a resource until it is dropped.
-pub(crate) type ResourceGuard = OwnedMutexGuard<()>;
-
 /// Why a session exists, which decides what its checks may assume.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Purpose {
@@ -95,6 +92,8 @@ pub struct Shared {
     depth: usize,
     /// The instances whose data the user agreed to lose.
     consented: Mutex<HashSet<InstanceId>>,
+    /// The nodes of `--take-over`.
+    taking_over: Mutex<HashSet<NodeId>>,
     said: Mutex<HashSet<String>>,
     caches: Mutex<HashMap<TypeId, Arc<dyn Any + Send + Sync>>>,
     /// The step that runs this deployment as its child.
@@ -151,6 +150,7 @@ impl Session {
             sink,
             depth,
             consented: Mutex::default(),
+            taking_over: Mutex::default(),
             said: Mutex::default(),
             caches: Mutex::default(),
             parent_slot: Slot::parent_of_this_task(),
@@ -200,8 +200,8 @@ impl Session {
         found.downcast().unwrap_or_default()
     }
 
-    /// Lets the steps of this process, in any of its deployments, change one resource one at a time.
-    pub(crate) async fn lock(&self, identity: Identity) -> ResourceGuard {
+    /// Lets the steps of this process do one thing one at a time. `Context::lock` keeps other processes off too.
+    pub(crate) async fn lock(&self, identity: Identity) -> OwnedMutexGuard<()> {
         self.environment.store.resource_locks().of(identity).lock_owned().await
     }
 
@@ -258,6 +258,14 @@ impl Session {
         self.settings().has_consent || lock(&self.consented).contains(instance)
     }
 
+    pub(crate) fn allow_taking_over(&self, nodes: &[NodeId]) {
+        lock(&self.taking_over).extend(nodes.iter().cloned());
+    }
+
+    pub(crate) fn may_take_over(&self, node: &NodeId) -> bool {
+        lock(&self.taking_over).contains(node)
+    }
+
     pub fn secret(&self, name: &str) -> Result<Option<String>> {
         Ok(self.deployment.secret(name)?)
     }
@@ -281,6 +289,7 @@ impl Session {
             None => store.delete_secret(name),
         }
         self.deployment.reread_secrets();
+        self.deployment.note_side_effect();
         self.flush().await
     }
 
@@ -322,7 +331,7 @@ impl Session {
 
     /// The instances of another deployment, to read from. None if there is no such deployment.
     pub(crate) fn instances_of(&self, id: &DeploymentId) -> Result<Vec<NodeInstance>> {
-        let Some(deployment) = OpenDeployment::load(&self.environment.store, self.mask(), id)? else {
+        let Some(deployment) = OpenDeployment::load(&self.environment.store, &self.mask().apart(), id)? else {
             return Ok(vec![]);
         };
         let options = SessionOptions {

@@ -8,6 +8,7 @@ use tokio::time::Instant;
 
 use super::attempt::Done;
 use super::baseline::Reader;
+use super::masking::keep_secret_texts;
 use super::rebase::Accepted;
 use super::{Error, EventKind, Failure, Level, Result, Session, lock};
 use crate::blueprint::Side;
@@ -185,6 +186,10 @@ impl<'a> StepWalk<'a> {
             // Once it has begun the link may be gone, so an install that keeps the link must establish it again.
             deployment.update(id, |record| forget_establish(record, &call.key))?;
         }
+        if self.verb == Verb::UPDATE && operation::UPDATING.contains(&call.key.operation.as_str()) {
+            // Once it has begun the old values may be gone, so going back to them is an update too.
+            deployment.update(id, |record| record.applied.is_dirty = true)?;
+        }
         self.catch_up()
     }
 
@@ -250,6 +255,7 @@ fn marks_an_end(step: &Step, next: Option<&Step>) -> bool {
         Step::State(state) => {
             matches!(state, InstanceState::Created | InstanceState::Configured | InstanceState::Stopped)
         }
+        Step::Adopt { .. } => true,
         Step::Unlinked(..) => !matches!(next, Some(Step::Unlinked(..))),
         _ => false,
     }
@@ -280,7 +286,7 @@ fn apply(steps: &[&Step], record: &mut InstanceRecord, has_ignored_failure: bool
 }
 
 fn redefine(record: &mut InstanceRecord, spec: &InstanceSpec, repeat: &[StepKey], is_update: bool) {
-    record.instance = spec.instance.clone();
+    record.set_instance(&spec.instance);
     record.revision = spec.revision_id.clone();
     if !record.state.exists() {
         // What a deleted instance had stored would be mistaken for the new one's.
@@ -323,6 +329,7 @@ fn clear(record: &mut InstanceRecord, state: InstanceState, keeps_error: bool) {
     let before = std::mem::replace(record, fresh);
     record.state = state;
     record.runtime_properties = before.runtime_properties;
+    record.notes = keep_secret_texts(before.notes);
     record.resources = before.resources;
     record.may_move = before.may_move;
     if keeps_error {

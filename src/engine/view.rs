@@ -7,8 +7,8 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
-use super::OpenDeployment;
-use crate::blueprint::{Function, NodeId, and_suggestion, dotted};
+use super::{OpenDeployment, SideEffect};
+use crate::blueprint::{Function, NodeId, Template, and_suggestion, dotted};
 use crate::state::{self, DeploymentId, InstanceRecord, Lookups, Revision, Summary, is_sensitive_name};
 use crate::topology::{EvalError, Evaluator, Instance, InstanceId, Scope, Values, World, path};
 use crate::workflow::InstanceSpec;
@@ -91,6 +91,14 @@ impl<'a> View<'a> {
         self.compared.is_some() && !path.iter().filter_map(Value::as_str).any(is_sensitive_name)
     }
 
+    /// Fails while planning, if a step of another instance is expected to write the value.
+    fn foresee(&self, effect: SideEffect) -> Result<(), EvalError> {
+        match self.compared.and_then(|own| self.deployment.foresee_read(effect, &own.instance)) {
+            Some(writer) => Err(EvalError::Later(writer)),
+            None => Ok(()),
+        }
+    }
+
     fn capability(&self, deployment: &str, arguments: &[Value]) -> Result<Value, EvalError> {
         if self.depth >= MAX_DEPLOYMENT_DEPTH {
             return Err(format!(
@@ -121,9 +129,18 @@ impl<'a> View<'a> {
         if !self.is_teardown && id != self.deployment.id && !self.deployment.read(|own| own.summary.uses.contains(&id))
         {
             self.deployment.update_deployment(|own| own.summary.uses.extend([id.clone()]))?;
+            // The use is recorded before the look, so an uninstall that has not begun yet will see it.
+            if self.deployment.is_writable()
+                && let Err(why) = self.deployment.require_staying([&id])
+            {
+                self.deployment.update_deployment(|own| _ = own.summary.uses.shift_remove(&id))?;
+                return Err(why.into());
+            }
         }
         let found =
             path::require(&value, rest).map_err(|lack| format!("capability `{name}` of deployment `{id}` {lack}"))?;
+        other.mask.learn_field(&name, &value);
+        self.deployment.mask.learn_from(&other.mask, found);
         if self.keeps_lookup(arguments) && !has_secret {
             self.trace.borrow_mut().lookups.add_capability(deployment, arguments, found.clone());
         }
@@ -154,6 +171,14 @@ impl<'a> View<'a> {
     }
 }
 
+/// Whether a relationship has written the attribute before, or nothing at all has given it a value yet.
+fn may_be_written_by_link(record: &InstanceRecord, template: Option<&Template>, steps: &[Value]) -> bool {
+    let Some(name) = steps.first().and_then(Value::as_str) else { return false };
+    let is_given = record.runtime_properties.contains_key(name)
+        || template.is_some_and(|template| template.properties.get(name).is_some());
+    record.is_written_by_link(name) || record.is_written_by_own_link(name) || !is_given
+}
+
 impl World for View<'_> {
     fn instances(&self, node: &NodeId) -> Vec<Arc<Instance>> {
         self.deployment.instances_of(node, self.is_teardown)
@@ -174,6 +199,12 @@ impl World for View<'_> {
             return Ok(Some(value.clone()).filter(|value| !value.is_null()));
         }
         let Some(record) = self.deployment.record(&instance.id) else { return Ok(None) };
+        if self
+            .compared
+            .is_some_and(|own| may_be_written_by_link(&record, own.revision.topology.node(&instance.node), steps))
+        {
+            self.foresee(SideEffect::Links(instance.id.clone()))?;
+        }
         let found = path::attribute(&record.runtime_properties, steps);
         let found = found.map_err(|lack| format!("an attribute of `{}` {lack}", instance.node))?;
         if self.keeps_lookup(steps) {
@@ -184,8 +215,13 @@ impl World for View<'_> {
 
     fn secret(&self, name: &str) -> Result<String, EvalError> {
         self.trace.borrow_mut().has_secret = true;
+        self.foresee(SideEffect::Secret(name.into()))?;
         let value = self.deployment.secret(name)?;
         Ok(value.ok_or_else(|| format!("there is no secret `{name}`; set it with `ctl secrets set {name}`"))?)
+    }
+
+    fn note_secret_part(&self, part: &Value) {
+        self.deployment.mask.learn_all(part);
     }
 
     fn lookup(&self, function: Function, arguments: &Value) -> Result<Value, EvalError> {

@@ -6,18 +6,20 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use serde_json::json;
 
 use super::archive::{self, Content, Contents};
 use super::{Error, Install, Loaded, Origin, Plan, Result, RunWorkflow, Runner, Uninstall, User, expand, revision};
 use crate::blueprint::{Arguments, Report};
 use crate::engine::{
-    self, BlueprintFile, ChildBlueprint, ChildFiles, ChildInstall, ChildOptions, Context, Deployments, Event,
-    EventKind, Failure, FieldDiff, Level, Mode, OpenDeployment, Preview, Published, Purpose, Signals, Sink, View,
+    self, BlueprintFile, ChildBlueprint, ChildFiles, ChildInstall, ChildOptions, Context, Deployments, Environment,
+    Event, EventKind, Failure, FieldDiff, Level, Mode, OpenDeployment, Preview, Published, Purpose, Signals, Sink,
+    View,
 };
 use crate::state::{self, DeploymentId, DeploymentState, Digest, Revision, Summary};
 use crate::topology::{Values, has_calls};
 use crate::workflow::converge::Change;
-use crate::workflow::{install, uninstall};
+use crate::workflow::{Verb, install, uninstall};
 
 fn failure(id: &DeploymentId) -> impl Fn(Error) -> Failure {
     move |error| match error {
@@ -68,7 +70,8 @@ fn as_one_change(plan: &Plan) -> Preview {
     let mut preview = Preview::default();
     for planned in plan.changes() {
         let (id, node) = (&plan.deployment, &planned.definition.instance.node);
-        let action = format!("(to be {})", planned.action().verb().done);
+        let verb = if planned.is_rename() { Verb::RENAME } else { planned.action().verb() };
+        let action = format!("(to be {})", verb.done);
         let within = |diff: &FieldDiff| FieldDiff { path: format!("{node}.{}", diff.path), ..diff.clone() };
         preview.diffs.push(FieldDiff { path: node.to_string(), old: None, new: Some(action.into()) });
         preview.diffs.extend(planned.diffs.iter().map(within));
@@ -123,7 +126,7 @@ impl Runner {
         let request = self.request(child).await?;
         self.check_lineage(&request.id)?;
         let staged = self.stage(&request).await?;
-        let plan = self.plan_staged(&staged, &request).await?;
+        let plan = self.plan_staged(&staged, &request, &[]).await?;
         let mut preview = as_one_change(&plan);
         // An edit that runs nothing, as to a `delete` script, must still reach the child's stored copy.
         let is_stored = before.is_some_and(|deployment| {
@@ -212,14 +215,19 @@ impl Deployments for Runner {
     }
 
     fn values(&self, id: &DeploymentId) -> engine::Result<Option<Published>> {
-        let Some(deployment) = self.find(id).map_err(failure(id))? else { return Ok(None) };
-        let (view, revision) = (View::of(&deployment), deployment.newest().1);
+        let Environment { store, mask, .. } = &self.environment;
+        let Some(deployment) = OpenDeployment::load(store, &mask.apart(), id)? else { return Ok(None) };
+        let deployment = &deployment;
+        let (view, revision) = (View::of(deployment), deployment.newest().1);
         let blueprint = &revision.topology.blueprint;
-        Ok(Some(Published {
+        let published = Published {
             outputs: view.values(&blueprint.outputs),
             capabilities: view.values(&blueprint.capabilities),
             instances: deployment.snapshot().records.into_values().collect(),
-        }))
+        };
+        let properties: Vec<_> = published.instances.iter().map(|record| &record.runtime_properties).collect();
+        mask.learn_from(&deployment.mask, &json!([published.outputs, published.capabilities, properties]));
+        Ok(Some(published))
     }
 
     fn registered(&self, blueprint_id: &str) -> engine::Result<Option<PathBuf>> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::journal::Journal;
-use super::{Error, Result, Runner};
+use super::{Error, Result, Runner, User};
 use crate::blueprint::{and_suggestion, quoted};
 use crate::engine::{EventKind, Level, OpenDeployment, Purpose, RunSummary, Session, SessionOptions, process};
 use crate::state::{
@@ -18,6 +18,7 @@ const MAX_NESTING: usize = 16;
 /// One workflow on one deployment, from `begin` to `finish`.
 pub(super) struct Run {
     pub session: Session,
+    pub user: Arc<dyn User>,
     journal: Arc<Journal>,
     started: Instant,
 }
@@ -94,6 +95,7 @@ impl Runner {
         };
         Run {
             session: Session::for_purpose(purpose, deployment, workflow, parameters, options),
+            user: self.user.clone(),
             journal,
             started: Instant::now(),
         }

@@ -4,7 +4,10 @@ use std::collections::HashSet;
 
 use serde::Deserialize;
 
+use super::consent::Loss;
 use super::drive::Run;
+use super::plan::losses;
+use super::plan::repair::repair;
 use super::plan::teardown::tear_down;
 use super::workflows::{parameters, tolerance};
 use super::{Error, Result};
@@ -61,16 +64,46 @@ fn maps(snapshot: &DeploymentSnapshot, id: &InstanceId, operation: &str) -> bool
     Call::of_node(&snapshot.definition(&snapshot.records[id]), operation).is_some()
 }
 
+/// The data that goes if the `broken` instances are reinstalled, less what is known to be broken itself: a resource
+/// that its back end reports `lost`, and what a script made that has failed its check or was `named` by the user.
+fn healthy_data(
+    session: &Session,
+    broken: &HashSet<InstanceId>,
+    named: &HashSet<InstanceId>,
+    lost: &HashSet<InstanceId>,
+) -> Vec<Loss> {
+    let snapshot = session.deployment.snapshot();
+    let going = snapshot.with_contents(broken.clone());
+    let mut at_stake = Vec::new();
+    for (id, record) in snapshot.records.iter().filter(|(id, _)| going.contains(*id)) {
+        let is_condemned = match &record.health {
+            _ if record.resources.values().any(|resource| resource.holds_data) => lost.contains(id),
+            Some(health) => !health.is_ok,
+            None => named.contains(id),
+        };
+        if !is_condemned {
+            let destroys = losses::of(&snapshot, record, &HashSet::new());
+            at_stake.push(Loss { instance: id.clone(), doing: "reinstalling", is_certain: true, destroys });
+        }
+    }
+    at_stake
+}
+
 pub(super) async fn heal(run: &Run, allowed: &HashSet<InstanceId>) -> Result<RunSummary> {
     let session = &run.session;
     let given: Parameters = parameters(run)?;
     let snapshot = session.deployment.snapshot();
     let mut scope = allowed.clone();
+    let mut named = HashSet::new();
     if let Some(name) = &given.node_instance_id {
-        let named = snapshot.named(name).map_err(Error::refused)?;
-        scope = &scope
-            & &snapshot
-                .with_contents(named.into_iter().map(|id| snapshot.records[&id].instance.host.clone().unwrap_or(id)));
+        for id in snapshot.named(name).map_err(Error::refused)? {
+            named.extend(snapshot.records[&id].instance.host.clone());
+            named.insert(id);
+        }
+        scope = &scope & &snapshot.with_contents(named.clone());
+    }
+    if given.force_reinstall {
+        run.get_consent_to_remove(&snapshot.with_contents(scope.clone())).await?;
     }
     run.begin(None, false).await?;
     if given.force_reinstall {
@@ -90,6 +123,10 @@ pub(super) async fn heal(run: &Run, allowed: &HashSet<InstanceId>) -> Result<Run
     };
     let (healable, mut broken): (HashSet<_>, HashSet<_>) =
         scope.into_iter().filter(is_unhealthy).partition(|id| maps(&snapshot, id, HEAL));
+    let repairs = repair(session, &broken).await;
+    broken.retain(|id| !repairs.repaired.contains(id));
+    summary.done.extend(repairs.repaired.iter().map(|id| (id.clone(), Verb::HEAL)));
+    summary.is_interrupted |= repairs.is_interrupted;
     let healable = &healable - &snapshot.with_contents(broken.clone());
     let graph = Sweep { model: &snapshot, selected: &healable, order: Order::TargetsFirst }.operations(
         Verb::HEAL,
@@ -97,7 +134,7 @@ pub(super) async fn heal(run: &Run, allowed: &HashSet<InstanceId>) -> Result<Run
         &Values::new(),
     );
     let mut healing = session.run_graph(graph, None).await;
-    for id in healing.done.keys() {
+    for id in healing.done.keys().chain(&repairs.repaired) {
         session.deployment.update(id, |record| {
             record.health = None;
             record.error = None;
@@ -114,6 +151,7 @@ pub(super) async fn heal(run: &Run, allowed: &HashSet<InstanceId>) -> Result<Run
         }
         summary.failed.extend(broken);
     } else if summary.is_ok() {
+        run.get_consent(healthy_data(session, &broken, &named, &repairs.lost)).await?;
         summary.add(reinstall(session, broken, tolerance(given.ignore_failure)).await?);
     }
     Ok(summary)

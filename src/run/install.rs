@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use super::drive::{Ending, Run};
 use super::plan::preflight::Preflight;
-use super::plan::{Entry, Plan, Selection, ShownPlan, Use, apply};
+use super::plan::{Entry, Plan, Selection, ShownPlan, Use, apply, holders};
 use super::stage::Staged;
 use super::{Error, Origin, Result, Runner};
 use crate::blueprint::{Arguments, NodeId, Report};
 use crate::engine::{OpenDeployment, Purpose};
 use crate::state::{DeploymentId, DeploymentState, Labels};
-use crate::topology::{InstanceId, Values};
+use crate::topology::Values;
 use crate::workflow::converge::Action;
 
 /// A request to install a blueprint, or to plan that.
@@ -54,14 +54,24 @@ impl Install {
 
 impl Runner {
     pub async fn plan(&self, request: Install) -> Result<ShownPlan> {
-        self.check_lineage(&request.id)?;
-        let staged = self.stage(&request).await?;
-        self.plan_staged(&staged, &request).await
+        self.plan_taking_over(request, &[]).await
     }
 
-    pub(super) async fn plan_staged(&self, staged: &Staged, request: &Install) -> Result<ShownPlan> {
+    /// `take_over` are the nodes that may take resources from other deployments.
+    pub(crate) async fn plan_taking_over(&self, request: Install, take_over: &[NodeId]) -> Result<ShownPlan> {
+        self.check_lineage(&request.id)?;
+        let staged = self.stage(&request).await?;
+        self.plan_staged(&staged, &request, take_over).await
+    }
+
+    pub(super) async fn plan_staged(
+        &self,
+        staged: &Staged,
+        request: &Install,
+        take_over: &[NodeId],
+    ) -> Result<ShownPlan> {
         const MOST_PROBLEMS: usize = 5;
-        let (_, plan) = self.checked_plan(staged, &self.selection(request), Use::ToShow).await?;
+        let (_, plan) = self.checked_plan(staged, &self.selection(request, take_over), Use::ToShow).await?;
         // What does not exist yet is created whatever its back end can see of it now.
         let existing = plan.entries.values().filter(|entry| entry.action != Action::Create);
         let problems = existing.filter_map(|entry| Some(format!("`{}`: {}", entry.node, entry.error.as_ref()?)));
@@ -73,33 +83,47 @@ impl Runner {
     }
 
     pub async fn install(&self, request: Install) -> Result<Arc<OpenDeployment>> {
-        self.install_watched(request, &|_| {}).await
+        self.install_taking_over(request, &[]).await
+    }
+
+    /// `take_over` are the nodes that may take resources from other deployments.
+    pub(crate) async fn install_taking_over(
+        &self,
+        request: Install,
+        take_over: &[NodeId],
+    ) -> Result<Arc<OpenDeployment>> {
+        self.install_watched(request, take_over, &|_| {}).await
     }
 
     /// `on_staged` hears of the deployment once it has its new revision.
     pub(super) async fn install_watched(
         &self,
         request: Install,
+        take_over: &[NodeId],
         on_staged: &(dyn Fn(&Staged) + Sync),
     ) -> Result<Arc<OpenDeployment>> {
         let _lock = self.lock(&request.id, "install").await?;
         let staged = self.stage(&request).await?;
         on_staged(&staged);
-        let selection = self.selection(&request);
+        let selection = self.selection(&request, take_over);
         let (run, plan) = self.checked_plan(&staged, &selection, Use::ToApply).await?;
-        self.get_consent(&run, &plan).await?;
+        run.get_consent_to_plan(&plan).await?;
+        self.refuse_departing(&staged)?;
         let work = async {
             run.begin(Some(DeploymentState::Installing), staged.is_new_revision).await?;
-            apply::converge(&run.session, plan, &selection).await
+            // Its uses are on record now, so an uninstall that has not begun yet will see them.
+            self.refuse_departing(&staged)?;
+            staged.deployment.reread_outside()?;
+            apply::converge(&run, plan, &selection).await
         };
         let outcome = work.await;
         run.finish(outcome, Ending::Keep).await?;
         Ok(staged.deployment)
     }
 
-    fn selection(&self, request: &Install) -> Selection {
+    fn selection(&self, request: &Install, take_over: &[NodeId]) -> Selection {
         let replace = self.environment.settings.replace.clone();
-        Selection { only: request.only.clone(), exclude: request.exclude.clone(), replace }
+        Selection { only: request.only.clone(), exclude: request.exclude.clone(), replace, take_over: take_over.into() }
     }
 
     /// A plan in which nothing is sure to fail, with the run that would apply it.
@@ -113,34 +137,13 @@ impl Runner {
         self.refuse_cycles(deployment)?;
         selection.require_known_nodes(deployment)?;
         let run = self.prepare(Purpose::Install, deployment.clone(), "install", Values::new());
+        run.session.allow_taking_over(&selection.take_over);
         let plan = Plan::make(&run.session, selection, purpose).await?;
         let is_built = |entry: &Entry| entry.error.is_some() || !matches!(entry.action, Action::Keep | Action::Delete);
         let built = plan.entries.iter().filter(|(_, entry)| is_built(entry));
         let specs: Vec<_> = built.filter_map(|(id, _)| deployment.wanted(id)).collect();
         Preflight::of_install(&run.session, specs.iter().collect()).await?;
+        holders::refuse_contradictions(&run.session, &plan).await?;
         Ok((run, plan))
     }
-
-    async fn get_consent(&self, run: &Run, plan: &Plan) -> Result<()> {
-        let at_stake = plan.entries.iter().filter(|(_, entry)| !entry.destroys.is_empty() && entry.error.is_none());
-        let lines: Vec<_> = at_stake.clone().map(|(id, entry)| describe_loss(run, id, entry)).collect();
-        if lines.is_empty() || self.environment.settings.has_consent {
-            return Ok(());
-        }
-        let user = self.user.clone();
-        let question = format!("This install loses data:\n  {}\nGo ahead?", lines.join("\n  "));
-        let answer = tokio::task::spawn_blocking(move || user.confirm(&question));
-        match self.environment.signals.stop.run_until_cancelled(answer).await.ok_or(Error::Interrupted)? {
-            Ok(Some(true)) => run.session.consent_to(at_stake.map(|(id, _)| id.clone())),
-            Ok(Some(false)) => return Err(Error::refused("consent was not given")),
-            _ => return Err(Error::refused(format!("{}; pass `--yes` to allow that", lines.join("; ")))),
-        }
-        Ok(())
-    }
-}
-
-fn describe_loss(run: &Run, id: &InstanceId, entry: &Entry) -> String {
-    let name = if run.session.deployment.is_only_instance(&entry.node) { entry.node.as_str() } else { id.as_str() };
-    let destroys = if entry.is_certain { "destroys" } else { "may destroy" };
-    format!("{} `{name}` {destroys} {}", entry.action.verb().doing, entry.destroys.join(", "))
 }

@@ -2,6 +2,7 @@
 
 mod archive;
 mod children;
+mod consent;
 mod drive;
 mod heal;
 pub(crate) mod import;
@@ -9,6 +10,7 @@ mod install;
 mod journal;
 mod load;
 mod plan;
+mod renames;
 mod revision;
 mod scale;
 mod stage;

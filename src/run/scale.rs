@@ -8,6 +8,7 @@ use serde::Deserialize;
 use super::drive::Run;
 use super::plan::preflight::Preflight;
 use super::plan::teardown::tear_down;
+use super::plan::{Plan, holders};
 use super::workflows::{excluded, parameters, tolerance};
 use super::{Error, Result, expand};
 use crate::blueprint::{NodeId, and_suggestion};
@@ -66,6 +67,8 @@ pub(super) async fn scale(run: &Run) -> Result<RunSummary> {
     refuse_if_cut_off(session, &snapshot, &departures)?;
     let definitions: Vec<_> = arrivals.iter().filter_map(|id| session.deployment.wanted(id)).collect();
     Preflight::of_install(session, definitions.iter().collect()).await?;
+    holders::refuse_contradictions(session, &Plan::of_arrivals(session, &arrivals)).await?;
+    run.get_consent_to_remove(&departures).await?;
     run.begin(None, false).await?;
     let mut summary = apply(session, &arrivals, &departures, tolerance(given.ignore_failure)).await?;
 

@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use rand::seq::IndexedRandom;
 
-use super::{Error, Install, Loaded, Origin, Result, Runner, revision};
+use super::{Error, Install, Loaded, Origin, Result, Runner, renames, revision};
 use crate::blueprint::{Arguments, NodeId, dotted};
 use crate::engine::OpenDeployment;
-use crate::state::{Deployment, Revision, Scaled};
+use crate::state::{Deployment, DeploymentId, Revision, Scaled, Summary};
 use crate::topology::{Evaluator, Expansion, Instance, Need, Scope, Topology, has_calls};
 
 /// A deployment in memory, with the blueprint that it is to converge on.
@@ -20,6 +20,8 @@ pub(super) struct Staged {
     pub is_new_revision: bool,
     /// Whether outputs, capabilities or labels differ, which no instance shows.
     pub has_new_values: bool,
+    /// The deployments that it comes to need with this install.
+    pub new_uses: Vec<DeploymentId>,
 }
 
 impl Runner {
@@ -39,9 +41,11 @@ impl Runner {
         refuse_stranger(&deployment, &origin, &loaded.topology)?;
         inputs.values.retain(|name, _| loaded.topology.inputs.contains_key(name));
         // What `scale` set holds until the blueprint's own count changes.
-        let mut scaled = before.scaled;
+        let renames = renames::find(&deployment, &loaded.topology);
+        let rename = |(name, scaled)| (renames.get(&name).cloned().unwrap_or(name), scaled);
+        let mut scaled: BTreeMap<_, Scaled> = before.scaled.into_iter().map(rename).collect();
         scaled.retain(|name, scaled| loaded.topology.count(name).default == scaled.declared);
-        let instances = instances_for(&deployment, &mut loaded, &scaled)?;
+        let instances = instances_for(&deployment, &mut loaded, &scaled, &renames)?;
 
         let shown_before = shown_values(&deployment.newest().1);
         let revision =
@@ -57,9 +61,13 @@ impl Runner {
             record_request(stored, request);
             describe(stored, &revision.topology, is_new_revision);
         })?;
+        deployment.note_secret_inputs()?;
         let has_new_labels = deployment.read(|stored| stored.summary.labels != before.summary.labels);
         let has_new_values = has_new_labels || shown_before != shown_values(&revision);
-        Ok(Staged { deployment, sources: loaded.read, is_new_revision, has_new_values })
+        let needed = |summary: &Summary| summary.uses.iter().cloned().chain(summary.parent()).collect::<Vec<_>>();
+        let mut new_uses = deployment.read(|stored| needed(&stored.summary));
+        new_uses.retain(|id| !needed(&before.summary).contains(id));
+        Ok(Staged { deployment, sources: loaded.read, is_new_revision, has_new_values, new_uses })
     }
 
     /// The deployment that a request is about, which may be a new one, and where its blueprint is.
@@ -136,9 +144,12 @@ fn instances_for(
     deployment: &OpenDeployment,
     loaded: &mut Loaded,
     scaled: &BTreeMap<NodeId, Scaled>,
+    renames: &HashMap<NodeId, NodeId>,
 ) -> Result<Vec<Instance>> {
-    let existing: Vec<_> =
-        deployment.with_snapshot(|snapshot| snapshot.records.values().map(|record| record.instance.clone()).collect());
+    let renamed =
+        |instance: &Arc<Instance>| Instance::known_as(instance, renames.get(&instance.node).unwrap_or(&instance.node));
+    let existing: Vec<_> = deployment
+        .with_snapshot(|snapshot| snapshot.records.values().map(|record| renamed(&record.instance)).collect());
     let counts = scaled.iter().map(|(name, scaled)| (name.clone(), scaled.current)).collect();
     expand(&loaded.topology, &existing, &counts).map_err(|error| {
         loaded.report.add(error);

@@ -7,8 +7,8 @@ use super::plan::teardown::tear_down;
 use super::{Error, Result, Runner, workflows};
 use crate::blueprint::{self, Arguments, Report, Role, quoted};
 use crate::engine::{Level, OpenDeployment, Purpose, RunSummary};
-use crate::state::{DeploymentId, DeploymentState};
-use crate::topology::Values;
+use crate::state::DeploymentId;
+use crate::topology::{InstanceId, Values};
 use crate::workflow::Verb;
 
 /// A request to uninstall a deployment.
@@ -28,7 +28,13 @@ impl Runner {
         self.override_inputs(&deployment, request.inputs, request.report)?;
         let parameters = Values::from_iter([("ignore_failure".into(), request.ignore_failure.into())]);
         let run = self.prepare(Purpose::Workflow, deployment.clone(), "uninstall", parameters);
-        let work = remove_everything(&run, request.ignore_failure).await;
+        let everything = deployment.with_snapshot(|snapshot| snapshot.records.keys().cloned().collect());
+        run.get_consent_to_remove(&everything).await?;
+        let work = async {
+            self.begin_removal(&run).await?;
+            remove_everything(&run, &everything, request.ignore_failure).await
+        };
+        let work = work.await;
         let has_succeeded = work.as_ref().is_ok_and(|summary| run.verdict(summary).is_ok());
         let ending = if has_succeeded { report_left_over(&run) } else { Ending::Keep };
         run.finish(work, ending).await
@@ -72,12 +78,10 @@ impl Runner {
     }
 }
 
-async fn remove_everything(run: &Run, ignore_failure: bool) -> Result<RunSummary> {
-    run.begin(Some(DeploymentState::Uninstalling), false).await?;
+async fn remove_everything(run: &Run, everything: &HashSet<InstanceId>, ignore_failure: bool) -> Result<RunSummary> {
     let deployment = &run.session.deployment;
-    let everything = deployment.with_snapshot(|snapshot| snapshot.records.keys().cloned().collect());
     let mut summary =
-        tear_down(&run.session, &everything, &HashSet::new(), workflows::tolerance(ignore_failure)).await?;
+        tear_down(&run.session, everything, &HashSet::new(), workflows::tolerance(ignore_failure)).await?;
     summary.done.retain(|id, verb| !deployment.exists(id) && *verb != Verb::KEEP);
     Ok(summary)
 }

@@ -4,9 +4,11 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
+use super::drive::Run;
+use super::stage::Staged;
 use super::{Error, Result, Runner};
 use crate::blueprint::{Function, quoted};
-use crate::state::{self, DeploymentId, InstanceRecord, Store, Summary};
+use crate::state::{self, DeploymentId, DeploymentState, InstanceRecord, Store, Summary};
 
 /// Some deployments.
 type Ids = BTreeSet<DeploymentId>;
@@ -103,6 +105,25 @@ impl Runner {
 
     pub(super) fn refuse_if_used(&self, id: &DeploymentId) -> Result<()> {
         refuse_for(id, self.users_of(&Family::of(&self.environment.store)?, id)?)
+    }
+
+    /// Begins a run that removes the whole deployment. A new user records its use and then looks at this one's state,
+    /// and this records its state and then looks for users, so at least one of the two sees the other.
+    pub(super) async fn begin_removal(&self, run: &Run) -> Result<()> {
+        let deployment = &run.session.deployment;
+        let before = deployment.read(|stored| stored.summary.state);
+        run.begin(Some(DeploymentState::Uninstalling), false).await?;
+        let unused = self.refuse_if_used(&deployment.id);
+        if unused.is_err() {
+            deployment.update_deployment(|stored| stored.summary.state = before)?;
+        }
+        unused
+    }
+
+    /// Refuses to begin using a deployment that is being uninstalled.
+    pub(super) fn refuse_departing(&self, staged: &Staged) -> Result<()> {
+        let others = staged.new_uses.iter().filter(|id| !self.lineage.contains(id));
+        staged.deployment.require_staying(others).map_err(Error::refused)
     }
 
     /// The descendants that no parent's uninstall removes, users first. Refuses if something else needs

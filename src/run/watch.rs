@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::stage::Staged;
 use super::{Error, Install, Result, Runner};
-use crate::blueprint::{Implementation, normalized};
+use crate::blueprint::{Implementation, NodeId, normalized};
 use crate::engine::OpenDeployment;
 use crate::state::Digest;
 
@@ -32,12 +32,17 @@ pub trait Watched {
 
 impl Runner {
     /// Ends only when it is interrupted.
-    pub async fn watch(mut self, watched: &impl Watched) -> Result<()> {
+    pub async fn watch(self, watched: &impl Watched) -> Result<()> {
+        self.watch_taking_over(watched, Vec::new()).await
+    }
+
+    /// In the first round, the nodes in `take_over` may take resources from other deployments.
+    pub(crate) async fn watch_taking_over(mut self, watched: &impl Watched, mut take_over: Vec<NodeId>) -> Result<()> {
         let mut files = Files::new()?;
         let stop = self.environment.signals.stop.clone();
         loop {
             self.environment.signals.outdated = CancellationToken::new();
-            let (outcome, saved) = self.round(&mut files, watched).await;
+            let (outcome, saved) = self.round(&mut files, watched, &std::mem::take(&mut take_over)).await;
             if stop.is_cancelled() {
                 return Err(Error::Interrupted);
             }
@@ -59,14 +64,19 @@ impl Runner {
     }
 
     /// One install, and the first file that was saved during it.
-    async fn round(&self, files: &mut Files, watched: &impl Watched) -> (Result<Arc<OpenDeployment>>, Option<PathBuf>) {
+    async fn round(
+        &self,
+        files: &mut Files,
+        watched: &impl Watched,
+        take_over: &[NodeId],
+    ) -> (Result<Arc<OpenDeployment>>, Option<PathBuf>) {
         files.begin(watched.named_paths());
         let (sender, mut staged) = unbounded_channel();
         let tell = |staged: &Staged| {
             // The receiver outlives the install.
             sender.send((staged.deployment.clone(), staged.sources.clone())).ok();
         };
-        let mut install = std::pin::pin!(async { self.install_watched(watched.request()?, &tell).await });
+        let mut install = std::pin::pin!(async { self.install_watched(watched.request()?, take_over, &tell).await });
         let mut saved = None;
         let outcome = loop {
             tokio::select! {

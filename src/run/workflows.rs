@@ -8,10 +8,10 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::drive::{Ending, Run};
-use super::plan::apply;
 use super::plan::preflight::Preflight;
 use super::plan::teardown::tear_down;
 use super::plan::{Plan, Selection, Use};
+use super::plan::{apply, holders};
 use super::{Error, Install, Result, Runner, Uninstall, heal, scale};
 use crate::blueprint::{self, Activity, Arguments, Report, Role, Workflow, quoted, suggestion};
 use crate::engine::{EventKind, Level, OpenDeployment, Purpose, Registry, RunSummary, View, decode};
@@ -182,12 +182,17 @@ impl Runner {
             }
             Builtin::Uninstall => return self.uninstall_some(run, &given, &selected).await,
             Builtin::Reinstall => {
+                run.get_consent_to_remove(&snapshot.with_contents(selected.clone())).await?;
                 run.begin(None, false).await?;
                 return heal::reinstall(session, selected, tolerance(given.ignore_failure)).await;
             }
             Builtin::Rollback => {
                 if given.full_rollback {
                     self.refuse_if_used(&session.deployment.id)?;
+                    run.get_consent_to_remove(&snapshot.records.keys().cloned().collect()).await?;
+                    self.begin_removal(run).await?;
+                } else {
+                    run.begin(None, false).await?;
                 }
                 return roll_back(run, selected, given.full_rollback).await;
             }
@@ -244,7 +249,12 @@ impl Runner {
             // Also after a recursive check, as a deployment may have come to use this one since.
             self.refuse_if_used(id).map_err(after(descendants.len()))?;
         }
-        run.begin(None, false).await?;
+        run.get_consent_to_remove(selected).await.map_err(after(descendants.len()))?;
+        if is_whole {
+            self.begin_removal(run).await?
+        } else {
+            run.begin(None, false).await?
+        }
         Ok(tear_down(&run.session, selected, &HashSet::new(), tolerance(given.ignore_failure)).await?)
     }
 }
@@ -362,23 +372,16 @@ async fn install_stored(
         selection.only = nodes.into_iter().cloned().collect();
     }
     let plan = Plan::make(&run.session, &selection, Use::ToApply).await?;
-    if !run.session.settings().has_consent
-        && let Some((_, entry)) = plan.changes().find(|(_, entry)| !entry.destroys.is_empty())
-    {
-        return Err(Error::refused(format!(
-            "this would destroy {}; pass `--yes` to allow that",
-            entry.destroys.join(", ")
-        )));
-    }
     let specs: Vec<_> = plan.changes().filter_map(|(id, _)| run.session.deployment.wanted(id)).collect();
     Preflight::of_install(&run.session, specs.iter().collect()).await?;
+    holders::refuse_contradictions(&run.session, &plan).await?;
+    run.get_consent_to_plan(&plan).await?;
     run.begin(None, false).await?;
-    apply::converge(&run.session, plan, &selection).await
+    apply::converge(run, plan, &selection).await
 }
 
 async fn roll_back(run: &Run, mut selected: HashSet<InstanceId>, is_full: bool) -> Result<RunSummary> {
     let session = &run.session;
-    run.begin(None, false).await?;
     let snapshot = session.deployment.snapshot();
     selected.retain(|id| {
         matches!(

@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{Error, Result};
-use crate::engine::{Context, NodeInstance, ResourceGuard, decode};
+use crate::engine::{Context, Dispute, Level, NodeInstance, ResourceGuard, Rival, decode};
 use crate::state::{Claim, Identity, Resource};
 
 /// What a back end keeps of one resource, to find it again. It is stored, so it is part of the state format.
@@ -54,6 +54,12 @@ pub(crate) enum Owner<T> {
     Predecessor(T),
     Other(Claim),
     Nobody,
+}
+
+/// Compares what an instance gives a resource with what another holder has on record.
+pub(crate) trait Differing<T>: Sync {
+    /// Those to which the two give different values.
+    fn fields(&self, theirs: &T) -> impl Future<Output = Result<Vec<String>>> + Send;
 }
 
 /// The claims of one operation's instance on resources of one scheme.
@@ -121,14 +127,15 @@ impl<T: Managed> Claims<'_, T> {
         Ok(peers)
     }
 
-    /// The state of an owner that is leaving the blueprint while this instance names the same resource.
+    /// The state of an owner that is leaving the blueprint, or giving the resource up, while this instance names it.
     pub fn predecessor(&self, identity: &Identity) -> Result<Option<T>> {
         // A peer that stays is seen under the newest revision, as this instance is.
         let own_revision = &self.context.this().definition.revision_id;
-        let inherited = self
-            .peers(identity)?
-            .into_iter()
-            .find(|(peer, state)| peer.definition.revision_id != *own_revision && state.is_inheritable());
+        let is_leaving = |peer: &NodeInstance| {
+            peer.definition.revision_id != *own_revision || self.context.is_moving(peer.id(), identity)
+        };
+        let inherited =
+            self.peers(identity)?.into_iter().find(|(peer, state)| is_leaving(peer) && state.is_inheritable());
         Ok(inherited.map(|(_, state)| state))
     }
 
@@ -145,8 +152,57 @@ impl<T: Managed> Claims<'_, T> {
 
     /// Keeps other steps from the resource until the guard is dropped, and tells who owns it.
     pub async fn lock(&self, identity: &Identity) -> Result<(ResourceGuard, Owner<T>)> {
-        let guard = self.context.lock(identity.clone()).await;
+        let guard = self.context.lock(identity.clone()).await?;
         Ok((guard, self.owner(identity)?))
+    }
+
+    /// The holders in other deployments that contradict this instance. `differing` gives the fields in which one does.
+    pub async fn disputes(&self, identity: &Identity, differing: &impl Differing<T>) -> Result<Vec<Dispute>> {
+        let found = self.judge(self.context.rivals(identity)?, identity, differing).await?;
+        Ok(found.into_iter().map(|(_, dispute)| dispute).collect())
+    }
+
+    async fn judge(
+        &self,
+        rivals: Vec<Rival>,
+        identity: &Identity,
+        differing: &impl Differing<T>,
+    ) -> Result<Vec<(Rival, Dispute)>> {
+        let mut disputes = Vec::new();
+        for rival in rivals {
+            let fields = differing.fields(&state_of(&rival.identity, &rival.resource)?).await?;
+            if !fields.is_empty() {
+                let dispute = self.context.dispute_with(&rival, identity, fields);
+                disputes.push((rival, dispute));
+            }
+        }
+        Ok(disputes)
+    }
+
+    /// Call under the resource's lock, before reading this instance's own claim. It fails if another deployment
+    /// contradicts the instance. Under `--take-over` that one's claim becomes this instance's instead.
+    pub async fn join(&self, identity: &Identity, differing: &impl Differing<T>) -> Result<()> {
+        let (context, node) = (self.context, self.context.this().node());
+        let rivals = context.rivals(identity)?;
+        if rivals.is_empty() {
+            return Ok(());
+        }
+        let disputes = self.judge(rivals, identity, differing).await?;
+        if !context.may_take_over(node)
+            && let Some((rival, dispute)) = disputes.iter().find(|(_, dispute)| !dispute.is_tolerated)
+        {
+            return Err(dispute.refusal(&rival.resource.description, node));
+        }
+        context.note_joining(identity)?;
+        for (rival, dispute) in disputes {
+            if context.may_take_over(node) {
+                context.take_over(rival, identity).await?;
+            } else {
+                let problem = dispute.describe(&rival.resource.description);
+                context.log(Level::Warning, format!("{problem}; each install overwrites the other's"));
+            }
+        }
+        Ok(())
     }
 
     /// Records the intent to make or change a resource. Call it before the request that does so: once it returns,
@@ -171,7 +227,7 @@ impl<T: Managed> Claims<'_, T> {
 
     /// Drops a claim. `delete` is run first, under the resource's lock, if this is its last owner.
     pub async fn remove(&self, identity: &Identity, delete: impl Future<Output = Result<()>>) -> Result<()> {
-        let _guard = self.context.lock(identity.clone()).await;
+        let _guard = self.context.lock(identity.clone()).await?;
         if self.context.leave_to_others(identity).await? {
             return Ok(());
         }
@@ -209,6 +265,7 @@ impl<T: Managed> Claims<'_, T> {
         for identity in identities {
             if let Some(resource) = record.resources.get(identity)
                 && resource.holds_data
+                && !self.context.is_moving(self.context.this().id(), identity)
                 && self.other_owner(identity)?.is_none()
             {
                 losses.push(resource.description.clone());

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::claims::{Description, Managed};
 use super::{Error, Result};
-use crate::engine::{Context, Level, ResourceGuard};
+use crate::engine::{Context, Level, Provides, ResourceGuard};
 use crate::state::Identity;
 use crate::topology::python;
 
@@ -36,10 +36,29 @@ pub fn text(value: &Value) -> String {
     }
 }
 
+/// For a step that stores these values under these names.
+pub(crate) fn provides(context: &Context, values: impl IntoIterator<Item = (String, String)>) -> Provides {
+    let mut provides = Provides::default();
+    for (name, value) in values {
+        if context.secret(&name).ok().flatten() != Some(value) {
+            provides.changed_secrets.push(name.clone());
+        }
+        provides.secrets.push(name);
+    }
+    provides
+}
+
+/// For a step that makes up a value once, and keeps it under these names.
+pub(crate) fn provides_generated(context: &Context, names: impl IntoIterator<Item = String>) -> Provides {
+    let secrets: Vec<_> = names.into_iter().collect();
+    let is_new = |name: &&String| !is_claimed(context, name).unwrap_or(false);
+    Provides { changed_secrets: secrets.iter().filter(is_new).cloned().collect(), secrets }
+}
+
 /// Take it around looking for a secret and making it, since nodes that run at once may name the same one.
 /// It is one lock for all secrets, as a step may need several.
-pub(crate) async fn lock(context: &Context) -> ResourceGuard {
-    context.lock("secrets".into()).await
+pub(crate) async fn lock(context: &Context) -> Result<ResourceGuard> {
+    Ok(context.lock("secrets".into()).await?)
 }
 
 /// The names of those that the instance claims, oldest first.

@@ -1,10 +1,10 @@
 //! What a database must do to hold the state.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{DeploymentId, Error, Result};
+use super::{DeploymentId, Digest, Error, Result};
 
 /// Raised whenever an older ctl would misread what a newer one writes.
 pub(super) const FORMAT: u32 = 1;
@@ -229,6 +229,10 @@ pub(super) trait Database {
     fn lock(&mut self, id: &DeploymentId, holder: &Holder) -> Result<()>;
     fn unlock(&mut self, id: &DeploymentId) -> Result<()>;
     fn holder(&mut self, id: &DeploymentId) -> Result<Option<Holder>>;
+    /// False if another process holds the resource's lock. Taking one that is held here already changes nothing.
+    fn lock_resource(&mut self, name: &Digest) -> Result<bool>;
+    /// Skips those that are not held.
+    fn unlock_resources(&mut self, names: HashSet<Digest>) -> Result<()>;
     /// False if another process has the state open. Otherwise none can open it until this one has closed it.
     fn exclude_others(&mut self) -> Result<bool>;
     /// Whether opening it made it.

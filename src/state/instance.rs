@@ -7,12 +7,12 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::database::{Address, Change, Kind};
+use super::database::{Address, Change, Kind, Query};
 use super::seal::Cipher;
 use super::shared::claim;
 use super::store::to_json;
 use super::{DeploymentId, Digest, Result, RevisionId, Store};
-use crate::blueprint::Side;
+use crate::blueprint::{NodeId, Side};
 use crate::topology::{Instance, InstanceId, Values};
 
 /// How far an instance has got, in Cloudify's words.
@@ -85,6 +85,8 @@ pub struct InstanceRecord {
 impl InstanceRecord {
     /// The note on an instance that Cloudify installed. What it made then is known only by its runtime properties.
     pub const IMPORTED: &str = "imported";
+    const JOINED: &str = "joined";
+    const FORMER_NODES: &str = "former nodes";
 
     pub fn new(instance: Arc<Instance>, revision: RevisionId) -> Self {
         InstanceRecord {
@@ -106,6 +108,29 @@ impl InstanceRecord {
 
     pub fn is_imported(&self) -> bool {
         self.notes.contains_key(Self::IMPORTED)
+    }
+
+    /// Whether it came to share the resource with other deployments by agreeing with them.
+    pub(crate) fn has_joined(&self, identity: &Identity) -> bool {
+        self.notes.get(Self::JOINED).is_some_and(|joined| joined.get(identity.as_str()).is_some())
+    }
+
+    pub(crate) fn set_joined(&mut self, identity: &Identity) {
+        self.extend_note(Self::JOINED, [(identity.to_string(), Value::Bool(true))]);
+    }
+
+    /// The names that its node has had, by which older revisions still know it.
+    pub(crate) fn former_nodes(&self) -> Vec<NodeId> {
+        let names = self.notes.get(Self::FORMER_NODES).and_then(Value::as_object).into_iter().flatten();
+        names.map(|(name, _)| name.as_str().into()).filter(|name| *name != self.instance.node).collect()
+    }
+
+    /// Gives it the place that a newer revision has for it, which may be under another node.
+    pub(crate) fn set_instance(&mut self, instance: &Arc<Instance>) {
+        if self.instance.node != instance.node {
+            self.extend_note(Self::FORMER_NODES, [(self.instance.node.to_string(), Value::Bool(true))]);
+        }
+        self.instance = instance.clone();
     }
 
     fn put(&self, cipher: &Cipher, address: Address) -> Result<Change> {
@@ -145,6 +170,11 @@ impl StepKey {
     pub(crate) fn target(&self) -> Option<&InstanceId> {
         self.link.as_ref().map(|(_, _, target)| target)
     }
+
+    /// For a relationship's operation, that relationship's type and target.
+    pub(crate) fn relationship(&self) -> Option<(&str, &InstanceId)> {
+        self.link.as_ref().map(|(_, type_name, target)| (type_name.as_str(), target))
+    }
 }
 
 /// What one finished step was run with.
@@ -168,6 +198,19 @@ pub struct ProcessGroup {
 crate::id_type! {
     /// Names one thing in the world across all deployments, such as `kubernetes:SERVER/apps/Deployment/shop/web`.
     Identity
+}
+
+impl Identity {
+    const ADOPTED: &str = "#adopted";
+
+    /// For a resource that holds data, and was there before any deployment. Only consent deletes it.
+    pub(crate) fn adopted(&self) -> Identity {
+        format!("{self}{}", Self::ADOPTED).into()
+    }
+
+    pub(crate) fn is_adopted(&self) -> bool {
+        self.as_str().ends_with(Self::ADOPTED)
+    }
 }
 
 /// Something in the world that an instance claims.
@@ -212,6 +255,14 @@ impl Store {
             draft.defer(address.clone(), move || changed.put(&cipher, address));
             claimed.into_iter().try_for_each(|identity| claim(id, record, identity).map(|change| draft.add(change)))
         })
+    }
+
+    pub(crate) fn record(&self, id: &DeploymentId, instance: &InstanceId) -> Result<Option<InstanceRecord>> {
+        self.get(&Address::new(Kind::Instance, id, instance))
+    }
+
+    pub(crate) fn records(&self, id: &DeploymentId) -> Result<Vec<InstanceRecord>> {
+        self.list(Query::all(Kind::Instance).within(id))
     }
 
     pub(super) fn put_instance(&self, id: &DeploymentId, record: &InstanceRecord) -> Result<Change> {

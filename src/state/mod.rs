@@ -33,10 +33,11 @@ pub use instance::{
 };
 pub use key::KeySource;
 pub(crate) use key::{SECRET_VARIABLE, is_own_secret_variable};
-pub(crate) use mask::SecretShape;
+pub(crate) use locks::ResourceGuard;
 pub use mask::{Mask, is_sensitive_name};
+pub(crate) use mask::{SecretShape, assigned_credentials};
 pub use postgres::Server;
-pub(crate) use reads::{Lookups, PropertyKind, PropertyRead, StepReads};
+pub(crate) use reads::{BegunCreate, Lookups, PropertyKind, PropertyRead, StepReads};
 pub use shared::{Claim, SecretRecord};
 pub use store::{Lock, Store, StoreLocation};
 pub use writer::Failure;

@@ -1,7 +1,7 @@
 //! What an instance's steps read from outside it. It is kept among the record's notes, which every format 1 reader
 //! carries along. A record without it has simply read nothing that is known.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -12,6 +12,8 @@ use crate::topology::{InstanceId, Values};
 const STEP_READS: &str = "reads";
 const LOOKUPS: &str = "lookups";
 const LINK_WRITES: &str = "written by relationships";
+const OWN_LINK_WRITES: &str = "written by own relationships";
+const BEGUN_CREATE: &str = "begun create";
 
 /// What one step read by itself, as a script does through `ctx`. Its files are in its baseline.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -20,6 +22,19 @@ pub(crate) struct StepReads {
     /// `None` for a secret that did not exist.
     pub secrets: BTreeMap<String, Option<Digest>>,
     pub properties: Vec<(PropertyRead, Digest)>,
+    /// The secrets that it stored, and so is expected to store when it runs again.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub secrets_written: BTreeSet<String>,
+}
+
+/// What is known of a `create` that was tried and has not finished.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum BegunCreate {
+    /// It never reached its host.
+    Unreached,
+    /// The inputs that it began with, as a baseline has them.
+    With(Values),
 }
 
 /// A place in another instance's properties.
@@ -132,7 +147,27 @@ impl InstanceRecord {
         self.extend_note(LINK_WRITES, names.into_iter().map(|name| (name, Value::Bool(true))));
     }
 
-    fn extend_note(&mut self, note: &str, entries: impl IntoIterator<Item = (String, Value)>) {
+    /// Whether a relationship of this instance has written this runtime property of its own.
+    pub(crate) fn is_written_by_own_link(&self, name: &str) -> bool {
+        self.notes.get(OWN_LINK_WRITES).is_some_and(|names| names.get(name).is_some())
+    }
+
+    pub(crate) fn add_own_link_writes(&mut self, names: impl IntoIterator<Item = String>) {
+        self.extend_note(OWN_LINK_WRITES, names.into_iter().map(|name| (name, Value::Bool(true))));
+    }
+
+    pub(crate) fn begun_create(&self) -> Option<BegunCreate> {
+        BegunCreate::deserialize(self.notes.get(BEGUN_CREATE)?).ok()
+    }
+
+    pub(crate) fn set_begun_create(&mut self, begun: Option<BegunCreate>) {
+        match begun {
+            Some(begun) => self.notes.insert(BEGUN_CREATE.into(), json!(begun)),
+            None => self.notes.shift_remove(BEGUN_CREATE),
+        };
+    }
+
+    pub(super) fn extend_note(&mut self, note: &str, entries: impl IntoIterator<Item = (String, Value)>) {
         for (name, value) in entries {
             if let Value::Object(stored) = self.notes.entry(note).or_insert_with(|| json!({})) {
                 stored.insert(name, value);

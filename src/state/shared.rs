@@ -78,8 +78,16 @@ impl Store {
 
     /// The claims of deployments other than `id`.
     pub fn claims_of_others(&self, id: &DeploymentId, identity: &Identity) -> Result<Vec<Claim>> {
-        let query = Query { keys: Keys::StartingWith(claim_prefix(identity)), ..Query::all(Kind::Claim).clear_only() };
-        self.rows_of_others(query)?.iter().filter(|row| row.address.scope != id.as_str()).map(read_clear).collect()
+        self.claims_on_any(id, std::slice::from_ref(identity))
+    }
+
+    pub(crate) fn claims_on_any(&self, id: &DeploymentId, identities: &[Identity]) -> Result<Vec<Claim>> {
+        let query = |identity| Query {
+            keys: Keys::StartingWith(claim_prefix(identity)),
+            ..Query::all(Kind::Claim).clear_only()
+        };
+        let rows = self.rows_of_others(identities.iter().map(query).collect())?;
+        rows.iter().filter(|row| row.address.scope != id.as_str()).map(read_clear).collect()
     }
 
     /// The deployments that read from `id`, or that have a node which stands for it.

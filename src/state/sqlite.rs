@@ -1,9 +1,9 @@
 //! The default database: one SQLite file, and a lock file for each deployment.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs::{self, File, OpenOptions, TryLockError};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -30,6 +30,7 @@ pub(super) struct Sqlite {
     /// `None` where nothing can be written.
     users: Option<File>,
     locks: HashMap<DeploymentId, File>,
+    resource_locks: HashMap<Digest, File>,
 }
 
 fn failure(folder: &Path, cause: impl ToString) -> Error {
@@ -73,18 +74,24 @@ impl Sqlite {
         } else if found < FORMAT {
             migrate(&mut connection).map_err(|error| explained(folder, &error))?;
         }
-        Ok(Some(Sqlite { connection, folder: folder.into(), is_new, users, locks: HashMap::new() }))
+        let (locks, resource_locks) = Default::default();
+        Ok(Some(Sqlite { connection, folder: folder.into(), is_new, users, locks, resource_locks }))
     }
 
     /// Stands in for a store that does not exist yet, so that reading makes nothing.
     pub fn in_memory() -> Result<Sqlite> {
         let opened = Connection::open_in_memory().and_then(|mut empty| migrate(&mut empty).map(|()| empty));
         let connection = opened.map_err(|error| failure("memory".as_ref(), error))?;
-        Ok(Sqlite { connection, folder: PathBuf::new(), is_new: true, users: None, locks: HashMap::new() })
+        let (locks, resource_locks) = Default::default();
+        Ok(Sqlite { connection, folder: PathBuf::new(), is_new: true, users: None, locks, resource_locks })
     }
 
     fn lock_path(&self, id: &DeploymentId) -> PathBuf {
         self.folder.join("locks").join(Digest::of(id.as_str().as_bytes()).as_str())
+    }
+
+    fn resource_lock_path(&self, name: &Digest) -> PathBuf {
+        self.folder.join(format!("locks/resource-{name}"))
     }
 
     fn is_in_memory(&self) -> bool {
@@ -201,6 +208,14 @@ fn try_lock(file: &File) -> io::Result<bool> {
     }
 }
 
+/// Locks a file that its holder deletes when it is done. `None` if another process has it.
+fn lock_passing_file(path: &Path) -> io::Result<Option<File>> {
+    let file = OpenOptions::new().write(true).create(true).truncate(false).mode(0o600).open(path)?;
+    // The holder may have deleted it since it was opened.
+    let is_held = try_lock(&file)? && file.metadata()?.nlink() > 0;
+    Ok(is_held.then_some(file))
+}
+
 impl Database for Sqlite {
     fn read(&mut self, query: &Query) -> Result<Vec<Row>> {
         self.try_read(query).map_err(|error| explained(&self.folder, &error))
@@ -238,6 +253,27 @@ impl Database for Sqlite {
     fn holder(&mut self, id: &DeploymentId) -> Result<Option<Holder>> {
         let held = File::open(self.lock_path(id)).ok().filter(|file| file.try_lock_shared().is_err());
         Ok(held.map(|file| serde_json::from_reader(io::BufReader::new(file)).unwrap_or_default()))
+    }
+
+    fn lock_resource(&mut self, name: &Digest) -> Result<bool> {
+        if self.is_in_memory() || self.resource_locks.contains_key(name) {
+            return Ok(true);
+        }
+        let taken = lock_passing_file(&self.resource_lock_path(name)).map_err(|error| failure(&self.folder, error))?;
+        let Some(file) = taken else { return Ok(false) };
+        self.resource_locks.insert(name.clone(), file);
+        Ok(true)
+    }
+
+    fn unlock_resources(&mut self, names: HashSet<Digest>) -> Result<()> {
+        for name in names {
+            if let Some(file) = self.resource_locks.remove(&name) {
+                // A file that stays behind is only taken by the next run that needs it.
+                fs::remove_file(self.resource_lock_path(&name)).ok();
+                file.unlock().map_err(|error| failure(&self.folder, error))?;
+            }
+        }
+        Ok(())
     }
 
     fn exclude_others(&mut self) -> Result<bool> {

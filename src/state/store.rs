@@ -93,6 +93,10 @@ impl Store {
         &self.0.resource_locks
     }
 
+    pub(super) fn writer(&self) -> &Writer {
+        &self.0.writer
+    }
+
     fn start(location: StoreLocation, key: KeySource, may_create: bool) -> Result<Store> {
         let key = match (&location, key) {
             (StoreLocation::Postgres(_), KeySource::File(_)) => KeySource::Missing,
@@ -183,8 +187,11 @@ impl Store {
     }
 
     /// Faster than `rows` during a run, but may miss this process's latest writes.
-    pub(super) fn rows_of_others(&self, query: Query) -> Result<Vec<Row>> {
-        self.0.writer.peek(move |database| database.read(&query))
+    pub(super) fn rows_of_others(&self, queries: Vec<Query>) -> Result<Vec<Row>> {
+        self.0.writer.peek(move |database| {
+            let found: Result<Vec<_>> = queries.iter().map(|query| database.read(query)).collect();
+            Ok(found?.concat())
+        })
     }
 
     pub(super) fn put_bytes(&self, address: Address, clear: &impl Serialize, bytes: &[u8]) -> Result<Change> {

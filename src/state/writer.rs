@@ -1,6 +1,7 @@
 //! The one thread that talks to the database. It commits everything that has queued up at once,
 //! so durability costs a commit for each batch of steps rather than for each step.
 
+use std::collections::HashSet;
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::{Duration, Instant};
 
@@ -9,7 +10,7 @@ use tokio::sync::{SetOnce, oneshot};
 
 use super::database::Database;
 use super::draft::Draft;
-use super::{Error, Result, STACK_BYTES, lock};
+use super::{Digest, Error, Result, STACK_BYTES, lock};
 
 /// How long writes that nobody waits for may wait for company.
 const LINGER: Duration = Duration::from_millis(50);
@@ -34,6 +35,9 @@ enum Request {
     Call(Job),
     /// Runs at once, and may not see this process's latest writes.
     Peek(Job),
+    LockResource(Digest, oneshot::Sender<Result<bool>>),
+    /// Takes effect once the writes before it are committed.
+    UnlockResource(Digest),
 }
 
 /// The handle on the writer's thread.
@@ -95,6 +99,16 @@ impl Writer {
         outcome.await.map_err(|_| stopped())?
     }
 
+    pub async fn lock_resource(&self, name: Digest) -> Result<bool> {
+        let (done, outcome) = oneshot::channel();
+        self.send(Request::LockResource(name, done));
+        outcome.await.map_err(|_| stopped())?
+    }
+
+    pub fn unlock_resource(&self, name: Digest) {
+        self.send(Request::UnlockResource(name));
+    }
+
     pub fn call<T: Send + 'static>(
         &self,
         job: impl FnOnce(&mut dyn Database) -> Result<T> + Send + 'static,
@@ -146,6 +160,7 @@ fn serve(mut database: Box<dyn Database>, queue: &mpsc::Receiver<Request>, draft
     let mut not_before = Instant::now();
     while let Ok(first) = queue.recv() {
         let (mut waiting, mut jobs) = (Vec::new(), Vec::new());
+        let mut unlocked = HashSet::new();
         let (mut next, mut deadline) = (Some(first), Instant::now() + LINGER);
         while let Some(request) = next {
             match request {
@@ -153,6 +168,11 @@ fn serve(mut database: Box<dyn Database>, queue: &mpsc::Receiver<Request>, draft
                 Request::Flush(done) => waiting.push(done),
                 Request::Call(job) => jobs.push(job),
                 Request::Peek(job) => job(database.as_mut()),
+                Request::LockResource(name, done) => {
+                    unlocked.remove(&name);
+                    done.send(database.lock_resource(&name)).ok();
+                }
+                Request::UnlockResource(name) => _ = unlocked.insert(name),
             }
             if !jobs.is_empty() {
                 deadline = deadline.min(Instant::now());
@@ -174,6 +194,8 @@ fn serve(mut database: Box<dyn Database>, queue: &mpsc::Receiver<Request>, draft
             // A step that was dropped no longer waits.
             done.send(failure.get().cloned().map_or(Ok(()), Err)).ok();
         }
+        // This fails only if the connection has gone, and the locks with it.
+        database.unlock_resources(unlocked).ok();
         jobs.into_iter().for_each(|job| job(database.as_mut()));
     }
 }

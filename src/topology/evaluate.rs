@@ -40,6 +40,9 @@ pub trait World {
     /// The runtime property at `path`, unless it is absent or null.
     fn runtime_property(&self, instance: &Instance, path: &[Value]) -> Result<Option<Value>, EvalError>;
     fn secret(&self, name: &str) -> Result<String, EvalError>;
+    /// Hears of what `get_secret` took out of a secret.
+    #[doc(hidden)]
+    fn note_secret_part(&self, _part: &Value) {}
     /// The functions that read labels, the deployment itself, or other deployments.
     fn lookup(&self, function: Function, arguments: &Value) -> Result<Value, EvalError>;
 }
@@ -221,7 +224,9 @@ impl<'a> Evaluator<'a> {
             }
             Function::GetSecret => {
                 let (name, path) = named()?;
-                secret_part(&name, world()?.secret(&name)?, path)
+                let part = secret_part(&name, world()?.secret(&name)?, path)?;
+                world()?.note_secret_part(&part);
+                Ok(part)
             }
             _ if function.is_run_time() => world()?.lookup(function, &arguments),
             _ => {

@@ -56,6 +56,15 @@ impl Instance {
         self.links.iter().map(|link| &link.target).chain(&self.after)
     }
 
+    /// The instance as a revision sees it in which its node has this name.
+    pub(crate) fn known_as(instance: &Arc<Instance>, node: &NodeId) -> Arc<Instance> {
+        if instance.node == *node {
+            instance.clone()
+        } else {
+            Instance { node: node.clone(), ..(**instance).clone() }.into()
+        }
+    }
+
     /// The innermost instance of a scaling group that also holds instances of `other`'s node.
     pub(super) fn slot_shared_with(&self, other: &Instance) -> Option<&GroupSlot> {
         self.groups.iter().rev().find(|slot| other.groups.iter().any(|theirs| theirs.group == slot.group))

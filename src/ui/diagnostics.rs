@@ -5,7 +5,7 @@ use std::fmt::Write;
 use miette::{GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnostic, NamedSource};
 
 use crate::blueprint::{Diagnostic, Report, Severity};
-use crate::state::{Mask, is_sensitive_name};
+use crate::state::{Mask, assigned_credentials};
 use crate::yaml::{FileId, Span};
 
 const MOST_ERRORS: usize = 100;
@@ -71,16 +71,10 @@ fn is_on_short_lines(report: &Report, span: Span) -> bool {
     before.rsplit('\n').take(2).chain(after.split('\n').take(2)).all(|line| line.len() <= LONGEST_LINE)
 }
 
-/// A snippet may show a neighbouring `password: …` line of a file that never parsed.
+/// A snippet may show a neighbouring `password: …` line, or a key, of a file that never parsed.
 fn learn_credentials(text: &str, mask: &Mask) {
-    for (name, value) in text.lines().filter(|line| line.len() <= LONGEST_LINE).filter_map(|line| line.split_once(':'))
-    {
-        let value = value.trim().trim_end_matches(',').trim_matches(['"', '\'']);
-        if is_sensitive_name(name)
-            && !name.contains("get_secret")
-            && !value.starts_with(['{', '[', '*', '&', '|', '>', '#'])
-        {
-            mask.learn(value);
-        }
+    for line in text.lines().filter(|line| line.len() <= LONGEST_LINE) {
+        assigned_credentials(line).for_each(|value| mask.learn(value));
     }
+    mask.learn_named(&text.into());
 }

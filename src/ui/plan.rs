@@ -16,6 +16,7 @@ use crate::topology::python;
 use crate::workflow::converge::Action;
 
 const MOST_DIFFS: usize = 40;
+const RENAMED: (&str, char, Color) = ("renamed", '>', Color::Cyan);
 const KINDS: [(&str, char, Color); 4] = [
     ("create", '+', Color::Green),
     ("update", '~', Color::Yellow),
@@ -35,9 +36,10 @@ fn kind(planned: &Planned) -> (&'static str, char, Color) {
 
 pub fn show(printer: &Printer, plan: &Plan) {
     if printer.is_json {
-        let changes: Vec<_> = plan.changes().map(|planned| as_json(printer, planned)).collect();
-        return printer
-            .json(&json!({"deployment": plan.deployment, "changes": changes, "outputs_change": plan.has_new_values}));
+        let changes: Vec<_> = plan.changes().flat_map(|planned| as_json(printer, planned)).collect();
+        return printer.json_as_it_is(
+            &json!({"deployment": plan.deployment, "changes": changes, "outputs_change": plan.has_new_values}),
+        );
     }
     let mut counts = HashMap::<_, usize>::new();
     plan.entries.values().for_each(|planned| *counts.entry(&planned.definition.instance.node).or_default() += 1);
@@ -45,16 +47,19 @@ pub fn show(printer: &Printer, plan: &Plan) {
         let instance = &planned.definition.instance;
         if counts[&instance.node] == 1 { instance.node.to_string() } else { instance.id.to_string() }
     };
-    let width = plan.changes().map(|planned| name(planned).chars().count()).max().unwrap_or(0);
+    // A renamed node has one line, under its new name.
+    let changes = || plan.changes().filter(|planned| planned.renamed_to.is_none());
+    let kind = |planned: &Planned| if planned.is_rename() { RENAMED } else { kind(planned) };
+    let width = changes().map(|planned| name(planned).chars().count()).max().unwrap_or(0);
     let mut lines = vec![style(format!("Plan for {}", plan.deployment)).bold().to_string()];
-    for planned in plan.changes() {
+    for planned in changes() {
         let (word, mark, color) = kind(planned);
         let line = format!(
             "  {} {:<width$}  {}  {}",
             style(mark).fg(color),
             name(planned),
             style(format!("{word:<7}")).fg(color),
-            remarks(planned).join(", ")
+            remarks(printer, planned).join(", ")
         );
         lines.push(line.trim_end().into());
         lines.extend(
@@ -72,10 +77,12 @@ pub fn show(printer: &Printer, plan: &Plan) {
                 .filter(|more| !more.is_empty())
                 .map(|more| format!("      … and {} more; `--json` has all", more.len())),
         );
-        lines.extend(planned.destroys.iter().map(|lost| format!("      {} {lost}", style("loses the data of").red())));
+        let loss = |lost: &String| format!("      {} {}", style("loses the data of").red(), printer.shown_text(lost));
+        lines.extend(planned.destroys.iter().map(loss));
     }
-    let count = |word: &str| plan.changes().filter(|planned| kind(planned).0 == word).count();
+    let count = |word: &str| changes().filter(|planned| kind(planned).0 == word).count();
     let mut totals: Vec<_> = KINDS.iter().map(|(word, ..)| (count(word), format!("to {word}"))).collect();
+    totals.push((count(RENAMED.0), RENAMED.0.into()));
     totals.push((plan.entries.len() - plan.changes().count(), "unchanged".into()));
     let totals: Vec<_> =
         totals.into_iter().filter(|(count, _)| *count > 0).map(|(count, words)| format!("{count} {words}")).collect();
@@ -84,12 +91,18 @@ pub fn show(printer: &Printer, plan: &Plan) {
         None if plan.has_new_values => "No instance changes; outputs, capabilities or labels do".into(),
         None => format!("Nothing to do: {} unchanged", plan.entries.len()),
     });
-    printer.data(&lines.join("\n"));
+    printer.unmasked(&lines.join("\n"));
 }
 
-fn remarks(planned: &Planned) -> Vec<String> {
+fn remarks(printer: &Printer, planned: &Planned) -> Vec<String> {
     const MOST: usize = 4;
-    let mut remarks: Vec<_> = planned.summary.iter().take(MOST).cloned().collect();
+    let mut remarks = Vec::from_iter(
+        planned
+            .renamed_from
+            .as_ref()
+            .map(|old| if planned.is_rename() { format!("from `{old}`") } else { format!("renamed from `{old}`") }),
+    );
+    remarks.extend(planned.summary.iter().take(MOST).map(|name| printer.shown_text(name)));
     remarks.extend((planned.summary.len() > MOST).then(|| format!("and {} more", planned.summary.len() - MOST)));
     remarks.extend(match planned.action() {
         Action::Delete => Some("no longer in the blueprint".into()),
@@ -133,7 +146,7 @@ fn sides(printer: &Printer, diff: &FieldDiff) -> [Option<Value>; 2] {
 }
 
 fn diff_lines(printer: &Printer, diff: &FieldDiff) -> Vec<String> {
-    let path = &diff.path;
+    let path = &printer.shown_text(&diff.path);
     let show = |value: &Value| match value.as_str() {
         Some(text) if text.starts_with('(') || text.starts_with("sha256:") || text == Mask::HIDDEN => text.into(),
         _ => python::json(value),
@@ -159,20 +172,34 @@ fn diff_lines(printer: &Printer, diff: &FieldDiff) -> Vec<String> {
     }
 }
 
-fn as_json(printer: &Printer, planned: &Planned) -> Value {
+/// A rename is listed as the deletion of one name and the creation of another, each of which points at the other.
+fn as_json(printer: &Printer, planned: &Planned) -> Vec<Value> {
     let diff = |diff: &FieldDiff| {
         let [old, new] = sides(printer, diff);
-        FieldDiff { path: diff.path.clone(), old, new }
+        FieldDiff { path: printer.shown_text(&diff.path), old, new }
     };
-    json!({
+    let mut change = json!({
         "node": planned.definition.instance.node,
         "instance": planned.definition.id(),
         "action": kind(planned).0,
         "certain": planned.is_certain,
         "known_after": planned.waits_for,
-        "summary": planned.summary,
+        "summary": printer.shown(&json!(planned.summary)),
         "diffs": planned.diffs.iter().map(diff).collect::<Vec<_>>(),
-        "destroys": planned.destroys,
+        "destroys": printer.shown(&json!(planned.destroys)),
         "relinks": planned.relinks,
-    })
+    });
+    if let Some(new) = &planned.renamed_to {
+        change["renamed_to"] = json!(new);
+    }
+    let Some(old) = &planned.renamed_from else { return vec![change] };
+    let mut deletion = change.clone();
+    change["renamed_from"] = json!(old);
+    if planned.action() != Action::Keep {
+        return vec![change];
+    }
+    change["action"] = "create".into();
+    deletion["action"] = "delete".into();
+    deletion["renamed_to"] = std::mem::replace(&mut deletion["node"], json!(old));
+    vec![deletion, change]
 }

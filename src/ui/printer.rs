@@ -65,9 +65,13 @@ impl Printer {
         if self.shows_secrets { value.clone() } else { self.mask.apply_to_value(value) }
     }
 
+    pub(crate) fn shown_text(&self, text: &str) -> String {
+        if self.shows_secrets { text.into() } else { self.mask.apply(text).into() }
+    }
+
     /// Text on stdout, with a newline.
     pub fn data(&self, text: &str) {
-        self.unmasked(&if self.shows_secrets { text.into() } else { self.mask.apply(text) });
+        self.unmasked(&self.shown_text(text));
     }
 
     pub fn unmasked(&self, text: &str) {
@@ -88,11 +92,19 @@ impl Printer {
         self.unmasked(&format!("{:#}", self.shown(&serde_json::to_value(data).unwrap_or_default())));
     }
 
+    /// For a document of ctl's own fields, in which the caller has masked what came from the user.
+    pub(crate) fn json_as_it_is(&self, document: &Value) {
+        self.unmasked(&format!("{document:#}"));
+    }
+
     /// Text on stderr, with a newline.
     pub fn note(&self, text: &str) {
-        let text = self.mask.apply(text);
+        self.note_as_it_is(&self.mask.apply(text));
+    }
+
+    pub(crate) fn note_as_it_is(&self, text: &str) {
         match &self.board {
-            Some(board) => board.print(&text),
+            Some(board) => board.print(text),
             None => _ = std::io::stderr().write_all(format!("{text}\n").as_bytes()),
         }
     }
@@ -131,7 +143,7 @@ impl Sink for Printer {
             return self.unmasked(&value.to_string());
         }
         if let Some(line) = self.lines.describe(event, &self.mask) {
-            self.note(&line);
+            self.note_as_it_is(&line);
         }
         self.board.iter().for_each(|board| board.follow(event, &self.mask));
     }

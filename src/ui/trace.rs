@@ -16,25 +16,13 @@ struct ToPrinter(Arc<Printer>);
 
 impl Write for ToPrinter {
     fn write(&mut self, line: &[u8]) -> std::io::Result<usize> {
-        self.0.note(&without_logins(String::from_utf8_lossy(line).trim_end()));
+        self.0.note(String::from_utf8_lossy(line).trim_end());
         Ok(line.len())
     }
 
     fn flush(&mut self) -> std::io::Result<()> {
         Ok(())
     }
-}
-
-/// A password in a URL is under no name, so the mask may never have learnt it.
-fn without_logins(line: &str) -> String {
-    let hide = |word: &str| match url::Url::parse(word) {
-        Ok(mut url) if url.password().is_some() => {
-            url.set_password(Some(crate::state::Mask::HIDDEN)).ok();
-            url.into()
-        }
-        _ => word.to_string(),
-    };
-    line.split(' ').map(hide).collect::<Vec<_>>().join(" ")
 }
 
 pub fn start(printer: &Arc<Printer>) -> Result<()> {

@@ -2,6 +2,7 @@
 
 #[cfg(test)]
 mod tests;
+mod unfinished;
 
 use std::collections::HashSet;
 
@@ -27,7 +28,8 @@ pub enum Change {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Differences {
     pub properties: bool,
-    /// Finished steps whose implementation, inputs, files or other reads differ now, or that are gone.
+    /// Finished steps whose implementation, inputs, files or other reads differ now, or that are gone. Also a `create`
+    /// that began with other inputs.
     pub steps: HashSet<StepKey>,
     /// The verdict of its back ends, drift included, if they gave one.
     pub previewed: Option<Change>,
@@ -99,7 +101,6 @@ pub fn decide(
         return create(wanted, Action::Create);
     }
     let old = snapshot.definition(record);
-    let changed_links = found.steps.iter().filter_map(|key| key.link.as_ref());
     let case = Case {
         snapshot,
         record,
@@ -107,13 +108,14 @@ pub fn decide(
         wanted,
         found,
         old_links: old.link_set(),
-        changed_links: changed_links.map(|(_, type_name, target)| (type_name.as_str(), target)).collect(),
+        changed_links: found.steps.iter().filter_map(StepKey::relationship).collect(),
     };
     if case.must_replace() {
         return create(wanted, Action::Replace);
     }
     match record.state {
-        InstanceState::Started | InstanceState::Stopping | InstanceState::Stopped => case.installed(),
+        InstanceState::Started => case.installed(),
+        InstanceState::Stopping | InstanceState::Stopped if case.was_configured() => case.installed(),
         _ => case.unfinished(),
     }
 }
@@ -167,16 +169,14 @@ impl Case<'_> {
             && !self.is_done(call)
     }
 
-    fn unfinished(&self) -> Decision {
-        let found = self.found;
-        // Any step may have read the properties, and a back end's later steps rely on its earlier ones.
-        let is_reapplied = found.previewed == Some(Change::InPlace) || !found.steps.is_disjoint(&found.repeatable);
-        let is_stale = |key: &StepKey| {
-            found.properties || found.steps.contains(key) || is_reapplied && found.repeatable.contains(key)
-        };
-        let repeat = self.record.applied.steps.keys().filter(|key| is_stale(key)).cloned().collect();
-        let steps = install::steps(self.wanted, true, |call| !self.is_done(call) || is_stale(&call.key));
-        self.decision(Action::Resume, Step::Adopt { definition: self.wanted.clone(), repeat, is_update: false }, steps)
+    /// A teardown that was cut off leaves even an unfinished instance stopped.
+    fn was_configured(&self) -> bool {
+        let is_before_start = |call: &&Call| call.link.is_none() && !STARTING.contains(&call.key.operation.as_str());
+        install::calls(self.old).iter().filter(is_before_start).all(|call| self.is_done(call))
+    }
+
+    fn runs_own_update(&self) -> bool {
+        self.wanted.maps_update() && !self.found.has_builtin_update
     }
 
     fn installed(&self) -> Decision {
@@ -184,7 +184,7 @@ impl Case<'_> {
         let changed = self.changed_node_steps();
         let is_redefined = found.properties || !changed.is_empty() || self.record.applied.is_dirty;
         let is_reapplied = !found.repeatable.is_empty() && (is_redefined || found.previewed == Some(Change::InPlace));
-        let runs_update = is_redefined && self.wanted.maps_update() && !found.has_builtin_update;
+        let runs_update = is_redefined && self.runs_own_update();
         let has_work = is_redefined && self.has_operations();
         if has_work && !runs_update && !is_reapplied {
             return create(self.wanted, Action::Replace);
@@ -196,8 +196,14 @@ impl Case<'_> {
             None => changed.contains(&call.key) && !runs_update,
         };
         let mut steps = install::steps(self.wanted, false, |call| is_repeated(call) || self.is_due_to_start(call));
+        if let Some(at) = steps.iter().position(|step| step.calls().iter().any(|call| self.is_due_to_start(call))) {
+            // A start that is cut off may have started it, so an uninstall must stop it.
+            steps.insert(at, Step::State(InstanceState::Starting));
+        }
         if has_work {
-            self.insert_updates(&mut steps, runs_update);
+            // Updating comes after starting, and before new relationships are established.
+            let at = steps.iter().position(|step| calls_any(step, &[ESTABLISH])).unwrap_or(steps.len());
+            steps.splice(at..at, self.update_steps(runs_update));
         }
         let is_same = !is_redefined && !self.is_relinked() && found.steps.is_empty();
         let action = if is_same && self.record.state != InstanceState::Started {
@@ -208,8 +214,7 @@ impl Case<'_> {
             Action::Update
         };
         let repeat = found.steps.iter().filter(|key| key.link.is_some()).cloned().collect();
-        let is_update = is_redefined || is_reapplied;
-        self.decision(action, Step::Adopt { definition: self.wanted.clone(), repeat, is_update }, steps)
+        self.decision(action, &self.changed_links, self.redefinition(repeat, is_redefined || is_reapplied), steps)
     }
 
     /// The node's own steps that differ, or that are new.
@@ -220,15 +225,12 @@ impl Case<'_> {
         changed.chain(added.map(|call| &call.key)).cloned().collect()
     }
 
-    /// Updating comes after starting, and before new relationships are established.
-    fn insert_updates(&self, steps: &mut Vec<Step>, runs_update: bool) {
+    fn update_steps(&self, runs_update: bool) -> Vec<Step> {
         let names = UPDATING.iter().filter(|name| runs_update || **name != UPDATE);
         let of_node = names.filter_map(|name| Call::of_node(self.wanted, name)).map(Step::from);
         let of_links =
             Call::of_links(self.wanted, LINK_UPDATE, |link, relationship| self.old_links.has(link, relationship));
-        let is_establish = |step: &Step| step.calls().iter().any(|call| call.key.operation == ESTABLISH);
-        let at = steps.iter().position(is_establish).unwrap_or(steps.len());
-        steps.splice(at..at, of_node.chain(of_links.into_iter().map(Step::Calls)));
+        of_node.chain(of_links.into_iter().map(Step::Calls)).collect()
     }
 
     fn is_relinked(&self) -> bool {
@@ -249,17 +251,35 @@ impl Case<'_> {
         self.found.steps.contains(&call.key) || !self.is_done(call) && !is_new_instance
     }
 
-    /// First undoes the relationships that went or changed, by their old spec. Then `redefine`, then `steps`.
-    fn decision(&self, action: Action, redefine: Step, steps: Vec<Step>) -> Decision {
+    fn redefinition(&self, repeat: Vec<StepKey>, is_update: bool) -> Step {
+        Step::Adopt { definition: self.wanted.clone(), repeat, is_update }
+    }
+
+    /// First undoes the relationships that went or are to be `relinked`, by their old spec. Then come `steps`.
+    fn decision(&self, action: Action, relinked: &LinkSet, mut redefinition: Step, mut steps: Vec<Step>) -> Decision {
         let wanted_links = self.wanted.link_set();
         let is_undone = |link: &Link, relationship: &Relationship| {
-            !wanted_links.has(link, relationship)
-                || action != Action::Resume && self.changed_links.has(link, relationship)
+            !wanted_links.has(link, relationship) || relinked.has(link, relationship)
         };
+        // Until a script's update has succeeded, the old spec is the one that can remove the instance.
+        let last_update = steps.iter().rposition(|step| calls_any(step, &operation::UPDATES));
+        let at = match last_update {
+            Some(last) if self.found.repeatable.is_empty() => last + 1,
+            _ => 0,
+        };
+        if let Step::Adopt { repeat, .. } = &mut redefinition {
+            let has_run: HashSet<_> = steps[..at].iter().flat_map(Step::calls).map(|call| &call.key).collect();
+            repeat.retain(|key| !has_run.contains(key));
+        }
+        steps.insert(at, redefinition);
+
         let mut all = uninstall::unlink(self.snapshot, self.record, Tolerance::Strict, is_undone);
-        all.push(redefine);
         all.extend(steps);
         all.push(Step::Settle);
         Decision { action, steps: all }
     }
+}
+
+fn calls_any(step: &Step, operations: &[&str]) -> bool {
+    step.calls().iter().any(|call| operations.contains(&call.key.operation.as_str()))
 }

@@ -38,6 +38,12 @@ verbs! {
     KEEP "comparing" "unchanged"
 }
 
+impl Verb {
+    pub(crate) const RENAME: Verb = Verb { doing: "renaming", done: "renamed" };
+    /// For the old name of a renamed node, whose resources have all passed to the new one.
+    pub(crate) const HAND_OVER: Verb = Verb { doing: "handing over", done: "handed over" };
+}
+
 /// What a task has to do.
 #[derive(Clone)]
 pub enum Work {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::InstanceSpec;
 use crate::blueprint::{Operation, Relationship, Side, find_operation};
 use crate::state::{InstanceState, Revision, StepKey};
-use crate::topology::{InstanceId, Link, Values};
+use crate::topology::{Instance, InstanceId, Link, Scope, Values};
 
 /// One thing that is done to an instance: operations to call, or a change to its record.
 #[derive(Clone)]
@@ -102,6 +102,19 @@ impl Call {
             .map(|links| links.iter().flat_map(both_sides).flatten().collect::<Vec<_>>())
             .filter(|calls| !calls.is_empty())
             .collect()
+    }
+
+    /// What `SELF`, `SOURCE` and `TARGET` mean in its inputs. `target` is the other end of its relationship.
+    pub(crate) fn scope(&self, target: Option<&Arc<Instance>>) -> Scope {
+        let own = (&self.definition.instance).into();
+        let relationship =
+            self.link.as_ref().and_then(|(link, _)| self.definition.template().relationships.get(link.relationship));
+        match target.zip(relationship) {
+            Some((target, relationship)) => {
+                Scope::Link { source: own, target: (&Instance::known_as(target, &relationship.target)).into() }
+            }
+            None => Scope::Node(own),
+        }
     }
 
     /// An extra input that takes the place of one of the operation's own.

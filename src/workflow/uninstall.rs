@@ -23,12 +23,25 @@ pub struct Teardown<'a> {
 }
 
 impl Teardown<'_> {
+    /// As in Cloudify, an instance that was caught on its way up is stopped too.
     pub fn graph(&self) -> TaskGraph {
+        self.graph_stopping(|_| true)
+    }
+
+    /// Does not stop an instance whose `start` never began.
+    pub(crate) fn graph_as_far_as_they_got(&self) -> TaskGraph {
+        self.graph_stopping(|record| {
+            let is_before_start = matches!(record.state, Initializing | Creating | Created | Configuring);
+            !is_before_start || !self.model.definition(record).template().operations.contains_key(START)
+        })
+    }
+
+    fn graph_stopping(&self, may_be_running: impl Fn(&InstanceRecord) -> bool) -> TaskGraph {
         self.graph_of(|record| {
             let is_leaving = self.leaving.contains(&record.instance.id);
             let mut steps = Vec::new();
             if record.state.exists() {
-                if !matches!(record.state, Configured | Stopped | Deleting) {
+                if !matches!(record.state, Configured | Stopped | Deleting) && may_be_running(record) {
                     steps.extend(self.stop(record));
                     steps.push(Step::State(Stopped));
                 }

@@ -5,10 +5,10 @@ use serde_json::{Value, json};
 
 use super::context::{AwsContext, ID};
 use super::operation::{Operation, Substep};
-use super::{current, health, keys, legacy, lifecycle, links, machine, peering, preview};
-use crate::engine::{Context, Handler, Preview, Provides, Reconciler};
+use super::{current, health, holders, keys, legacy, lifecycle, links, machine, peering, preview};
+use crate::engine::{Context, Handler, Holder, Intent, Preview, Provides, Reconciler};
 use crate::sdk::json::{get, text};
-use crate::sdk::{Error, Result};
+use crate::sdk::{Error, Result, secrets};
 
 #[async_trait]
 impl Handler for Operation {
@@ -33,7 +33,7 @@ impl Handler for Operation {
 
     fn provides(&self, context: &Context) -> Provides {
         let Ok(aws) = AwsContext::new(context, self.generation) else { return Provides::default() };
-        Provides { secrets: Vec::from_iter(keys::secret_name(&aws)) }
+        secrets::provides_generated(context, keys::secret_name(&aws))
     }
 
     fn reconciler(&self) -> Option<&dyn Reconciler> {
@@ -45,6 +45,24 @@ impl Handler for Operation {
 impl Reconciler for Operation {
     async fn diff(&self, context: &Context) -> Result<Option<Preview>> {
         preview::of(&AwsContext::new(context, self.generation)?, self).await
+    }
+
+    fn holder(&self) -> Option<&dyn Holder> {
+        Some(self)
+    }
+}
+
+#[async_trait]
+impl Holder for Operation {
+    async fn intents(&self, context: &Context) -> Result<Vec<Intent>> {
+        let aws = AwsContext::new(context, self.generation)?;
+        let mut intents = Vec::new();
+        for substep in self.substeps_for(&aws) {
+            if let Substep::Create(node_type) = substep {
+                intents.extend(holders::intent(&aws, node_type).await?);
+            }
+        }
+        Ok(intents)
     }
 }
 

@@ -10,6 +10,7 @@ mod context;
 mod current;
 mod handler;
 mod health;
+mod holders;
 mod keys;
 mod kinds;
 mod legacy;

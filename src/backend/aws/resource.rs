@@ -12,7 +12,7 @@ use super::resource_state::identity;
 use super::state::{AccountRegion, ClaimState, ResourceState};
 use super::tags::{self, Tags};
 use super::values::id_prefix;
-use super::{keys, updates};
+use super::{holders, keys, updates};
 use crate::client::aws::Service;
 use crate::engine::Level;
 use crate::sdk::json::{fill, items, pick, text, without_blanks};
@@ -143,6 +143,7 @@ fn related_vpc(aws: &AwsContext) -> Option<String> {
 pub async fn create(aws: &AwsContext, wanted: &Wanted) -> Result<Value> {
     let kind = wanted.kind;
     let cloud = aws.cloud().await?;
+    let _guard = holders::join(aws, wanted).await?;
     let mut earlier = match ResourceState::of(aws, kind).await? {
         None => share_or_adopt(aws, wanted).await?,
         state => state,

@@ -9,8 +9,8 @@ use crate::sdk::{Error, Result};
 use crate::state::{DeploymentId, Summary};
 
 /// Keep it from choosing an id until that is claimed, since nodes that run at once would choose the same.
-pub async fn lock(context: &Context) -> ResourceGuard {
-    context.lock("child-ids".into()).await
+pub async fn lock(context: &Context) -> Result<ResourceGuard> {
+    Ok(context.lock("child-ids".into()).await?)
 }
 
 pub fn choose(context: &Context, naming: &Naming) -> Result<DeploymentId> {

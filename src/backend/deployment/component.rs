@@ -24,7 +24,7 @@ pub async fn claim_child(context: &Context) -> Result<()> {
     if naming.external_resource {
         return shared::claim_use(context, &config).await;
     }
-    let _guard = child_id::lock(context).await;
+    let _guard = child_id::lock(context).await?;
     let id = match claim {
         Some(claim) => claim.id,
         None => child_id::choose(context, naming)?,

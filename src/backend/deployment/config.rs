@@ -137,12 +137,12 @@ pub fn secrets(context: &Context) -> Result<BTreeMap<String, String>> {
 }
 
 pub fn provided_secrets(context: &Context) -> Provides {
-    Provides { secrets: secrets(context).unwrap_or_default().into_keys().collect() }
+    secrets::provides(context, secrets(context).unwrap_or_default())
 }
 
 pub async fn store_secrets(context: &Context) -> Result<()> {
     let wanted = secrets(context)?;
-    let _guard = secrets::lock(context).await;
+    let _guard = secrets::lock(context).await?;
     for (name, value) in &wanted {
         secrets::create(context, name, value, Worth::Repeatable, "take it out of `secrets`").await?;
     }

@@ -96,7 +96,7 @@ impl Handler for Create {
     fn provides(&self, context: &Context) -> Provides {
         let properties = context.this().properties().unwrap_or_default();
         let name = properties.get("secret_name").and_then(Value::as_str);
-        Provides { secrets: name.into_iter().map(String::from).collect() }
+        secrets::provides_generated(context, name.map(String::from))
     }
 
     fn reconciler(&self) -> Option<&dyn Reconciler> {
@@ -121,7 +121,7 @@ async fn create(context: &Context) -> Result<()> {
     let default = || format!("ps_{}_{}", context.deployment_id(), context.this().id());
     let name = settings.secret_name.clone().filter(|name| !name.is_empty()).unwrap_or_else(default);
     take_over_imported(context).await?;
-    let _guard = secrets::lock(context).await;
+    let _guard = secrets::lock(context).await?;
     let kept = stored_password(context)?;
     if settings.use_secret_if_exists && context.secret(&name)?.is_some() {
         secrets::share(context, &name, Worth::Generated).await?;

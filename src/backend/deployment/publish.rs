@@ -5,7 +5,9 @@ use serde_json::{Value, json};
 use super::claim::{self, DeploymentClaim};
 use super::config::Config;
 use crate::blueprint::dotted;
+use crate::engine::baseline::Placeholder;
 use crate::engine::{Context, FieldDiff, NodeInstance};
+use crate::sdk::json::entries;
 use crate::sdk::{Error, Result};
 use crate::state::{DeploymentId, Summary};
 use crate::topology::Values;
@@ -63,7 +65,12 @@ pub async fn refresh(context: &Context) -> Result<()> {
 pub fn changes(context: &Context, config: &Config) -> Result<Vec<FieldDiff>> {
     let (before, now) = (context.this().runtime_properties(), current(context, context.this(), config)?);
     context.mask().learn_fields(&now);
-    let diffs = now.iter().flat_map(|(name, value)| FieldDiff::between(name, before.get(name), Some(value)));
+    let [before, now] = [before, now].map(|values| {
+        let mut shown = values.into();
+        context.mask().hide_secret_parts(&mut shown, Placeholder::hide);
+        shown
+    });
+    let diffs = entries(&now).flat_map(|(name, value)| FieldDiff::between(name, before.get(name), Some(value)));
     // A Manager keeps more there than the id and the outputs.
     Ok(diffs
         .filter(|diff| !diff.path.starts_with("deployment.") || diff.path.starts_with("deployment.outputs"))

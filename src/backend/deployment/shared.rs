@@ -98,15 +98,18 @@ impl Reconciler for Connect {
 /// Records the use, which keeps the deployment from being uninstalled.
 pub async fn claim_use(context: &Context, config: &Config) -> Result<()> {
     let id = named(config)?;
+    let _guard = context.lock(id.identity()).await?;
     let summary = publish::summary(context, &id)?.ok_or_else(|| publish::missing(&id))?;
     context.deployments.check_use(context.deployment_id(), &id)?;
     let is_on_demand = is_of_kind(&summary, ON_DEMAND);
-    if !is_on_demand && !config.reexecute && DeploymentClaim::of(context.this())?.is_none() {
-        require_installed(context, &id)?;
+    let must_be_installed = !is_on_demand && !config.reexecute && DeploymentClaim::of(context.this())?.is_none();
+    let claim = DeploymentClaim { id: id.clone(), naming: config.deployment.naming.clone(), is_owned: false };
+    // The use is recorded before the look, so an uninstall that has not begun yet will see it.
+    claim.record(context).await?;
+    if must_be_installed && let Err(error) = require_installed(context, &id) {
+        claim.release(context)?;
+        return Err(error);
     }
-    DeploymentClaim { id: id.clone(), naming: config.deployment.naming.clone(), is_owned: false }
-        .record(context)
-        .await?;
     if is_on_demand && summary.state != DeploymentState::Installed {
         run(context, &id, "install", Values::new(), ChildOptions::default()).await?;
     }
@@ -119,6 +122,7 @@ pub async fn check_status(context: &Context) -> Result<()> {
 
 pub async fn disconnect(context: &Context) -> Result<()> {
     let Some(claim) = DeploymentClaim::of(context.this())? else { return Ok(()) };
+    let _guard = context.lock(claim.id.identity()).await?;
     let summary = publish::summary(context, &claim.id)?;
     let may_go =
         summary.is_some_and(|summary| is_of_kind(&summary, ON_DEMAND) && !is_of_kind(&summary, STAYS_INSTALLED));

@@ -167,8 +167,8 @@ impl GcpContext {
     }
 
     /// Keeps other steps from a resource until the guard is dropped.
-    pub async fn lock(&self, path: &ResourcePath) -> ResourceGuard {
-        self.context.lock(path.identity()).await
+    pub async fn lock(&self, path: &ResourcePath) -> Result<ResourceGuard> {
+        Ok(self.context.lock(path.identity()).await?)
     }
 }
 

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::checks;
 use super::context::{GcpContext, TaskIndex, clear_runtime_properties};
 use super::resource::{self, Kind};
-use crate::engine::{Context, Handler, Preview, Reconciler};
+use crate::engine::{Context, Handler, Holder, Intent, Preview, Reconciler};
 use crate::sdk::{NoVerdict, Result};
 use crate::workflow::operation;
 
@@ -38,6 +38,17 @@ impl Handler for Create {
 impl Reconciler for Create {
     async fn diff(&self, context: &Context) -> Result<Option<Preview>> {
         resource::preview(&GcpContext::new(context, self.tasks).await?, self.kind)
+    }
+
+    fn holder(&self) -> Option<&dyn Holder> {
+        Some(self)
+    }
+}
+
+#[async_trait]
+impl Holder for Create {
+    async fn intents(&self, context: &Context) -> Result<Vec<Intent>> {
+        resource::intents(&GcpContext::new(context, self.tasks).await?, self.kind).await
     }
 }
 

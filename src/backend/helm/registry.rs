@@ -44,14 +44,14 @@ impl Registry {
         if self.host.is_empty() || self.flags.given("password").is_none() {
             return Err(Error::fatal("a registry needs a `host`, and the flags `username` and `password`"));
         }
-        let _guard = lock_logins(helm).await;
+        let _guard = lock_logins(helm).await?;
         helm.command("registry login").arg(host_of(&self.host)).flags(&self.flags).run().await.map(drop)
     }
 }
 
 /// Logins share one file.
-async fn lock_logins(helm: &Program) -> ResourceGuard {
-    helm.context.lock("helm-logins".into()).await
+async fn lock_logins(helm: &Program) -> Result<ResourceGuard> {
+    Ok(helm.context.lock("helm-logins".into()).await?)
 }
 
 fn is_logged_in(helm: &Program, host: &str) -> bool {
@@ -104,7 +104,7 @@ pub async fn log_out(context: &Context) -> Result<()> {
 
 async fn leave(helm: &Program, flags: &Flags) -> Result<()> {
     let host = helm.context.this().note(LOGGED_IN).unwrap_or_default();
-    let _guard = lock_logins(helm).await;
+    let _guard = lock_logins(helm).await?;
     if let Err(error) = helm.command("registry logout").args(host.as_str()).flags(flags).run().await
         && !says(&error, "not logged in")
     {

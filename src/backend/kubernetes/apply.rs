@@ -187,16 +187,19 @@ impl KubeContext<'_> {
     }
 
     async fn write_own(&self, manifest: &Manifest, address: &Address, additions: Option<&Value>) -> Result<Attempt> {
-        let before = self.state_at(address)?;
-        let last = before.as_ref().and_then(|before| before.written_from(manifest));
         if additions.is_none()
-            && let Some(last) = last
-            && let Some(live) = self.look(address, before.as_ref()).await?
+            && let Some(before) = self.state_at(address)?
+            && let Some(last) = before.written_from(manifest)
+            && let Some(live) = self.look(address, Some(&before)).await?
             && last.matches(&live)
             && !self.has_failed(&live)
         {
             return self.settled(address, live).await;
         }
+        let _guard = self.lock(address).await?;
+        self.join(&manifest.with(additions.unwrap_or(&Value::Null)), address).await?;
+        let before = self.state_at(address)?;
+        let last = before.as_ref().and_then(|before| before.written_from(manifest));
         let is_spent = self.is_spent(manifest, before.as_ref());
         // The reply to an apply tells whether the object was new, so most are not read first.
         let must_look = is_spent || address.holds_data() || self.spec.flags.refuses_existing && before.is_none();
@@ -232,9 +235,7 @@ impl KubeContext<'_> {
         self.set_removed_on_purpose(address, false).await?;
         self.record(&state)?;
         self.context.flush().await?;
-        let guard = self.lock(address).await;
         let applied = self.apply(address, &request, &state.manager).await;
-        drop(guard);
         let is_renewable = before.is_some() && is_disposable(address);
         let Applied { object, is_new } = match applied {
             Ok(applied) => applied,

@@ -4,6 +4,7 @@
 mod account;
 mod apply;
 mod context;
+mod holders;
 mod manifest;
 mod operations;
 mod preview;

@@ -7,7 +7,7 @@ use super::context::KubeContext;
 use super::remove;
 use super::setup::Setup;
 use super::spec::{self, Spec};
-use crate::engine::{Commit, Context, Handler, Policy, Preview, Reconciler};
+use crate::engine::{Commit, Context, Handler, Holder, Intent, Policy, Preview, Reconciler};
 use crate::sdk::{NoVerdict, Result};
 
 async fn open(context: &Context, setup: Setup) -> Result<KubeContext<'_>> {
@@ -41,6 +41,17 @@ impl Handler for Create {
 impl Reconciler for Create {
     async fn diff(&self, context: &Context) -> Result<Option<Preview>> {
         open(context, self.0).await?.preview().await.map(Some)
+    }
+
+    fn holder(&self) -> Option<&dyn Holder> {
+        Some(self)
+    }
+}
+
+#[async_trait]
+impl Holder for Create {
+    async fn intents(&self, context: &Context) -> Result<Vec<Intent>> {
+        open(context, self.0).await?.intents().await
     }
 }
 

@@ -98,7 +98,7 @@ impl KubeContext<'_> {
     /// Deletes it if it is this instance's to delete. Gives the object if it has yet to go, and else releases it.
     async fn let_go(&self, state: &ObjectState) -> Result<Option<Object>> {
         let address = &state.address;
-        let _guard = self.lock(address).await;
+        let _guard = self.lock(address).await?;
         if self.context.leave_to_others(&self.identity_of(state)).await? {
             return Ok(None);
         }

@@ -100,7 +100,7 @@ impl KubeContext<'_> {
     pub fn identity(&self, address: &Address, is_adopted: bool) -> Identity {
         let namespace = address.namespace.as_deref().unwrap_or_default();
         let identity = self.cluster.identity(address.group(), &address.kind, namespace, &address.name);
-        if is_adopted { format!("{identity}#adopted").into() } else { identity }
+        if is_adopted { identity.adopted() } else { identity }
     }
 
     pub fn identity_of(&self, state: &ObjectState) -> Identity {
@@ -161,14 +161,19 @@ impl KubeContext<'_> {
         for (peer, state) in self.claims().peers(identity)? {
             // An instance that is leaving is not enough: the other instances of its node may still use its manager.
             let has_node_left = this.definition.revision.topology.node(peer.node()).is_none();
-            if peer.node() == this.node() || has_node_left {
+            if peer.node() == this.node() || has_node_left || self.context.is_moving(peer.id(), identity) {
                 return Ok(state.manager);
             }
         }
         Ok(match self.claims().other_owner(identity)? {
-            Some(_) => format!("{MANAGER}:{:.50}:{:.50}", self.context.deployment_id(), this.node()),
+            Some(_) => self.own_manager(),
             None => MANAGER.into(),
         })
+    }
+
+    /// For an object that others hold already.
+    pub fn own_manager(&self) -> String {
+        format!("{MANAGER}:{:.50}:{:.50}", self.context.deployment_id(), self.context.this().node())
     }
 
     /// Durable after `flush`.
@@ -182,7 +187,12 @@ impl KubeContext<'_> {
         if let Some((namespace, account)) = address.namespace.as_ref().zip(state.account.as_ref()) {
             within.push(self.cluster.identity("", "ServiceAccount", namespace, account));
         }
-        let also_known_as = state.is_adopted.then(|| self.identity(address, false)).into_iter().collect();
+        let mut also_known_as = Vec::new();
+        if address.holds_data() {
+            // What lives inside it may have been made by a user who knows the cluster by another name.
+            also_known_as = self.context.spellings(&self.identity(address, false));
+            also_known_as.retain(|name| *name != self.identity_of(state));
+        }
         let description =
             Description { name: address.to_string(), holds_data: address.holds_data(), within, also_known_as };
         self.claims().amend(&self.identity_of(state), state, description)?;
@@ -212,8 +222,8 @@ impl KubeContext<'_> {
     }
 
     /// Keeps one node from deleting an object just as another takes it over.
-    pub async fn lock(&self, address: &Address) -> ResourceGuard {
-        self.context.lock(self.identity(address, false)).await
+    pub async fn lock(&self, address: &Address) -> Result<ResourceGuard> {
+        Ok(self.context.lock(self.identity(address, false)).await?)
     }
 
     fn removal_note(&self, address: &Address) -> String {

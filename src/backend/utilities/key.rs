@@ -87,7 +87,7 @@ impl Handler for Create {
             && let Known(Some(name)) = &settings.key_name
             && settings.use_secret_store != Known(false)
         {
-            return Provides { secrets: names_of(name).into() };
+            return secrets::provides_generated(context, names_of(name));
         }
         Provides::default()
     }
@@ -182,7 +182,7 @@ fn show(context: &Context, shown: Values) -> Result<()> {
 
 /// The pair that is in the secrets afterwards.
 async fn store(context: &Context, settings: &KeySettings, key_name: &str) -> Result<Pair> {
-    let _guard = secrets::lock(context).await;
+    let _guard = secrets::lock(context).await?;
     let [private, public] = names_of(key_name);
     if *settings.use_secrets_if_exist.require("use_secrets_if_exist")?
         && let Some(pair) = use_stored(context, &private, &public).await?

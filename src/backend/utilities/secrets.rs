@@ -85,7 +85,11 @@ impl Handler for Write {
     }
 
     fn provides(&self, context: &Context) -> Provides {
-        Provides { secrets: SecretSettings::of(context).map(|settings| settings.names()).unwrap_or_default() }
+        let settings = SecretSettings::of(context).unwrap_or_default();
+        secrets::provides(
+            context,
+            settings.entries.iter().map(|(key, value)| (settings.name(key), secrets::text(value))),
+        )
     }
 
     fn reconciler(&self) -> Option<&dyn Reconciler> {

@@ -1,9 +1,10 @@
 //! One connection for each credential in a run, and the check that it leads to the cluster on record.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
+use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -85,6 +86,8 @@ struct Pool {
     entries: Mutex<HashMap<String, Arc<tokio::sync::Mutex<PoolEntry>>>>,
     /// Where this deployment's nodes went that use the user's own kubeconfig.
     own_cluster: OnceLock<Option<Mark>>,
+    /// The address and uid of each cluster that a deployment has on record, once they were needed.
+    on_record: Mutex<Option<BTreeSet<(String, String)>>>,
 }
 
 /// One connection, or how the attempts to make it have gone.
@@ -136,7 +139,28 @@ pub(crate) async fn open(context: &Context, client_config: Option<&Value>, optio
         Some(old) if !context.may_move() => return Err(another_cluster(context, old, &mark)),
         _ => {}
     }
+    context.add_synonyms(names_of(context, &pool, &mark)?);
     Ok(Cluster { connection, left: recorded.filter(|old| !old.is_same(&mark)), mark })
+}
+
+/// Every id under which the cluster may be on record, its uid first. A user who may not read that learns it from the
+/// records of those who may, at the same address.
+fn names_of(context: &Context, pool: &Pool, mark: &Mark) -> Result<Vec<String>> {
+    let mut names: IndexSet<_> = mark.uid.iter().cloned().collect();
+    if names.is_empty() {
+        let mut known = lock(&pool.on_record);
+        if known.is_none() {
+            let (neighbours, own) = (context.neighbours()?, context.deployment.snapshot());
+            let theirs = neighbours.iter().flat_map(|neighbour| &neighbour.records);
+            let records = theirs.chain(own.records.values().map(|record| &**record));
+            let marks = records.filter_map(|record| Mark::deserialize(record.notes.get(NOTE)?).ok());
+            *known = Some(marks.filter_map(|mark| Some((mark.server, mark.uid?))).collect());
+        }
+        let here = known.iter().flatten().filter(|(server, _)| *server == mark.server);
+        names.extend(here.map(|(_, uid)| uid.clone()));
+    }
+    names.extend([mark.id.clone(), mark.server.clone()]);
+    Ok(names.into_iter().collect())
 }
 
 fn another_cluster(context: &Context, old: &Mark, new: &Mark) -> Error {

@@ -71,7 +71,8 @@ impl Host {
 
     /// A session on the host, once it can be had.
     pub(super) async fn open(&self) -> Result<Shell> {
-        self.context.cancelled().run_until_cancelled(self.wait_for_shell()).await.ok_or_else(Error::interrupted)?
+        let shell = self.context.reach(self.wait_for_shell());
+        self.context.cancelled().run_until_cancelled(shell).await.ok_or_else(Error::interrupted)?
     }
 
     async fn wait_for_shell(&self) -> Result<Shell> {

@@ -1,46 +1,50 @@
 //! Carries a plan out: takes down what goes or is replaced, builds the rest, then removes what had to wait.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use super::differ::Differ;
 use super::replace::Replanner;
-use super::teardown::tear_down;
-use super::{Entry, Plan, Selection, Use, wanted_specs};
+use super::teardown::{self, tear_down};
+use super::{Entry, Plan, Selection, Use, compare, wanted_specs};
 use crate::blueprint::quoted;
 use crate::engine::{Accepted, EventKind, RunSummary, Session};
+use crate::run::drive::Run;
 use crate::run::{Error, Result};
 use crate::state::InstanceState;
 use crate::topology::{Dag, InstanceId};
 use crate::workflow::converge::{self, Action};
-use crate::workflow::{DeploymentSnapshot, InstanceSpec, TaskGraph, Tolerance, Verb, Work, install};
+use crate::workflow::{Dependency, DeploymentSnapshot, InstanceSpec, TaskGraph, Tolerance, Verb, Work, install};
 
 /// A replacement that is found mid-run can take down instances that have had their turn.
 const MAX_ROUNDS: usize = 3;
 
-/// Applies `plan`, and plans again for as long as that replaces instances mid-run.
-pub(in crate::run) async fn converge(session: &Session, mut plan: Plan, selection: &Selection) -> Result<RunSummary> {
+/// Applies `plan`, and plans again for as long as that changes what it was made from.
+pub(in crate::run) async fn converge(run: &Run, mut plan: Plan, selection: &Selection) -> Result<RunSummary> {
+    let session = &run.session;
     plan.require_fresh(&session.deployment)?;
     for (id, _) in plan.entries.iter().filter(|(_, entry)| entry.is_downstream || entry.is_late) {
         session.assume_lookups(id)?;
     }
     let selection = Selection { replace: Vec::new(), ..selection.clone() };
-    let mut run = Converging { session, summary: RunSummary::default(), unlinked: HashSet::new() };
+    let mut rounds = Converging { session, summary: RunSummary::default(), unlinked: HashSet::new() };
     for round in 1.. {
-        let has_replaced_mid_run = run.round(&plan).await?;
-        if !run.summary.is_ok() || !has_replaced_mid_run {
+        let has_replaced_mid_run = rounds.round(&plan).await?;
+        if !rounds.summary.is_ok() || !has_replaced_mid_run && !rounds.has_outdated_readers(&plan).await {
             break;
         }
         plan = match Plan::make(session, &selection, Use::ToApply).await {
-            Err(Error::Interrupted) => return Ok(RunSummary { is_interrupted: true, ..run.summary }),
+            Err(Error::Interrupted) => return Ok(RunSummary { is_interrupted: true, ..rounds.summary }),
             planned => planned?,
         };
         if round >= MAX_ROUNDS && plan.changes().next().is_some() {
             let nodes: indexmap::IndexSet<_> = plan.changes().map(|(_, entry)| &entry.node).collect();
             return Err(Error::Failed(format!("{} still had changes after {MAX_ROUNDS} rounds", quoted(nodes))));
         }
+        run.get_consent_to_plan(&plan).await?;
     }
-    run.report_unlinked(&plan);
-    Ok(run.summary)
+    rounds.report_unlinked(&plan);
+    Ok(rounds.summary)
 }
 
 /// An install, through all its rounds.
@@ -61,11 +65,16 @@ impl Converging<'_> {
         let first = gone.difference(&late).chain(&replaced).cloned().collect();
         let mut summary = tear_down(session, &first, &gone, Tolerance::Strict).await?;
 
-        let replanner = Arc::new(Replanner::new(session, plan.entries.keys().cloned().collect()));
-        let graph = self.building_graph(plan, &replaced, &mut summary);
+        let replanner = Arc::new(Replanner::new(session, plan));
+        let mut graph = self.building_graph(plan, &replaced, &mut summary);
+        put_readers_after_writers(&mut graph, plan);
+        for (id, entry) in &plan.entries {
+            entry.hands_over.iter().for_each(|(identity, taker)| session.expect_move(id, identity, taker));
+        }
         if !summary.is_interrupted {
             summary.add(session.run_graph(graph, Some(replanner.clone())).await);
         }
+        session.finish_moves()?;
         let replaced_mid_run = replanner.replaced();
         self.unlinked.extend(replaced.into_iter().chain(replaced_mid_run.iter().cloned()));
         if !summary.is_interrupted {
@@ -73,13 +82,50 @@ impl Converging<'_> {
             summary.add(relinked);
         }
         if summary.is_ok() {
-            summary.add(tear_down(session, &late, &gone, Tolerance::Strict).await?);
+            summary.add(self.remove_late(plan, &late, &gone).await);
         } else {
             summary.skipped.extend(late);
         }
         self.summary.add(summary);
         self.rebase(plan)?;
         Ok(!replaced_mid_run.is_empty())
+    }
+
+    /// The old name of a renamed node deletes nothing, and is not counted.
+    async fn remove_late(&self, plan: &Plan, late: &HashSet<InstanceId>, gone: &HashSet<InstanceId>) -> RunSummary {
+        if late.is_empty() {
+            return RunSummary::default();
+        }
+        let mut graph =
+            teardown::graph(self.session, &self.session.deployment.snapshot(), late, gone, Tolerance::Strict);
+        let renamed = plan.having(|entry| entry.renamed_to.is_some());
+        for task in graph.tasks.iter_mut().filter(|task| renamed.contains(task.definition.id())) {
+            if let Work::Steps(verb, _) = &mut task.work {
+                *verb = Verb::HAND_OVER;
+            }
+        }
+        let mut summary = self.session.run_graph(graph, None).await;
+        summary.done.retain(|_, verb| *verb != Verb::HAND_OVER);
+        summary
+    }
+
+    /// Whether a step has written a secret, or another instance's attribute, that an instance which was kept reads.
+    async fn has_outdated_readers(&self, plan: &Plan) -> bool {
+        let (deployment, nothing_pending) = (&self.session.deployment, HashSet::new());
+        if !deployment.take_side_effects() {
+            return false;
+        }
+        for (id, _) in
+            self.summary.done.iter().filter(|(id, verb)| **verb == Verb::KEEP && plan.entries.contains_key(*id))
+        {
+            let Some((record, wanted)) = deployment.record(id).zip(deployment.wanted(id)) else { continue };
+            let differ = Differ::new(self.session, &record, &wanted, &nothing_pending);
+            let found = differ.compare(&install::calls(&wanted)).await;
+            if found.unknowns.is_empty() && (found.differences.properties || !found.differences.steps.is_empty()) {
+                return true;
+            }
+        }
+        false
     }
 
     /// Notes in `summary` the instances that must be left out.
@@ -167,6 +213,22 @@ impl Converging<'_> {
     }
 }
 
+/// An instance that any writer depends on keeps its place, so no cycle can arise. A later round catches it up.
+fn put_readers_after_writers(graph: &mut TaskGraph, plan: &Plan) {
+    let writers: HashSet<_> = plan.entries.values().flat_map(|entry| &entry.follows).collect();
+    if writers.is_empty() {
+        return;
+    }
+    let specs = graph.tasks.iter().map(|task| &task.definition);
+    let position: HashMap<_, _> = specs.clone().map(|spec| spec.id().clone()).zip(0..).collect();
+    let first = Dag::new(specs.map(|spec| &*spec.instance)).with_dependencies(writers);
+    for task in graph.tasks.iter_mut().filter(|task| !first.contains(task.definition.id())) {
+        let follows = plan.entries.get(task.definition.id()).into_iter().flat_map(|entry| &entry.follows);
+        let tasks = follows.filter_map(|writer| position.get(writer));
+        task.after.extend(tasks.map(|task| Dependency { task: *task, operation: None }));
+    }
+}
+
 /// Derives an entry's steps, unless they must wait for its dependencies.
 fn work_of(entry: &Entry, snapshot: &DeploymentSnapshot, wanted: &InstanceSpec) -> Work {
     if !entry.is_final() {
@@ -175,7 +237,7 @@ fn work_of(entry: &Entry, snapshot: &DeploymentSnapshot, wanted: &InstanceSpec) 
     let decision = match entry.action {
         Action::Create | Action::Replace => converge::create(wanted, entry.action),
         Action::Keep => converge::keep(wanted),
-        _ => converge::decide(snapshot, &snapshot.records[wanted.id()], wanted, &entry.differences),
+        _ => compare::decide(entry, snapshot, &snapshot.records[wanted.id()], wanted),
     };
-    Work::Steps(entry.action.verb(), decision.steps)
+    Work::Steps(entry.verb(), decision.steps)
 }

@@ -13,8 +13,8 @@ use crate::engine::baseline::{self, Unknown};
 use crate::engine::{self, Context, Failure, Mode, Preview, Reconciler, Session};
 use crate::state::InstanceRecord;
 use crate::topology::InstanceId;
-use crate::workflow::converge::{self, Action, Change};
-use crate::workflow::{Call, InstanceSpec, Step, install, operation};
+use crate::workflow::converge::{self, Action, Change, Decision};
+use crate::workflow::{Call, DeploymentSnapshot, InstanceSpec, Step, install, operation};
 
 /// How long a back end has to say what would change, unless `--timeout` gives another limit.
 const PREVIEW_TIMEOUT: Duration = Duration::from_secs(120);
@@ -30,6 +30,8 @@ pub(super) struct Comparison<'a> {
     pub is_downstream: bool,
     /// Whether to ask back ends about an instance that is only to be created.
     pub previews_creation: bool,
+    /// Its new container holds the old one's resources.
+    pub keeps_place: bool,
 }
 
 /// The answer to a `Comparison`.
@@ -39,13 +41,45 @@ pub(super) struct Verdict {
     pub steps: Vec<Step>,
 }
 
-impl Comparison<'_> {
+/// The steps that an entry's findings call for.
+pub(super) fn decide(
+    entry: &Entry,
+    snapshot: &DeploymentSnapshot,
+    record: &InstanceRecord,
+    wanted: &InstanceSpec,
+) -> Decision {
+    if !entry.keeps_place {
+        return converge::decide(snapshot, record, wanted, &entry.differences);
+    }
+    let mut placed = record.clone();
+    Arc::make_mut(&mut placed.instance).container.clone_from(&wanted.instance.container);
+    converge::decide(snapshot, &placed, wanted, &entry.differences)
+}
+
+impl<'a> Comparison<'a> {
+    /// For an instance whose turn has come.
+    pub fn now(session: &'a Session, wanted: &'a InstanceSpec) -> Self {
+        Comparison {
+            session,
+            wanted,
+            pending: Arc::default(),
+            is_forced: false,
+            is_downstream: false,
+            previews_creation: false,
+            keeps_place: false,
+        }
+    }
+
     pub async fn run(self) -> Verdict {
         let (deployment, wanted) = (&self.session.deployment, self.wanted);
         let blank = || InstanceRecord::new(wanted.instance.clone(), wanted.revision_id.clone()).into();
         let record = deployment.record(wanted.id()).unwrap_or_else(blank);
         let mut entry = Entry::new(&wanted.instance.node, Action::Keep);
         entry.is_downstream = self.is_downstream;
+        entry.keeps_place = self.keeps_place;
+        if record.instance.node != wanted.instance.node {
+            entry.renamed_from = Some(record.instance.node.clone());
+        }
         let mut baseline_diffs = Vec::new();
         let is_compared = record.state.exists() && !self.is_forced;
         if is_compared || self.previews_creation {
@@ -59,8 +93,7 @@ impl Comparison<'_> {
             self.preview(&calls, &mut entry).await;
         }
         entry.differences.is_forced = self.is_forced;
-        let decision =
-            deployment.with_snapshot(|snapshot| converge::decide(snapshot, &record, wanted, &entry.differences));
+        let decision = deployment.with_snapshot(|snapshot| decide(&entry, snapshot, &record, wanted));
         entry.action = decision.action;
         if entry.action == Action::Keep {
             entry.diffs.clear();

@@ -10,6 +10,7 @@ use crate::engine::{FieldDiff, OpenDeployment};
 use crate::run::{Error, Result};
 use crate::state::{DeploymentId, Digest, Identity, InstanceRecord, RevisionId};
 use crate::topology::InstanceId;
+use crate::workflow::Verb;
 use crate::workflow::converge::{Action, Differences};
 
 /// What an install would do to a deployment.
@@ -51,6 +52,16 @@ pub(in crate::run) struct Entry {
     pub is_downstream: bool,
     /// A removal that waits until the rest has run.
     pub is_late: bool,
+    /// The name that its node had, or that of the node whose resources it takes over.
+    pub renamed_from: Option<NodeId>,
+    /// For a removal: the node that takes all its resources over.
+    pub renamed_to: Option<NodeId>,
+    /// Its new container holds the old one's resources, so it stays where it is.
+    pub keeps_place: bool,
+    /// The resources that it gives up, each with the instance that takes it on.
+    pub hands_over: Vec<(Identity, InstanceId)>,
+    /// The instances that write what it reads, although it does not depend on them.
+    pub follows: Vec<InstanceId>,
 }
 
 impl Entry {
@@ -71,6 +82,18 @@ impl Entry {
             is_opaque: false,
             is_downstream: false,
             is_late: false,
+            renamed_from: None,
+            renamed_to: None,
+            keeps_place: false,
+            hands_over: Vec::new(),
+            follows: Vec::new(),
+        }
+    }
+
+    pub fn verb(&self) -> Verb {
+        match self.action {
+            Action::Keep | Action::Create if self.renamed_from.is_some() => Verb::RENAME,
+            action => action.verb(),
         }
     }
 

@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::blueprint::dotted;
 use crate::engine::baseline::{self, Placeholder, Reader, TokenRule, Unknown};
 use crate::engine::{FieldDiff, Session};
-use crate::state::{Digest, InstanceRecord, PropertyKind, PropertyRead, StepBaseline};
+use crate::state::{BegunCreate, Digest, InstanceRecord, InstanceState, PropertyKind, PropertyRead, StepBaseline};
 use crate::topology::{InstanceId, Values};
 use crate::workflow::converge::Differences;
 use crate::workflow::{Call, InstanceSpec, install, operation};
@@ -52,6 +52,8 @@ impl<'a> Differ<'a> {
             if let Some(before) = self.record.applied.steps.get(&call.key) {
                 self.compare_step(call, before).await;
                 self.compare_reads(call);
+            } else if call.key.operation == operation::CREATE && !self.session.can_reconcile(call) {
+                self.compare_begun_create(call);
             }
         }
         for call in operation::UPDATES.iter().filter_map(|name| Call::of_node(self.wanted, name)) {
@@ -70,8 +72,19 @@ impl<'a> Differ<'a> {
             return;
         }
         let restored = self.restored(stored, |reader| Some(reader.properties(None)));
-        self.found.diffs = FieldDiff::of_fields("", restored.as_ref().unwrap_or(stored), &now);
+        let [old, new] = [restored.as_ref().unwrap_or(stored), &now].map(|properties| self.shown(properties));
+        self.found.diffs = FieldDiff::between("", Some(&old), Some(&new));
         self.found.differences.properties = !self.found.diffs.is_empty();
+    }
+
+    fn shown(&self, values: &Values) -> Value {
+        let mut shown = values.clone().into();
+        self.session.mask().hide_secret_parts(&mut shown, Placeholder::hide);
+        shown
+    }
+
+    fn input_diffs(&self, call: &Call, before: &StepBaseline, now: &StepBaseline) -> Vec<FieldDiff> {
+        FieldDiff::between(&step_name(call), Some(&self.shown(&before.inputs)), Some(&self.shown(&now.inputs)))
     }
 
     async fn compare_step(&mut self, call: &Call, stored: &StepBaseline) {
@@ -93,7 +106,31 @@ impl<'a> Differ<'a> {
         let before = StepBaseline { inputs: inputs.unwrap_or_else(|| stored.inputs.clone()), ..stored.clone() };
         if now != before {
             self.found.differences.steps.insert(call.key.clone());
-            self.found.diffs.extend(step_diffs(&step_name(call), &before, &now));
+            self.found.diffs.extend(step_diffs(&step_name(call), &before, &now, self.input_diffs(call, &before, &now)));
+        }
+    }
+
+    /// A `create` that began may have made something under the names that its inputs gave.
+    fn compare_begun_create(&mut self, call: &Call) {
+        let Some(inputs) = self.begun_inputs() else { return };
+        let begun = StepBaseline { inputs, ..StepBaseline::default() };
+        let now = self.reader.step(call, Default::default(), Some(&begun));
+        if now.inputs != begun.inputs {
+            self.found.differences.steps.insert(call.key.clone());
+            self.found.diffs.extend(self.input_diffs(call, &begun, &now));
+        }
+    }
+
+    fn begun_inputs(&self) -> Option<Values> {
+        match self.record.begun_create() {
+            Some(BegunCreate::With(inputs)) => Some(inputs),
+            // An earlier ctl kept no such note, so the old spec has to tell.
+            None if self.record.state == InstanceState::Creating => {
+                let mut reader = Reader::new(self.session, &self.old, None);
+                let step = reader.step(&Call::of_node(&self.old, operation::CREATE)?, Default::default(), None);
+                reader.unknowns.is_empty().then_some(step.inputs)
+            }
+            _ => None,
         }
     }
 
@@ -126,13 +163,14 @@ impl<'a> Differ<'a> {
         if call.link.is_none() && !self.is_updated_by_own_operation() {
             return;
         }
-        let changed = self.session.changed_reads(&reads, self.pending);
+        let changed = self.session.changed_reads(&self.wanted.instance, &reads, self.pending);
         if changed.is_empty() {
             return;
         }
         self.found.differences.steps.insert(call.key.clone());
         let step = step_name(call);
-        for name in changed.secrets {
+        for (name, unknown) in changed.secrets {
+            self.found.unknowns.extend(unknown);
             let hidden = Some(Placeholder::hide(&Value::Null));
             self.found.diffs.push(FieldDiff {
                 path: format!("{step}: secret {name}"),
@@ -204,10 +242,10 @@ fn step_name(call: &Call) -> String {
     call.key.target().map_or_else(|| name.into(), |target| format!("{name}({target})"))
 }
 
-fn step_diffs(name: &str, before: &StepBaseline, now: &StepBaseline) -> Vec<FieldDiff> {
+fn step_diffs(name: &str, before: &StepBaseline, now: &StepBaseline, of_inputs: Vec<FieldDiff>) -> Vec<FieldDiff> {
     let implementation = |step: &StepBaseline| Value::from(step.implementation.as_str());
     let mut diffs = FieldDiff::between(name, Some(&implementation(before)), Some(&implementation(now)));
-    diffs.extend(FieldDiff::of_fields(name, &before.inputs, &now.inputs));
+    diffs.extend(of_inputs);
     // Another script reads other files, which would say nothing more.
     if before.implementation == now.implementation {
         let short = |digest: &Digest| Value::from(format!("sha256:{digest:.8}"));

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use crate::blueprint::Implementation;
+use crate::engine::{Result, Session, Tenants};
 use crate::state::{Identity, InstanceRecord};
 use crate::topology::Provenance;
 use crate::workflow::DeploymentSnapshot;
@@ -15,7 +16,11 @@ const HOLD_DATA: [&str; 4] = [
 ];
 
 /// What holds data and goes with the instance. Resources that are `taken` over by another instance stay.
-pub(super) fn of(snapshot: &DeploymentSnapshot, record: &InstanceRecord, taken: &HashSet<Identity>) -> Vec<String> {
+pub(in crate::run) fn of(
+    snapshot: &DeploymentSnapshot,
+    record: &InstanceRecord,
+    taken: &HashSet<Identity>,
+) -> Vec<String> {
     if !record.state.exists() {
         return Vec::new();
     }
@@ -43,4 +48,24 @@ pub(super) fn of(snapshot: &DeploymentSnapshot, record: &InstanceRecord, taken: 
         return vec!["what Cloudify made for it".into()];
     }
     Vec::new()
+}
+
+/// What other deployments hold inside the instance's resources. `is_kept` names those that will not be deleted.
+pub(in crate::run) fn of_tenants(
+    session: &Session,
+    tenants: &Tenants<'_>,
+    record: &InstanceRecord,
+    is_kept: impl Fn(&Identity) -> bool,
+) -> Result<Vec<String>> {
+    let mut lost = Vec::new();
+    for (identity, resource) in record.resources.iter().filter(|(identity, _)| !is_kept(identity)) {
+        let inside = tenants.inside(identity, resource);
+        let names: Vec<_> =
+            resource.also_known_as.iter().chain([identity]).flat_map(|name| session.spellings(name)).collect();
+        // One that another deployment holds too is left to that one.
+        if !inside.is_empty() && session.environment.store.claims_on_any(session.deployment_id(), &names)?.is_empty() {
+            lost.extend(inside);
+        }
+    }
+    Ok(lost)
 }

@@ -4,11 +4,15 @@ pub(super) mod apply;
 mod compare;
 mod data;
 mod differ;
-mod losses;
+mod handover;
+pub(super) mod holders;
+pub(super) mod losses;
 pub(super) mod preflight;
+pub(super) mod repair;
 mod replace;
 mod select;
 mod shown;
+mod side_effects;
 pub(super) mod teardown;
 #[cfg(test)]
 mod tests;
@@ -26,9 +30,9 @@ pub(super) use self::select::Selection;
 pub use self::shown::{Planned, ShownPlan};
 use super::{Error, Result};
 use crate::blueprint::quoted;
-use crate::engine::Session;
+use crate::engine::{Session, SideEffect, Writers};
 use crate::state::Identity;
-use crate::topology::{Dag, InstanceId};
+use crate::topology::{Dag, InstanceId, Need};
 use crate::workflow::converge::Action;
 use crate::workflow::{Call, DeploymentSnapshot, InstanceSpec, operation};
 
@@ -57,16 +61,22 @@ impl Plan {
         let order = dag.order().into_iter().filter(|id| selected.wanted.contains(*id)).map(|id| &wanted[id]);
         // What a new instance will claim decides whether an old one's resources are deleted.
         let may_hand_over = selected.gone.iter().any(|id| !snapshot.records[id].resources.is_empty());
-        let planner = Planner {
+        let mut planner = Planner {
             session,
             snapshot: &snapshot,
             selected: &selected,
             waves: in_waves(order),
             previews_creation: purpose == Use::ToShow || may_hand_over,
         };
-        let named = select::instances_of(&snapshot, &selection.replace);
+        let named = select::wanted_of(&wanted, &selection.replace);
         let forced = named.into_iter().filter(|id| selected.wanted.contains(*id)).cloned().collect();
-        let compared = planner.compare_with_contents(forced).await?;
+        session.deployment.begin_foreseeing();
+        let compared = planner.compare_until_stable(forced).await;
+        let follows = session.deployment.end_foreseeing();
+        let mut compared = compared?;
+        for (reader, writers) in follows {
+            compared.entry(reader).and_modify(|entry| entry.follows = writers);
+        }
 
         let mut plan = Plan {
             deployment: session.deployment_id().clone(),
@@ -74,12 +84,26 @@ impl Plan {
             entries: planner.removals().chain(compared).collect(),
         };
         plan.find_late_removals(&snapshot, &selected.gone);
-        plan.find_losses(&snapshot);
+        plan.find_successors(&snapshot);
+        plan.find_moves(&snapshot);
+        plan.find_losses(session, &snapshot)?;
         plan.find_relinks(&snapshot, &wanted);
         if purpose == Use::ToShow {
             plan.bind_to_records(&session.deployment);
         }
         Ok(plan)
+    }
+
+    /// For `scale`, which makes instances and compares none.
+    pub(super) fn of_arrivals(session: &Session, arrivals: &HashSet<InstanceId>) -> Plan {
+        let wanted = wanted_specs(session, &session.deployment.snapshot());
+        let dag = Dag::new(wanted.values().map(|spec| &*spec.instance));
+        let entry = |id: &InstanceId| {
+            let action = if arrivals.contains(id) { Action::Create } else { Action::Keep };
+            (id.clone(), Entry::new(&wanted[id].instance.node, action))
+        };
+        let entries = dag.order().into_iter().map(entry).collect();
+        Plan { deployment: session.deployment_id().clone(), revision: session.deployment.newest().0, entries }
     }
 
     /// Removing comes first, so that a successor can take a name or a port. But a resource stays until
@@ -106,15 +130,23 @@ impl Plan {
         }
     }
 
-    fn find_losses(&mut self, snapshot: &DeploymentSnapshot) {
+    fn find_losses(&mut self, session: &Session, snapshot: &DeploymentSnapshot) -> Result<()> {
         let staying = self.entries.values().filter(|entry| entry.action != Action::Replace);
         let taken: HashSet<Identity> = staying.flat_map(|entry| entry.resources.clone()).collect();
         let replaced = snapshot.with_contents(self.having(|entry| entry.action == Action::Replace));
-        for (id, entry) in &mut self.entries {
-            if entry.action == Action::Delete || replaced.contains(id) {
-                entry.destroys.extend(losses::of(snapshot, &snapshot.records[id], &taken));
+        let going = &self.having(|entry| entry.action == Action::Delete) | &replaced;
+        let holds_anything = going.iter().any(|id| !snapshot.records[id].resources.is_empty());
+        let tenants = if holds_anything { Some(session.tenants()?) } else { None };
+        for (id, entry) in self.entries.iter_mut().filter(|(id, _)| going.contains(*id)) {
+            let record = &snapshot.records[id];
+            entry.destroys.extend(losses::of(snapshot, record, &taken));
+            if let Some(tenants) = &tenants {
+                entry
+                    .destroys
+                    .extend(losses::of_tenants(session, tenants, record, |identity| taken.contains(identity))?);
             }
         }
+        Ok(())
     }
 
     fn find_relinks(&mut self, snapshot: &DeploymentSnapshot, wanted: &IndexMap<InstanceId, InstanceSpec>) {
@@ -164,11 +196,13 @@ impl Planner<'_> {
         })
     }
 
-    /// What is inside a replaced instance is replaced too, which can change what follows from it. So this compares
-    /// again until no more is `forced`.
-    async fn compare_with_contents(&self, mut forced: HashSet<InstanceId>) -> Result<IndexMap<InstanceId, Entry>> {
+    /// One finding can change what follows for instances that were compared already: what is inside a replaced
+    /// instance is `forced` to go too, and a step may write what an earlier instance reads. So this compares again
+    /// until nothing more is found.
+    async fn compare_until_stable(&mut self, mut forced: HashSet<InstanceId>) -> Result<IndexMap<InstanceId, Entry>> {
         loop {
-            let compared = self.compare_all(&forced).await;
+            let mut writers = Writers::new();
+            let compared = self.compare_all(&forced, &mut writers).await;
             if self.session.signals().stop.is_cancelled() {
                 return Err(Error::Interrupted);
             }
@@ -178,9 +212,19 @@ impl Planner<'_> {
             self.require_selected(&inside)?;
             let is_missed = |entry: &Entry| entry.action != Action::Replace || !entry.is_certain;
             inside.retain(|id| !forced.contains(id) && compared.get(id).is_some_and(is_missed));
-            if inside.is_empty() {
+
+            let replaced = compared.iter().filter(|(_, entry)| entry.action == Action::Replace).map(|(id, _)| id);
+            side_effects::of_removals(
+                self.snapshot,
+                &replaced.chain(&self.selected.gone).cloned().collect(),
+                &mut writers,
+            );
+            let has_new_readers = self.session.deployment.expect_writes(writers);
+            let lacks_previews = !self.previews_creation && handover::may_go_to_new(&compared, self.snapshot);
+            if inside.is_empty() && !has_new_readers && !lacks_previews {
                 return Ok(compared);
             }
+            self.previews_creation |= lacks_previews;
             forced.extend(inside);
         }
     }
@@ -194,10 +238,11 @@ impl Planner<'_> {
         Err(Error::refused(format!("{} would go with what is replaced, but is outside the selection", quoted(nodes))))
     }
 
-    async fn compare_all(&self, forced: &HashSet<InstanceId>) -> IndexMap<InstanceId, Entry> {
+    async fn compare_all(&self, forced: &HashSet<InstanceId>, writers: &mut Writers) -> IndexMap<InstanceId, Entry> {
         let at_once = COMPARED_AT_ONCE.max(self.session.environment.slots.available_permits());
         let mut entries = IndexMap::<InstanceId, Entry>::with_capacity(self.selected.wanted.len());
         let mut pending = Arc::new(HashSet::new());
+        let is_first_install = !self.snapshot.records.values().any(|record| record.state.exists());
         for wave in &self.waves {
             let comparison = |wanted| Comparison {
                 session: self.session,
@@ -206,6 +251,7 @@ impl Planner<'_> {
                 is_forced: forced.contains(InstanceSpec::id(wanted)),
                 is_downstream: self.is_downstream(wanted, &entries),
                 previews_creation: self.previews_creation,
+                keeps_place: self.keeps_place(wanted, &entries),
             };
             let comparisons: Vec<_> = wave.iter().map(|wanted| comparison(*wanted).run().boxed()).collect();
             let verdicts: Vec<_> = futures::stream::iter(comparisons).buffered(at_once).collect().await;
@@ -213,10 +259,33 @@ impl Planner<'_> {
                 if verdict.steps.iter().any(|step| !step.calls().is_empty()) {
                     Arc::make_mut(&mut pending).insert(wanted.id().clone());
                 }
+                if !is_first_install {
+                    side_effects::of_steps(self.session, wanted, verdict.entry.action, &verdict.steps, writers);
+                    self.foresee_needs(wanted, &verdict.entry);
+                }
                 entries.insert(wanted.id().clone(), verdict.entry);
             }
         }
         entries
+    }
+
+    /// An instance that is made anew is not compared, but it too must read a secret after it is written.
+    fn foresee_needs(&self, wanted: &InstanceSpec, entry: &Entry) {
+        if entry.action == Action::Keep {
+            return;
+        }
+        for need in wanted.revision.topology.needs.get(&wanted.instance.node).into_iter().flatten() {
+            if let Need::Secret(name) = need {
+                self.session.deployment.foresee_read(SideEffect::Secret(name.clone()), &wanted.instance);
+            }
+        }
+    }
+
+    fn keeps_place(&self, wanted: &InstanceSpec, entries: &IndexMap<InstanceId, Entry>) -> bool {
+        let before = &self.snapshot.records[wanted.id()].instance;
+        let (Some(old), Some(new)) = (&before.container, &wanted.instance.container) else { return false };
+        let pair = entries.get(new).zip(self.snapshot.records.get(old));
+        old != new && pair.is_some_and(|(entry, record)| handover::succeeds(entry, record))
     }
 
     /// Whether something that the instance depends on, or used to, is about to change.

@@ -1,13 +1,14 @@
 //! Decides on an instance once its dependencies have run, and takes it down if it must then be replaced.
 
 use std::collections::{BTreeSet, HashSet};
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
 use async_trait::async_trait;
+use tokio::sync::OwnedMutexGuard;
 
 use super::compare::{Comparison, Verdict};
-use super::{losses, teardown};
-use crate::engine::{Decider, Failure, Relations, ResourceGuard, Result, Session, lock};
+use super::{Plan, losses, teardown};
+use crate::engine::{Decider, Failure, Relations, Result, Session, lock};
 use crate::topology::InstanceId;
 use crate::workflow::converge::Action;
 use crate::workflow::{DeploymentSnapshot, InstanceSpec, Step, Tolerance, Verb, Work};
@@ -16,6 +17,8 @@ use crate::workflow::{DeploymentSnapshot, InstanceSpec, Step, Tolerance, Verb, W
 pub(super) struct Replanner {
     session: Session,
     selected: HashSet<InstanceId>,
+    /// Those whose new container holds the old one's resources.
+    in_place: HashSet<InstanceId>,
     /// The instances that it has begun to take down.
     replaced: Mutex<HashSet<InstanceId>>,
 }
@@ -24,14 +27,8 @@ pub(super) struct Replanner {
 impl Decider for Replanner {
     async fn decide(&self, wanted: &InstanceSpec) -> Result<(Verb, Vec<Step>)> {
         let session = &self.session;
-        let comparison = Comparison {
-            session,
-            wanted,
-            pending: Arc::default(),
-            is_forced: false,
-            is_downstream: false,
-            previews_creation: false,
-        };
+        let keeps_place = self.in_place.contains(wanted.id());
+        let comparison = Comparison { keeps_place, ..Comparison::now(session, wanted) };
         let Verdict { entry, steps } = comparison.run().await;
         if session.signals().stop.is_cancelled() {
             return Err(Failure::Interrupted);
@@ -45,13 +42,14 @@ impl Decider for Replanner {
         if entry.action == Action::Replace {
             self.take_down(wanted.id()).await?;
         }
-        Ok((entry.action.verb(), steps))
+        Ok((entry.verb(), steps))
     }
 }
 
 impl Replanner {
-    pub fn new(session: &Session, selected: HashSet<InstanceId>) -> Replanner {
-        Replanner { session: session.clone(), selected, replaced: Mutex::default() }
+    pub fn new(session: &Session, plan: &Plan) -> Replanner {
+        let (selected, in_place) = (plan.having(|_| true), plan.having(|entry| entry.keeps_place));
+        Replanner { session: session.clone(), selected, in_place, replaced: Mutex::default() }
     }
 
     pub fn replaced(&self) -> HashSet<InstanceId> {
@@ -83,7 +81,7 @@ impl Replanner {
         self.run_part(&snapshot, &inside, &inside).await
     }
 
-    async fn lock(&self, id: &InstanceId) -> ResourceGuard {
+    async fn lock(&self, id: &InstanceId) -> OwnedMutexGuard<()> {
         self.session.lock(format!("instance:{}/{id}", self.session.deployment_id()).into()).await
     }
 

@@ -16,6 +16,7 @@ pub(in crate::run) struct Selection {
     pub only: Vec<NodeId>,
     pub exclude: Vec<NodeId>,
     pub replace: Vec<NodeId>,
+    pub take_over: Vec<NodeId>,
 }
 
 /// The instances that a run may touch.
@@ -35,7 +36,7 @@ impl Selected {
 impl Selection {
     /// Asked once, before the run, which may well remove a node that is named.
     pub fn require_known_nodes(&self, deployment: &OpenDeployment) -> Result<()> {
-        let mut named = self.only.iter().chain(&self.exclude).chain(&self.replace).peekable();
+        let mut named = self.only.iter().chain(&self.exclude).chain(&self.replace).chain(&self.take_over).peekable();
         if named.peek().is_none() {
             return Ok(());
         }
@@ -64,9 +65,9 @@ impl Selection {
             return selected;
         }
         if !self.only.is_empty() {
-            selected.wanted = dag.with_dependencies(instances_of(snapshot, &self.only));
+            selected.wanted = dag.with_dependencies(wanted_of(wanted, &self.only));
         }
-        let excluded = dag.with_dependents(instances_of(snapshot, &self.exclude));
+        let excluded = dag.with_dependents(wanted_of(wanted, &self.exclude));
         selected.wanted.retain(|id| !excluded.contains(id));
         self.narrow_removals(snapshot, &mut selected);
         selected
@@ -86,6 +87,10 @@ impl Selection {
     }
 }
 
-pub(super) fn instances_of<'a>(snapshot: &'a DeploymentSnapshot, nodes: &[NodeId]) -> Vec<&'a InstanceId> {
+pub(super) fn wanted_of<'a>(wanted: &'a IndexMap<InstanceId, InstanceSpec>, nodes: &[NodeId]) -> Vec<&'a InstanceId> {
+    wanted.iter().filter(|(_, spec)| nodes.contains(&spec.instance.node)).map(|(id, _)| id).collect()
+}
+
+fn instances_of<'a>(snapshot: &'a DeploymentSnapshot, nodes: &[NodeId]) -> Vec<&'a InstanceId> {
     snapshot.records.iter().filter(|(_, record)| nodes.contains(&record.instance.node)).map(|(id, _)| id).collect()
 }

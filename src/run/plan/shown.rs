@@ -37,6 +37,9 @@ pub struct Planned {
     pub relinks: IndexSet<NodeId>,
     /// Why it could not be compared.
     pub error: Option<String>,
+    pub(crate) renamed_from: Option<NodeId>,
+    /// For a removal: the node that takes all its resources over.
+    pub(crate) renamed_to: Option<NodeId>,
 }
 
 impl Planned {
@@ -51,11 +54,18 @@ impl Planned {
             destroys: entry.destroys,
             relinks: entry.relinks,
             error: entry.error,
+            renamed_from: entry.renamed_from,
+            renamed_to: entry.renamed_to,
         }
     }
 
     pub fn action(&self) -> Action {
         self.action
+    }
+
+    /// Whether it is new only in name.
+    pub(crate) fn is_rename(&self) -> bool {
+        self.renamed_from.is_some() && matches!(self.action, Action::Keep | Action::Create)
     }
 }
 
@@ -73,6 +83,6 @@ impl ShownPlan {
     }
 
     pub fn changes(&self) -> impl Iterator<Item = &Planned> {
-        self.entries.values().filter(|planned| planned.action() != Action::Keep)
+        self.entries.values().filter(|planned| planned.action() != Action::Keep || planned.renamed_from.is_some())
     }
 }

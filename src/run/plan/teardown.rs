@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::engine::{self, RunSummary, Session};
+use crate::engine::{self, Purpose, RunSummary, Session};
 use crate::topology::InstanceId;
 use crate::workflow::uninstall::Teardown;
 use crate::workflow::{DeploymentSnapshot, TaskGraph, Tolerance};
@@ -30,7 +30,8 @@ pub(super) fn graph(
     leaving: &HashSet<InstanceId>,
     tolerance: Tolerance,
 ) -> TaskGraph {
-    Teardown { model: snapshot, selected, leaving, tolerance, newest: &session.deployment.newest().1 }.graph()
+    let teardown = Teardown { model: snapshot, selected, leaving, tolerance, newest: &session.deployment.newest().1 };
+    if session.purpose == Purpose::Install { teardown.graph_as_far_as_they_got() } else { teardown.graph() }
 }
 
 /// What stands on an instance that comes back may then find itself in another cluster, project or account.

@@ -126,7 +126,7 @@ impl Installed {
     async fn apply(&self, value: &str, plan: Plan) -> Result<(), Error> {
         let (run, _) = self.plan(value).await;
         run.begin(Some(DeploymentState::Installing), true).await.unwrap();
-        let work = apply::converge(&run.session, plan, &Selection::default()).await;
+        let work = apply::converge(&run, plan, &Selection::default()).await;
         run.finish(work, Ending::Keep).await
     }
 

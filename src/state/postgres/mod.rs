@@ -9,14 +9,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use server::Server;
-use sha2::{Digest, Sha256};
+use sha2::{Digest as _, Sha256};
 use tokio_postgres::Client;
 use tokio_postgres::error::Severity;
 use tokio_postgres::types::{FromSqlOwned, ToSql, Type};
 
 use self::server::{Driver, within};
 use super::database::{Address, Batch, Database, FORMAT, Kind, Query, Row, check_format, last_key_from, migrations};
-use super::{DeploymentId, Error, Failure, Holder, Result};
+use super::{DeploymentId, Digest, Error, Failure, Holder, Result};
 
 /// For a server that takes a request and never answers.
 const PATIENCE: Duration = Duration::from_secs(300);
@@ -48,7 +48,10 @@ const COMMIT: &str = "WITH
     WHERE (stored.kind, stored.scope) = (cleared.kind, cleared.scope) AND stored.key BETWEEN first AND last
         AND NOT EXISTS (SELECT FROM batch WHERE (kind, scope, key) = (stored.kind, stored.scope, stored.key))";
 
-const LOCK: &str = "INSERT INTO ctl_holders SELECT $1, pg_backend_pid(), $2 WHERE pg_try_advisory_lock($1)
+/// A session that has the lock already is another run's, which a pooler has lent to this one.
+const LOCK: &str = "INSERT INTO ctl_holders SELECT $1, pg_backend_pid(), $2 WHERE NOT EXISTS (SELECT FROM pg_locks
+        WHERE locktype = 'advisory' AND pid = pg_backend_pid() AND (classid::bigint << 32 | objid::bigint) = $1)
+    AND pg_try_advisory_lock($1)
     ON CONFLICT (lock) DO UPDATE SET backend = excluded.backend, holder = excluded.holder RETURNING true";
 
 const UNLOCK: &str = "WITH gone AS (DELETE FROM ctl_holders WHERE lock = $1 RETURNING lock)
@@ -57,6 +60,8 @@ const UNLOCK: &str = "WITH gone AS (DELETE FROM ctl_holders WHERE lock = $1 RETU
 const HOLDER: &str = "SELECT coalesce(holder, '') FROM pg_locks LEFT JOIN ctl_holders ON lock = $1 AND backend = pid
     WHERE locktype = 'advisory' AND granted AND objsubid = 1 AND (classid::bigint << 32 | objid::bigint) = $1
         AND database = (SELECT oid FROM pg_database WHERE datname = current_database())";
+
+const SESSION: &str = "SELECT pg_backend_pid()";
 
 /// A statement's values, each with its type.
 type Parameters<'a> = &'a [(&'a (dyn ToSql + Sync), Type)];
@@ -72,13 +77,26 @@ pub(super) struct Postgres {
     table: u32,
     /// The server would grant a session the same lock twice.
     locks: HashSet<DeploymentId>,
+    resource_locks: HashSet<Digest>,
+    /// The session has been seen to be this connection's alone.
+    has_own_session: bool,
 }
 
 impl Postgres {
     pub fn open(server: &Arc<Server>, may_create: bool, failure: &Failure) -> Result<Option<Postgres>> {
         let (client, driver) = server.connect(failure)?;
         let (server, failure) = (server.clone(), failure.clone());
-        let mut database = Postgres { client, driver, server, failure, is_new: false, table: 0, locks: HashSet::new() };
+        let mut database = Postgres {
+            client,
+            driver,
+            server,
+            failure,
+            is_new: false,
+            table: 0,
+            locks: HashSet::new(),
+            resource_locks: HashSet::new(),
+            has_own_session: false,
+        };
         database.execute(SETTINGS)?;
         match database.format()? {
             0 if !may_create => return Ok(None),
@@ -108,8 +126,29 @@ impl Postgres {
 
     /// With no deployment, the lock that every user of the store shares.
     fn lock_number(&self, id: Option<&DeploymentId>) -> i64 {
-        let hash = Sha256::digest(format!("ctl/{}/{}", self.table, id.map_or("", DeploymentId::as_str)));
-        hash.iter().take(8).fold(0, |number, byte| number << 8 | i64::from(*byte)) & i64::MAX
+        number_of(&format!("ctl/{}/{}", self.table, id.map_or("", DeploymentId::as_str)))
+    }
+
+    fn resource_lock_number(&self, name: &Digest) -> i64 {
+        number_of(&format!("ctl-resource/{}/{name}", self.table))
+    }
+
+    /// A pooler in transaction mode lends one session to many clients, so a lock of the session holds nobody off.
+    /// It gives itself away when a second connection gets this one's session, or this one gets another.
+    fn require_own_session(&mut self) -> Result<()> {
+        if self.has_own_session {
+            return Ok(());
+        }
+        let first: Option<i32> = self.value(SESSION, &[])?;
+        let second = self.server.session_of_another_connection(SESSION);
+        if second.is_some() && second == first || self.value(SESSION, &[])? != first {
+            return Err(self.server.unusable(
+                "its sessions are shared, as behind PgBouncer in transaction mode, so no lock would hold; \
+                 connect directly, or through a pool in session mode",
+            ));
+        }
+        self.has_own_session = true;
+        Ok(())
     }
 
     fn wait<T>(&self, request: impl Future<Output = Result<T, tokio_postgres::Error>>) -> Result<T> {
@@ -144,6 +183,10 @@ impl Postgres {
         let value = self.query(statement, parameters)?.first().map(|row| row.try_get(0)).transpose();
         value.map_err(|error| self.server.unusable(server::cause(&error)))
     }
+}
+
+fn number_of(lock_name: &str) -> i64 {
+    Sha256::digest(lock_name).iter().take(8).fold(0, |number, byte| number << 8 | i64::from(*byte)) & i64::MAX
 }
 
 /// Kinds, scopes and keys.
@@ -204,6 +247,7 @@ impl Database for Postgres {
     }
 
     fn lock(&mut self, id: &DeploymentId, holder: &Holder) -> Result<()> {
+        self.require_own_session()?;
         let (number, name) = (self.lock_number(Some(id)), serde_json::to_string(holder).unwrap_or_default());
         if self.locks.contains(id) || self.query(LOCK, &[(&number, Type::INT8), (&name, Type::TEXT)])?.is_empty() {
             return Err(Error::Locked { id: id.clone(), holder: self.holder(id)?.unwrap_or_default() });
@@ -222,7 +266,29 @@ impl Database for Postgres {
         Ok(name.map(|name| serde_json::from_str(&name).unwrap_or_default()))
     }
 
+    fn lock_resource(&mut self, name: &Digest) -> Result<bool> {
+        if self.resource_locks.contains(name) {
+            return Ok(true);
+        }
+        let number = self.resource_lock_number(name);
+        let is_taken = self.value("SELECT pg_try_advisory_lock($1)", &[(&number, Type::INT8)])? == Some(true);
+        if is_taken {
+            self.resource_locks.insert(name.clone());
+        }
+        Ok(is_taken)
+    }
+
+    fn unlock_resources(&mut self, mut names: HashSet<Digest>) -> Result<()> {
+        names.retain(|name| self.resource_locks.remove(name));
+        if names.is_empty() {
+            return Ok(());
+        }
+        let numbers: Vec<_> = names.iter().map(|name| self.resource_lock_number(name)).collect();
+        self.query("SELECT pg_advisory_unlock(unnest($1))", &[(&numbers, Type::INT8_ARRAY)]).map(drop)
+    }
+
     fn exclude_others(&mut self) -> Result<bool> {
+        self.require_own_session()?;
         Ok(self.value("SELECT pg_try_advisory_lock($1)", &[(&self.lock_number(None), Type::INT8)])? == Some(true))
     }
 

@@ -95,6 +95,16 @@ impl Server {
         Ok((client, Driver { runtime, task }))
     }
 
+    /// What `statement` gives on a second connection. `None` if the server has none to spare.
+    pub(super) fn session_of_another_connection(&self, statement: &str) -> Option<i32> {
+        const PATIENCE: Duration = Duration::from_secs(3);
+        let (client, driver) = self.connect(&Failure::default()).ok()?;
+        let rows = within(&driver.runtime, PATIENCE, client.query_typed(statement, &[]));
+        // The driver ends once its client has gone.
+        drop(client);
+        rows.ok()?.ok()?.first()?.try_get(0).ok()
+    }
+
     pub(super) fn unusable(&self, cause: impl ToString) -> Error {
         Error::Database { place: self.to_string(), cause: cause.to_string() }
     }

@@ -157,9 +157,23 @@ fn by_the_state_of_the_record() {
     check(at(Uninitialized, &["create", "start"]), Action::Create, "create start");
     check(at(Deleted, &["create", "start"]), Action::Create, "create start");
     check(at(Starting, &["start"]), Action::Resume, "start");
-    check(Row { changed: &["create"], ..at(Starting, &["start"]) }, Action::Resume, "create start");
     check(at(Stopped, &["start"]), Action::Start, "start");
     check(at(Deleting, &["start"]), Action::Replace, "create start");
+}
+
+#[test]
+fn an_unfinished_instance_is_judged_by_what_it_has_made() {
+    use InstanceState::*;
+    let starting = |node| Row { state: Starting, undone: &["start"], ..row(node, node) };
+    let creating = |node| Row { state: Creating, undone: &["create", "start"], ..row(node, node) };
+    check(Row { changed: &["create"], ..starting(PLAIN) }, Action::Replace, "create start");
+    check(Row { found: new_properties(), ..starting(PLAIN) }, Action::Replace, "create start");
+    check(Row { changed: &["create"], ..starting(UPDATED) }, Action::Update, "update start");
+    check(Row { changed: &["create"], repeatable: &["create"], ..starting(PLAIN) }, Action::Resume, "create start");
+    check(creating(PLAIN), Action::Resume, "create start");
+    check(Row { changed: &["create"], ..creating(UPDATED) }, Action::Replace, "create start");
+    check(Row { state: Initializing, found: new_properties(), ..creating(PLAIN) }, Action::Resume, "create start");
+    check(Row { state: Stopped, changed: &["create"], ..creating(UPDATED) }, Action::Replace, "create start");
 }
 
 #[test]

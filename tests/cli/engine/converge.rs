@@ -29,17 +29,6 @@ fn new_is_created_and_the_same_is_left_alone() {
 }
 
 #[test]
-fn unfinished_resumes_and_repeats_the_steps_that_changed() {
-    let dev = with_steps(SHOP);
-    turn(&dev, "fail.db.start", true);
-    dev.ctl("install").status(1);
-    dev.trace();
-    turn(&dev, "fail.db.start", false);
-    let ran = converge(&dev, "-i size=big", &["db create", "web create"]);
-    assert_eq!(ran, ["db create big", "db start big", "web create", "web start", "web establish db"]);
-}
-
-#[test]
 fn stopped_is_only_started() {
     let dev = installed(SHOP);
     dev.ctl("run-workflow stop -p node_ids=db").success();

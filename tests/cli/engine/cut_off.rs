@@ -69,7 +69,9 @@ fn a_hangup_stops_the_running_steps_unless_it_is_ignored() {
     let dev = with_steps(SHOP);
     dev.edit("step.sh", "while [", "trap 'echo terminated >> \"$TRACE\"; exit 1' TERM\nwhile [");
     turn(&dev, "hold.db.create", true);
-    let mut run = dev.spawn("install --only db");
+    // The tests themselves may be running under `nohup`.
+    let arguments = ["--default-signal=HUP", env!("CARGO_BIN_EXE_ctl"), "install", "--only", "db"];
+    let mut run = Running::start(dev.program("env").args(arguments));
     run.wait_for("holding", 1);
     run.signal(Signal::HUP);
     run.wait().status(130);

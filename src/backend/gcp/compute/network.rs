@@ -183,7 +183,7 @@ struct Peering;
 impl Peering {
     /// Google runs one peering operation at a time on both of the networks.
     async fn change(gcp: &GcpContext, request: Request) -> ApiResult<()> {
-        let _guard = gcp.lock(&ResourcePath::new(Api::Compute, &["peerings"])).await;
+        let _guard = gcp.lock(&ResourcePath::new(Api::Compute, &["peerings"])).await?;
         gcp.perform(request).await
     }
 }

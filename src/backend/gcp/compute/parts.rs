@@ -134,7 +134,7 @@ fn noted(gcp: &GcpContext) -> Option<Vec<(ResourcePath, Part)>> {
 
 pub async fn link(gcp: &GcpContext, read: Parts) -> Result<()> {
     let (resource, parts) = read(gcp)?;
-    let _guard = gcp.lock(&resource).await;
+    let _guard = gcp.lock(&resource).await?;
     let mut added = noted(gcp).unwrap_or_default();
     for part in parts {
         let requests = part.requests(gcp, &resource, true).await?;
@@ -159,7 +159,7 @@ pub async fn unlink(gcp: &GcpContext, read: Parts) -> Result<()> {
         noted => noted.unwrap_or_default(),
     };
     for (resource, part) in &added {
-        let _guard = gcp.lock(resource).await;
+        let _guard = gcp.lock(resource).await?;
         absent_if_not_found(set(gcp, resource, part, false).await)?;
         absent_if_not_found(refresh(gcp, resource).await)?;
     }
@@ -249,7 +249,7 @@ pub async fn remove_access(gcp: &GcpContext) -> Result<()> {
     let resource = machine(gcp)?;
     let access =
         Part::Access { name: gcp.required("rule_name")?, interface: gcp.required("interface")?, address: None };
-    let _guard = gcp.lock(&resource).await;
+    let _guard = gcp.lock(&resource).await?;
     set(gcp, &resource, &access, false).await?;
     Ok(refresh(gcp, &resource).await?)
 }

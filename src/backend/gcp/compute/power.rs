@@ -61,7 +61,7 @@ async fn publish(gcp: &GcpContext, path: &ResourcePath) -> Result<()> {
 
 pub async fn start(gcp: &GcpContext) -> Result<()> {
     let path = required_subject(gcp)?;
-    let _guard = gcp.lock(&path).await;
+    let _guard = gcp.lock(&path).await?;
     if !gcp.is_external() {
         switch(gcp, &path, true).await?;
     }
@@ -73,7 +73,7 @@ pub async fn stop(gcp: &GcpContext) -> Result<()> {
     if gcp.is_external() {
         return Ok(());
     }
-    let _guard = gcp.lock(&path).await;
+    let _guard = gcp.lock(&path).await?;
     if gcp.claims().other_owner(&path.identity())?.is_some() || gcp.google().find(&path).await?.is_none() {
         return Ok(());
     }
@@ -82,7 +82,7 @@ pub async fn stop(gcp: &GcpContext) -> Result<()> {
 
 pub async fn resize(gcp: &GcpContext) -> Result<()> {
     let path = required_subject(gcp)?;
-    let _guard = gcp.lock(&path).await;
+    let _guard = gcp.lock(&path).await?;
     let outcome = set_machine_type(gcp, &path, &instance::machine_type(&path, &gcp.required("machine_type")?)).await;
     outcome.and(publish(gcp, &path).await)
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::{Existing, Kind, ResourceState, Wanted, claimed, update};
+use super::{Existing, Kind, ResourceState, Wanted, claimed, holders, update};
 use crate::backend::gcp::api::{ApiError, Cause, RequestId, ResourcePath};
 use crate::backend::gcp::context::{GcpContext, store};
 use crate::backend::gcp::values::text;
@@ -73,7 +73,10 @@ async fn converge_one(
     rewrites: bool,
 ) -> Result<Value> {
     let path = &wanted.path;
-    let _guard = gcp.lock(path).await;
+    let _guard = gcp.lock(path).await?;
+    holders::join(gcp, kind, wanted).await?;
+    // Under `--take-over` the instance has just been given another's claim.
+    let state = state.or(gcp.claims().get(&path.identity())?.filter(|taken| taken.kind == kind.label));
     let state = state.or(ResourceState::of_predecessor(gcp, kind, path)?);
     let is_unapplied =
         kind.existing == Existing::Overwrite && state.as_ref().is_none_or(|state| state.intent.is_some());

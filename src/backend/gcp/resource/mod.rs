@@ -1,5 +1,6 @@
 //! The one path by which every kind of resource is created, read, updated and deleted.
 
+mod holders;
 mod kind;
 mod lifecycle;
 mod preview;
@@ -7,6 +8,7 @@ mod protocol;
 mod state;
 mod update;
 
+pub use holders::intents;
 pub use kind::{Existing, Kind, Naming, Precedence, Shape, Wanted};
 pub use lifecycle::{converge, ensure, remove, remove_one, rewrite, settled};
 pub use preview::preview;

@@ -65,7 +65,7 @@ fn change(kind: &Kind, state: &ResourceState, wanted: &Wanted) -> Change {
 
 /// The body may come to name a related resource that has yet to be made. A guess could replace for nothing,
 /// so the verdict waits until that node has run.
-fn awaits_a_new_resource(gcp: &GcpContext) -> bool {
+pub(super) fn awaits_a_new_resource(gcp: &GcpContext) -> bool {
     gcp.this().relationships().iter().map(|related| &related.target).any(|target| {
         let mut operations = target.definition.template().operations.values();
         target.is_pending()

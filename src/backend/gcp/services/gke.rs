@@ -128,7 +128,7 @@ fn cluster(gcp: &GcpContext) -> Result<ResourcePath> {
 /// GKE runs one operation on a cluster at a time. A cluster's own step has locked it already.
 async fn perform_locked(gcp: &GcpContext, path: &ResourcePath, request: Request) -> ApiResult<()> {
     let cluster = path.first(CLUSTER_DEPTH);
-    let _guard = if cluster == *path { None } else { Some(gcp.lock(&cluster).await) };
+    let _guard = if cluster == *path { None } else { Some(gcp.lock(&cluster).await?) };
     gcp.perform(request).await
 }
 

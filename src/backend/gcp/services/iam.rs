@@ -192,7 +192,7 @@ impl Grants {
 
     /// Writes the policy back with its `etag`, so that Google refuses to overwrite another's edit.
     async fn edit(gcp: &GcpContext, grant: &ResourcePath, change: impl FnOnce(&mut Vec<Binding>)) -> ApiResult<()> {
-        let _guard = gcp.lock(&grant.first(3)).await;
+        let _guard = gcp.lock(&grant.first(3)).await?;
         let (mut policy, mut bindings) = Grants::policy(gcp, grant).await?;
         let before = json!(bindings);
         change(&mut bindings);

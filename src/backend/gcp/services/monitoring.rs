@@ -95,7 +95,7 @@ impl Protocol for Listed {
         let Some(Ok(Lookout { display_name, mut others })) = gcp.this().note(NOTE).map(serde_json::from_value) else {
             return Ok(None);
         };
-        let _guard = gcp.lock(&path.up(1)).await;
+        let _guard = gcp.lock(&path.up(1)).await?;
         others.extend(gcp.context.instances().iter().map(|instance| stored(instance, "name")));
         let found =
             self.namesakes(gcp, path, &display_name).await?.into_iter().find(|one| !others.contains(&one["name"]));
@@ -105,7 +105,7 @@ impl Protocol for Listed {
 
     async fn insert(&self, gcp: &GcpContext, wanted: &Wanted, _: &RequestId) -> ApiResult<()> {
         let (collection, display_name) = (wanted.path.up(1), wanted.body["displayName"].clone());
-        let _guard = gcp.lock(&collection).await;
+        let _guard = gcp.lock(&collection).await?;
         let others = self.namesakes(gcp, &wanted.path, &display_name).await?;
         let lookout = Lookout { display_name, others: others.iter().map(|other| other["name"].clone()).collect() };
         store(gcp.this(), &json!({"name": null}))?;

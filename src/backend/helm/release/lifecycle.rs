@@ -5,13 +5,14 @@ use serde_json::Value;
 
 use super::apply::Wanted;
 use super::drift::Drift;
+use super::holders::{self, Contents};
 use super::state::{Place, ReleaseState};
 use super::status::{INSTALL_OUTPUT, Phase, RUNTIME_PROPERTIES, Status};
 use super::{Config, Release, Setup, config, preview};
 use crate::backend::helm::binary;
 use crate::backend::helm::chart::Index;
 use crate::backend::helm::flags::{self, Flags};
-use crate::engine::{Context, Handler, Level, Preview, Reconciler};
+use crate::engine::{Context, Handler, Holder, Intent, Level, Preview, Reconciler};
 use crate::sdk::claims::Owner;
 use crate::sdk::{Error, Result};
 use crate::state::Claim;
@@ -41,6 +42,17 @@ impl Reconciler for Install {
     async fn diff(&self, context: &Context) -> Result<Option<Preview>> {
         preview::preview(context, Config::of(context, self.0)?).await.map(Some)
     }
+
+    fn holder(&self) -> Option<&dyn Holder> {
+        Some(self)
+    }
+}
+
+#[async_trait]
+impl Holder for Install {
+    async fn intents(&self, context: &Context) -> Result<Vec<Intent>> {
+        holders::intents(context, &Config::of(context, self.0)?).await
+    }
 }
 
 /// Does nothing to a release that is as wanted, since each upgrade adds a revision.
@@ -55,6 +67,7 @@ async fn install(context: &Context, config: Config) -> Result<()> {
     }
     let mut wanted = Wanted::read(&release, &config).await?;
     let (_guard, owner) = release.claims().lock(&release.identity()).await?;
+    release.claims().join(&release.identity(), &Contents { release: &release, config: &config }).await?;
     let status = release.status().await?;
     let mut state = match (ReleaseState::of(context)?, &status) {
         (Some(state), _) if state.place != release.place => return Err(moved(&state)),
@@ -98,6 +111,10 @@ impl Handler for Upgrade {
     async fn run(&self, context: &Context) -> Result<Value> {
         let config = Config::of(context, self.0)?.overridden(context.inputs_as()?);
         let release = Release::installed(context, &config).await?;
+        let _guard = context.lock(release.identity()).await?;
+        if ReleaseState::of(context)?.is_some() {
+            release.claims().join(&release.identity(), &Contents { release: &release, config: &config }).await?;
+        }
         let recorded = ReleaseState::of(context)?;
         let mut state = recorded.clone().unwrap_or_else(|| ReleaseState::new(release.place.clone()));
         if config.flags.given("namespace").is_some_and(|namespace| namespace != release.place.namespace) {
@@ -161,8 +178,8 @@ async fn uninstall(context: &Context, config: &Config) -> Result<()> {
 /// Drops the instance's claims and runtime properties, and leaves the release as it is.
 fn forget(context: &Context) -> Result<()> {
     let this = context.this();
-    for identity in this.resources().keys() {
-        context.claims::<ReleaseState>().release(identity)?;
+    for claimed in context.claims::<ReleaseState>().all()? {
+        context.claims::<ReleaseState>().release(&claimed.identity)?;
     }
     Ok(this.update_runtime_properties(|stored| stored.retain(|name, _| !RUNTIME_PROPERTIES.contains(&name.as_str())))?)
 }

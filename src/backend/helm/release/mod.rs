@@ -4,6 +4,7 @@ mod apply;
 mod checks;
 mod config;
 mod drift;
+mod holders;
 mod lifecycle;
 mod manifest;
 mod preview;

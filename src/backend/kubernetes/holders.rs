@@ -1,0 +1,68 @@
+//! Whether the deployments that hold one object agree. The server knows who gave which field, so it is asked.
+
+use serde_json::Value;
+
+use super::context::KubeContext;
+use super::manifest::Manifest;
+use super::state::ObjectState;
+use crate::client::kubernetes::{Address, Apply};
+use crate::engine::Intent;
+use crate::sdk::Result;
+use crate::sdk::claims::Differing;
+
+/// What one instance would apply to an object.
+struct Request<'a> {
+    kube: &'a KubeContext<'a>,
+    address: &'a Address,
+    body: &'a Value,
+}
+
+impl Differing<ObjectState> for Request<'_> {
+    async fn fields(&self, theirs: &ObjectState) -> Result<Vec<String>> {
+        let own = self.kube.state_at(self.address)?;
+        let manager = own.map_or_else(|| self.kube.own_manager(), |own| own.manager);
+        let how = Apply { manager: &manager, force: false, dry_run: true };
+        let conflict = match self.kube.cluster.apply(self.address, self.body, how).await {
+            Err(error) if error.code() == Some(409) => error,
+            Err(error) if !error.is_refusal() => return Err(error.cannot("compare", self.address)),
+            // The real apply explains any other refusal.
+            _ => return Ok(Vec::new()),
+        };
+        let with_them = format!("conflict with {:?}", theirs.manager);
+        let causes = conflict.causes().iter().filter(|cause| cause.message.starts_with(&with_them));
+        Ok(causes.map(|cause| cause.field.trim_start_matches('.').into()).collect())
+    }
+}
+
+impl KubeContext<'_> {
+    /// An object that holds data is claimed under one of two identities.
+    fn identities(&self, address: &Address) -> Vec<crate::state::Identity> {
+        let forms: &[bool] = if address.holds_data() { &[false, true] } else { &[false] };
+        forms.iter().map(|is_adopted| self.identity(address, *is_adopted)).collect()
+    }
+
+    /// Call under the object's lock.
+    pub async fn join(&self, manifest: &Manifest, address: &Address) -> Result<()> {
+        let request = Request { kube: self, address, body: &manifest.request(address)? };
+        for identity in self.identities(address) {
+            self.claims().join(&identity, &request).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn intents(&self) -> Result<Vec<Intent>> {
+        let mut intents = Vec::new();
+        for manifest in self.wanted().await?.iter().filter(|manifest| !manifest.is_external) {
+            let Some(address) = &self.locate(manifest).await? else { continue };
+            let fields = manifest.request(address)?;
+            let mut disputes = Vec::new();
+            for identity in self.identities(address) {
+                disputes
+                    .extend(self.claims().disputes(&identity, &Request { kube: self, address, body: &fields }).await?);
+            }
+            let identity = self.identity(address, self.state_at(address)?.is_some_and(|state| state.is_adopted));
+            intents.push(Intent { identity, name: address.to_string(), fields, is_exclusive: false, disputes });
+        }
+        Ok(intents)
+    }
+}

@@ -1,0 +1,73 @@
+//! The one gate that every loss of data passes, whichever command or workflow would cause it.
+
+use std::collections::HashSet;
+
+use super::drive::Run;
+use super::plan::{Plan, losses};
+use super::{Error, Result};
+use crate::topology::InstanceId;
+
+/// What would be lost with one instance.
+pub(super) struct Loss {
+    pub instance: InstanceId,
+    /// Such as `replacing`.
+    pub doing: &'static str,
+    pub is_certain: bool,
+    pub destroys: Vec<String>,
+}
+
+impl Run {
+    /// Asks, unless `--yes` or an earlier answer has settled it. With nobody to ask, it refuses.
+    pub(super) async fn get_consent(&self, mut losses: Vec<Loss>) -> Result<()> {
+        let session = &self.session;
+        losses.retain(|loss| !loss.destroys.is_empty() && !session.has_consent_for(&loss.instance));
+        if losses.is_empty() {
+            return Ok(());
+        }
+        let lines: Vec<_> = losses.iter().map(|loss| self.describe(loss)).collect();
+        let question = format!("This {} loses data:\n  {}\nGo ahead?", session.workflow, lines.join("\n  "));
+        let user = self.user.clone();
+        let answer = tokio::task::spawn_blocking(move || user.confirm(&question));
+        match session.signals().stop.run_until_cancelled(answer).await.ok_or(Error::Interrupted)? {
+            Ok(Some(true)) => session.consent_to(losses.into_iter().map(|loss| loss.instance)),
+            Ok(Some(false)) => return Err(Error::refused("consent was not given")),
+            _ => return Err(Error::refused(format!("{}; pass `--yes` to allow that", lines.join("; ")))),
+        }
+        Ok(())
+    }
+
+    pub(super) async fn get_consent_to_plan(&self, plan: &Plan) -> Result<()> {
+        // One that could not be compared is asked about by its own step.
+        let at_stake = plan.entries.iter().filter(|(_, entry)| !entry.destroys.is_empty() && entry.error.is_none());
+        let losses = at_stake.map(|(id, entry)| Loss {
+            instance: id.clone(),
+            doing: entry.action.verb().doing,
+            is_certain: entry.is_certain,
+            destroys: entry.destroys.clone(),
+        });
+        self.get_consent(losses.collect()).await
+    }
+
+    /// For a removal that the user has asked for. That covers the deployment's own data, but nobody else's.
+    pub(super) async fn get_consent_to_remove(&self, instances: &HashSet<InstanceId>) -> Result<()> {
+        if self.session.settings().has_consent {
+            return Ok(());
+        }
+        let tenants = self.session.tenants()?;
+        let mut losses = Vec::new();
+        for (id, record) in self.session.deployment.snapshot().records.iter().filter(|(id, _)| instances.contains(*id))
+        {
+            let destroys = losses::of_tenants(&self.session, &tenants, record, |identity| identity.is_adopted())?;
+            losses.push(Loss { instance: id.clone(), doing: "deleting", is_certain: true, destroys });
+        }
+        self.get_consent(losses).await
+    }
+
+    fn describe(&self, loss: &Loss) -> String {
+        let spec = self.session.deployment.definition(&loss.instance);
+        let source = spec.map(|spec| self.session.source_of(&spec.instance, None));
+        let name = source.as_ref().map_or(loss.instance.as_str(), |source| source.name());
+        let destroys = if loss.is_certain { "destroys" } else { "may destroy" };
+        format!("{} `{name}` {destroys} {}", loss.doing, loss.destroys.join(", "))
+    }
+}
