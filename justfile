@@ -22,9 +22,10 @@ ci:
 bench *NAMES:
     tests/bench/run {{ NAMES }}
 
-# Kill a mixed deployment's runs a thousand times and more
+# Kill a mixed deployment's runs a thousand times and more, and play 2,000 sequences of edits
 soak:
     CTL_TEST_SEEDS=0..288 tests/run nothing_is_lost --nocapture
+    CTL_TEST_SEEDS=0..2000 tests/run follow_their_users
 
 # Install with a release's binary, then update and uninstall with this one
 upgrade RELEASE="a8f9d66":

@@ -304,3 +304,16 @@ fn an_attribute_is_modified_on_request() {
     modify("vm", "instance", json!({"InstanceType": {"Value": "t3.small"}}));
     assert_eq!(first(&aws.moto.machines()[0], "instanceType"), "t3.small");
 }
+
+#[test]
+fn renaming_an_elastic_ip_node_keeps_the_address() {
+    let (dev, aws) = with_nodes("  before: { type: ec2.ElasticIP, properties: { client_config: *aws } }");
+    dev.ctl("install").success();
+    let address = id(&dev, "before");
+    aws.actions();
+    dev.edit("blueprint.yaml", "before:", "after:");
+    dev.ctl("install").success().says("1 renamed");
+    assert_eq!((aws.actions(), id(&dev, "after")), (vec![], address));
+    dev.ctl("uninstall").success();
+    assert_eq!(aws.actions(), ["ReleaseAddress"]);
+}

@@ -1,6 +1,7 @@
 //! Deployments that build on each other.
 
 mod archives;
+mod at_once;
 mod components;
 mod example;
 mod functions;

@@ -21,7 +21,7 @@ const USER: &str = "
           - { type: cloudify.relationships.depends_on, target: shared }
 ";
 
-fn sandbox() -> Sandbox {
+pub fn sandbox() -> Sandbox {
     let dev = Sandbox::new();
     blueprint_in(&dev, "leaf", LEAF);
     blueprint_in(&dev, "user", USER);

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{NOTHING, SHOP, installed, rewrite, sorted, states, turn, with_steps};
+use super::{NOTHING, SHOP, installed, rewrite, sorted, states, with_steps};
 use crate::support::Sandbox;
 
 /// Plans, installs, and checks that nothing is left to do. Gives what ran.

@@ -2,13 +2,17 @@
 
 mod converge;
 mod cut_off;
+mod failed_edits;
+mod masking;
 mod random_edits;
 mod reads;
 mod recovery;
 mod removal;
+mod renames;
 mod replacing;
 mod saved;
 mod secrets;
+mod side_effects;
 mod slots;
 mod traces;
 mod watch;

@@ -1,7 +1,7 @@
 //! What was made is removed with the attributes and capabilities that it was made with, and with today's credentials.
 
-use super::{NOTHING, installed, rewrite, turn};
-use crate::support::Sandbox;
+use super::{NOTHING, installed, rewrite, turn, with_steps};
+use crate::support::{Running, Sandbox, lab};
 
 const ZONE: &str = "
         inputs: { name: { default: one } }
@@ -33,6 +33,16 @@ fn so_is_one_that_a_failed_or_partial_install_never_reached() {
     dev.ctl("install").status(1);
     turn(&dev, "fail.record.stop", false);
     dev.ctl("uninstall").success();
+    assert_eq!(deletes(&dev, "record"), ["record delete one"]);
+}
+
+#[test]
+#[ignore = "needs CTL_RELEASED, the binary of a release: `just upgrade` builds one"]
+fn what_a_release_installed_is_deleted_with_the_attribute_that_was_there_before_the_edit() {
+    let dev = with_steps(ZONE);
+    Running::start(dev.program(lab("CTL_RELEASED")).arg("install")).wait().success();
+    assert_eq!(dev.plan(""), NOTHING);
+    dev.ctl("install -i name=two").success();
     assert_eq!(deletes(&dev, "record"), ["record delete one"]);
 }
 

@@ -155,3 +155,21 @@ fn the_uninstall_workflow_keeps_the_deployment() {
     dev.ctl("run-workflow install").success();
     assert_eq!(sorted(dev.trace()), ["other create", "other start"]);
 }
+
+#[test]
+fn heal_asks_before_it_takes_healthy_data_along() {
+    let dev = installed(
+        "
+        node_templates:
+          host:
+            type: Step
+            properties: { name: host }
+            interfaces: { cloudify.interfaces.validation: { check_status: { implementation: step.sh, inputs: { node: host, step: check } } } }
+          db: { type: Data, properties: { name: db }, relationships: [{ type: inside, target: host }] }",
+    );
+    turn(&dev, "fail.host.check", true);
+    dev.ctl("run-workflow heal").status(1).says("reinstalling `db` destroys a Database; pass `--yes`");
+    assert_eq!(dev.trace(), ["host check"]);
+    dev.ctl("run-workflow heal --yes").success();
+    assert!(dev.trace().contains(&"db delete".into()));
+}

@@ -197,3 +197,33 @@ fn a_name_stays_one_segment_of_the_url() {
     assert_eq!(google.take_changes(), ["PUT a%2F..%2Fb%3Fc%23d%3Apublish"]);
     uninstall_leaves_nothing(&google, &dev);
 }
+
+#[test]
+fn a_machine_is_shared_only_in_agreement_and_never_by_a_nodes_instances() {
+    let (google, dev) = with_nodes(
+        "  vm: { type: gcp.Instance, properties: { name: vm, image_id: global/images/one, instance_type: large } }",
+    );
+    dev.ctl("install -d production").success();
+    dev.ctl("install -d staging").success();
+    google.take_changes();
+    dev.ctl("run-workflow scale -d staging -p scalable_entity_name=vm")
+        .status(2)
+        .says("several instances of `vm` name");
+    dev.edit("nodes.yaml", "large", "small");
+    for id in ["staging", "trial"] {
+        dev.ctl(&format!("install -d {id}")).status(2).says("of deployment `production`").says("`machineType`");
+    }
+    assert_eq!(google.take_changes(), [""; 0]);
+
+    dev.ctl("install -d trial --take-over vm").success();
+    assert!(google.get("instances/vm")["machineType"].as_str().unwrap().ends_with("small"));
+    google.take_changes();
+    dev.ctl("uninstall -d production").success();
+    assert_eq!(google.take_changes(), [""; 0]);
+    dev.ctl("uninstall -d staging").success();
+    dev.ctl("uninstall -d trial").success();
+    assert_eq!(google.resources(), [""; 0]);
+
+    dev.edit("nodes.yaml", "vm: { type", "vm: { instances: { deploy: 3 }, type");
+    dev.ctl("install").status(2).says("several instances of `vm` name instance vm");
+}

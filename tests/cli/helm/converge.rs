@@ -11,6 +11,8 @@ on_both_helms!(
     an_unfinished_release_is_resumed,
     another_name_replaces_the_release_and_a_dropped_node_deletes_it_with_consent,
     a_renamed_node_keeps_its_release,
+    a_shared_release_is_changed_only_by_taking_it_over,
+    every_secret_of_a_chart_is_masked,
     what_was_changed_or_deleted_by_hand_is_reported_and_repaired,
 );
 
@@ -94,6 +96,7 @@ fn a_renamed_node_keeps_its_release(helm: &str) {
     let app = Project::new(helm);
     app.ctl("install").success();
     app.change("  web: {", "  front: {");
+    app.ctl("plan").success().says("renamed  from `web`").never_says("delete");
     app.converge("", &["front create", "web delete"], &[]);
     assert_eq!(app.runtime_properties("front")["install_output"]["version"], 1);
     app.uninstall_leaves_nothing();
@@ -171,4 +174,30 @@ fn helm_4_takes_over_a_release_of_helm_3() {
     app.converge("", &["helm update"], &[]).says("using Helm v4");
     app.ctl("install -i greeting=four").success();
     assert_eq!(app.page("web")["greeting"], "four");
+}
+
+fn a_shared_release_is_changed_only_by_taking_it_over(helm: &str) {
+    let app = Project::new(helm);
+    app.ctl("install -d first").success();
+    app.ctl("install -d second").success();
+    app.ctl("install -d second -i greeting=other").status(2).says("of deployment `first`");
+    assert_eq!(app.page("web")["greeting"], "hello");
+    app.ctl("install -d second -i greeting=other --take-over web").success();
+    app.ctl("uninstall -d first").success();
+    assert_eq!(app.page("web")["greeting"], "other");
+    app.uninstall_leaves_nothing();
+}
+
+fn every_secret_of_a_chart_is_masked(helm: &str) {
+    let app = Project::new(helm);
+    let secret = |name: &str, more: &str| {
+        format!(
+            "---\n{{ apiVersion: v1, kind: Secret, metadata: {{ name: {name}, {more} }}, stringData: {{ any: Planted-{name} }} }}\n"
+        )
+    };
+    let hook = "annotations: { helm.sh/hook: pre-install }";
+    app.write("chart/templates/secrets.yaml", secret("one", "") + &secret("two", "") + &secret("three", hook));
+    app.ctl("install").success().never_says("Planted");
+    app.ctl("instances").success().says("greeting").never_says("Planted").never_says("UGxhbnRl");
+    app.ctl("instances --show-secrets").success().says("Planted-one").says("Planted-three");
 }

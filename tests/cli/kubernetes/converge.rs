@@ -97,7 +97,7 @@ fn renaming_a_node_keeps_its_object_and_needs_no_consent() {
     let (dev, proxy) = installed(&claim("before"));
     dev.edit("blueprint.yaml", "before:", "after:");
     dev.converge(&["after create", "before delete"]).never_says("adopted");
-    assert_eq!(proxy.writes(), ["PATCH persistentvolumeclaims/data"]);
+    assert_eq!(proxy.writes(), NONE);
     dev.ctl("uninstall").success();
     assert_eq!(dev.ns.names("pvc"), NONE);
 }

@@ -8,6 +8,7 @@ mod operations;
 mod ownership;
 pub mod proxy;
 mod reference;
+mod sharing;
 mod tokens;
 mod waiting;
 mod with_pods;

@@ -142,3 +142,18 @@ fn a_machine_that_the_deployment_replaced_may_have_a_new_host_key() {
     host.ctl("run-workflow execute_operation -p operation=create -p node_ids=[web]").status(1).says("has changed");
     host.ctl("install --replace vm --yes").success().says("2 replaced");
 }
+
+#[test]
+fn a_create_that_never_reached_its_host_resumes_at_the_corrected_address() {
+    let (host, closed) = (Host::new(), Relay::closed());
+    let at = |port: u16| {
+        let inputs = |word| json!({"commands": [format!("echo {word} >>$TRACE")], "fabric_env": {"port": port}});
+        let run = |word| host.operation("run_commands", inputs(word));
+        host.nodes(json!({"web": node(json!({"create": run("create"), "delete": run("delete")}))}));
+    };
+    at(closed.port);
+    host.ctl("install --timeout 1").status(1).says("the port is closed");
+    at(port());
+    host.ctl("install").success();
+    assert_eq!(host.trace(), ["create"]);
+}

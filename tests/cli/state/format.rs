@@ -50,6 +50,9 @@ fn assert_whole(dev: &Sandbox) {
         let now = dev.ctl(&format!("{command} --json --show-secrets")).success().json();
         assert!(includes(&now, then), "`{command}` printed {then:#}\nand now prints {now:#}");
     }
+    for id in ["shop", "child"] {
+        dev.ctl(&format!("instances -d {id}")).success().says("***").never_says("sealed-suffix");
+    }
     // The baselines, the scaled count and the pinned downloads hold.
     for id in ["shop", "child", "ref"] {
         assert_eq!(dev.plan(&format!("-d {id}")), [""; 0], "{id}");

@@ -31,19 +31,19 @@ mod store;
 const KEY: &str = "the team's key";
 
 #[derive(Clone, Copy, PartialEq)]
-enum Engine {
+pub enum Engine {
     Sqlite,
     Postgres,
 }
 
 /// A store of one test's own, which any number of sandboxes can use.
-struct Place {
+pub struct Place {
     address: String,
     folder: Option<tempfile::TempDir>,
 }
 
 impl Place {
-    fn new(engine: Engine) -> Place {
+    pub fn new(engine: Engine) -> Place {
         match engine {
             Engine::Sqlite => {
                 let folder = tempfile::tempdir().unwrap();
@@ -57,7 +57,7 @@ impl Place {
         }
     }
 
-    fn shared_with(&self, mut sandbox: Sandbox) -> Sandbox {
+    pub fn shared_with(&self, mut sandbox: Sandbox) -> Sandbox {
         sandbox.set("CTL_STATE", &self.address);
         sandbox.set("CTL_KEY", KEY);
         sandbox

@@ -140,3 +140,39 @@ fn a_bad_address_is_explained_without_its_password() {
     dev.set("PGPASSWORD", login.rsplit_once(':').unwrap().1);
     dev.ctl(&format!("deployments --state postgresql://lab@{rest}")).success();
 }
+
+#[test]
+fn a_pooler_that_shares_sessions_is_refused_and_one_that_does_not_holds_the_lock() {
+    let through = |mode: &str| Place { address: format!("{}/{mode}", lab("LAB_POOLER_URL")), folder: None };
+    let dev = through("transaction").shared_with(shop());
+    dev.ctl("install").status(1).says("no lock would hold");
+    assert_eq!((dev.trace(), deployments(&dev)), (vec![], vec![]));
+
+    let dev = through("session").shared_with(shop());
+    let (gate, run) = Gate::stop_an_install(&dev);
+    dev.ctl("install").status(1).says("is in use by");
+    drop(gate);
+    run.wait().success();
+    dev.ctl("uninstall").success();
+}
+
+#[test]
+fn sigterm_ends_a_run_whose_server_has_stalled() {
+    let place = Place::new(Engine::Postgres);
+    let dev = place.shared_with(shop());
+    let (gate, run) = Gate::stop_an_install(&dev);
+    let stall = ["-XqAt", "-c", "BEGIN; LOCK ctl_records; SELECT pg_sleep(120)", &place.address];
+    let staller = Running::start(Command::new(lab("LAB_PSQL")).args(stall));
+    let holders = "FROM pg_locks WHERE relation = 'ctl_records'::regclass AND mode = 'AccessExclusiveLock' AND granted";
+    eventually("the table is locked", || !place.sql(&format!("SELECT pid {holders}")).is_empty());
+    drop(gate);
+    let waiters = "SELECT pid FROM pg_locks WHERE relation = 'ctl_records'::regclass AND NOT granted";
+    eventually("ctl waits for it", || !place.sql(waiters).is_empty());
+
+    run.signal(rustix::process::Signal::TERM);
+    run.wait().status(130);
+    assert_eq!(place.sql(&format!("SELECT pg_terminate_backend(pid) {holders}")), ["t"]);
+    staller.wait();
+    dev.ctl("uninstall --wait-lock 30").success();
+    assert_eq!(world(&dev), [""; 0]);
+}

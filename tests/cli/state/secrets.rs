@@ -103,15 +103,16 @@ fn secrets_are_masked_in_every_form_and_every_command() {
 }
 
 #[test]
-fn the_values_of_a_kubernetes_secret_are_masked_whatever_their_names() {
-    let object =
-        json!({"kind": "Secret", "data": {"a": STANDARD.encode("first-value")}, "stringData": {"b": "second-value"}});
-    let dev =
-        reader_of_a_secret(&format!("#!/bin/sh\nctx instance runtime_properties it '@{object}'\necho '<first-value>'"));
+fn the_values_of_a_kubernetes_secret_are_masked_where_they_stand_and_elsewhere_by_their_keys() {
+    let data = json!({"tls.key": STANDARD.encode("first-value")});
+    let object = json!({"kind": "Secret", "data": data, "stringData": {"host": "second-value"}});
+    let script =
+        format!("#!/bin/sh\nctx instance runtime_properties it '@{object}'\necho '<first-value> <second-value>'");
+    let dev = reader_of_a_secret(&script);
     dev.ctl("secrets set db-login unused").success();
-    dev.ctl("install").success().says("<***>");
+    dev.ctl("install").success().says("<***> <second-value>");
     let shown = &dev.ctl("instances --json").success().json()[0]["runtime_properties"]["it"];
-    assert_eq!(*shown, json!({"kind": "Secret", "data": {"a": "***"}, "stringData": {"b": "***"}}));
+    assert_eq!(*shown, json!({"kind": "Secret", "data": {"tls.key": "***"}, "stringData": {"host": "***"}}));
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use std::io::{Seek, Write};
 use std::process::Command;
+use std::sync::LazyLock;
 
 use base64::Engine;
 use serde_json::{Value, json};
@@ -48,6 +49,15 @@ pub fn kubeconfig(server: &str, token: &str) -> Value {
 pub fn trusting_client() -> reqwest::Client {
     let authority = reqwest::Certificate::from_pem(&std::fs::read(lab("LAB_KUBE_CA")).unwrap()).unwrap();
     reqwest::Client::builder().no_proxy().tls_certs_only([authority]).build().unwrap()
+}
+
+/// What the API server answers to its administrator. This costs far less than a kubectl.
+pub fn read(path: &str) -> Value {
+    static CLIENT: LazyLock<(tokio::runtime::Runtime, reqwest::Client)> =
+        LazyLock::new(|| (tokio::runtime::Runtime::new().unwrap(), trusting_client()));
+    let (runtime, client) = &*CLIENT;
+    let request = client.get(lab("LAB_KUBE_SERVER") + path).bearer_auth(lab("LAB_KUBE_TOKEN"));
+    serde_json::from_slice(&runtime.block_on(async { request.send().await?.bytes().await }).unwrap()).unwrap()
 }
 
 /// One test's namespace. Dropping it begins its deletion.
