@@ -25,7 +25,7 @@ bench *NAMES:
 # Kill a mixed deployment's runs a thousand times and more, and play 2,000 sequences of edits
 soak:
     CTL_TEST_SEEDS=0..288 tests/run nothing_is_lost --nocapture
-    CTL_TEST_SEEDS=0..2000 tests/run follow_their_users
+    CARGO_TARGET_DIR=target/soak CARGO_PROFILE_DEV_OPT_LEVEL=1 CTL_TEST_SEEDS=0..2000 tests/run several_deployments_follow
 
 # Install with a release's binary, then update and uninstall with this one
 upgrade RELEASE="a8f9d66":

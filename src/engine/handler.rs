@@ -38,6 +38,11 @@ pub trait Handler: Send + Sync {
         None
     }
 
+    /// Whether it only checks or copies what ctl knows, so that what later steps mean to hold can be told before it.
+    fn is_bookkeeping(&self) -> bool {
+        false
+    }
+
     /// How this operation is run, given its back end's `usual` policy.
     fn policy(&self, _context: &Context, usual: Policy) -> Policy {
         usual

@@ -127,6 +127,15 @@ impl<T: Managed> Claims<'_, T> {
         Ok(peers)
     }
 
+    /// What each other holder of the resource, in any deployment, has on record.
+    pub fn of_others(&self, identity: &Identity) -> Result<Vec<T>> {
+        let mut states: Vec<_> = self.peers(identity)?.into_iter().map(|(_, state)| state).collect();
+        for rival in self.context.rivals(identity)? {
+            states.push(state_of(&rival.identity, &rival.resource)?);
+        }
+        Ok(states)
+    }
+
     /// The state of an owner that is leaving the blueprint, or giving the resource up, while this instance names it.
     pub fn predecessor(&self, identity: &Identity) -> Result<Option<T>> {
         // A peer that stays is seen under the newest revision, as this instance is.

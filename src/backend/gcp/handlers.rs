@@ -129,4 +129,8 @@ impl Handler for Validation {
     fn validate(&self, context: &Context) -> Result<()> {
         self.0(context)
     }
+
+    fn is_bookkeeping(&self) -> bool {
+        true
+    }
 }

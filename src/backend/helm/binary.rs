@@ -234,8 +234,18 @@ pub async fn uninstall(context: &Context) -> Result<()> {
 }
 
 /// Copies the Binary's runtime properties to the source of the relationship, whose scripts may read them.
-pub async fn share(context: &Context) -> Result<()> {
-    let mut shared = context.target().map(NodeInstance::runtime_properties).unwrap_or_default();
-    shared.retain(|name, _| name == EXECUTABLE_PATH || HOMES.iter().any(|(home, _)| name == home));
-    Ok(context.this().update_runtime_properties(|properties| properties.extend(shared))?)
+pub struct Share;
+
+#[async_trait]
+impl Handler for Share {
+    async fn run(&self, context: &Context) -> Result<Value> {
+        let mut shared = context.target().map(NodeInstance::runtime_properties).unwrap_or_default();
+        shared.retain(|name, _| name == EXECUTABLE_PATH || HOMES.iter().any(|(home, _)| name == home));
+        context.this().update_runtime_properties(|properties| properties.extend(shared))?;
+        Ok(Value::Null)
+    }
+
+    fn is_bookkeeping(&self) -> bool {
+        true
+    }
 }

@@ -43,7 +43,7 @@ impl Backend for Helm {
             "install_binary" => Box::new(binary::Install),
             "check_status_binary" => sdk::repeatable(binary::check_status),
             "uninstall_binary" => sdk::handler(binary::uninstall),
-            "inject_env_properties" => sdk::handler(binary::share),
+            "inject_env_properties" => Box::new(binary::Share),
 
             "add_repo" => Box::new(repository::Add),
             "remove_repo" => sdk::handler(repository::remove),

@@ -1,14 +1,23 @@
 //! Whether the deployments that hold one object agree. The server knows who gave which field, so it is asked.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::context::KubeContext;
 use super::manifest::Manifest;
 use super::state::ObjectState;
-use crate::client::kubernetes::{Address, Apply};
+use crate::client::kubernetes::{Address, Apply, uid};
 use crate::engine::Intent;
 use crate::sdk::Result;
 use crate::sdk::claims::Differing;
+
+/// On an object that one holder made anew: the uids that its other holders still have on record.
+const FORMER_UIDS: &str = "ctl-former-uids";
+
+/// Whether `live` is the object that had this uid, or one that a fellow holder has made in its place.
+pub(super) fn descends_from(live: &Value, former: &str) -> bool {
+    let noted = live["metadata"]["annotations"][FORMER_UIDS].as_str().unwrap_or_default();
+    uid(live) == former || noted.split(',').any(|one| one == former)
+}
 
 /// What one instance would apply to an object.
 struct Request<'a> {
@@ -47,6 +56,29 @@ impl KubeContext<'_> {
         for identity in self.identities(address) {
             self.claims().join(&identity, &request).await?;
         }
+        Ok(())
+    }
+
+    /// Call under the object's lock, before leaving it. Holders that know it by an earlier uid would take it for a
+    /// stranger's, and never delete it.
+    pub async fn introduce_to_others(&self, state: &ObjectState) -> Result<()> {
+        let (address, others) = (&state.address, self.claims().of_others(&self.identity_of(state))?);
+        let own = state.written.as_ref().map(|written| &written.uid);
+        let mut former: Vec<_> = others.into_iter().filter_map(|other| Some(other.written?.uid)).collect();
+        former.retain(|theirs| Some(theirs) != own);
+        if former.is_empty() {
+            return Ok(());
+        }
+        let Some(live) = self.cluster.read(address).await? else { return Ok(()) };
+        let is_own = own.is_none_or(|own| descends_from(&live, own));
+        if !is_own || former.iter().all(|theirs| descends_from(&live, theirs)) {
+            return Ok(());
+        }
+        let mut note = json!({"apiVersion": address.api_version, "kind": address.kind});
+        note["metadata"] =
+            json!({"name": address.name, "uid": uid(&live), "annotations": {FORMER_UIDS: former.join(",")}});
+        let how = Apply { manager: FORMER_UIDS, force: true, dry_run: false };
+        self.cluster.apply(address, &note, how).await.map_err(|error| error.cannot("hand over", address))?;
         Ok(())
     }
 

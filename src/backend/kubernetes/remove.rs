@@ -6,6 +6,7 @@ use serde_json::json;
 use super::account;
 use super::apply::AT_ONCE;
 use super::context::{KubeContext, Object};
+use super::holders::descends_from;
 use super::manifest::{PROPERTY, rank};
 use super::spec::Spec;
 use super::state::{ObjectState, is_imported};
@@ -99,6 +100,7 @@ impl KubeContext<'_> {
     async fn let_go(&self, state: &ObjectState) -> Result<Option<Object>> {
         let address = &state.address;
         let _guard = self.lock(address).await?;
+        self.introduce_to_others(state).await?;
         if self.context.leave_to_others(&self.identity_of(state)).await? {
             return Ok(None);
         }
@@ -116,7 +118,7 @@ impl KubeContext<'_> {
     /// Gives the object if it has yet to go.
     pub async fn send_delete(&self, state: &ObjectState) -> Result<Option<Object>> {
         let (options, own_uid) = (&self.spec.options, state.written.as_ref().map(|written| &written.uid));
-        let body = json!({
+        let mut body = json!({
             "apiVersion": "v1",
             "kind": "DeleteOptions",
             "preconditions": {"uid": own_uid},
@@ -144,18 +146,19 @@ impl KubeContext<'_> {
                         _ => return Ok(None),
                     }
                 }
-                Some(409) => {
-                    return match self.cluster.read(&address).await? {
-                        Some(live) if own_uid.is_some_and(|own| own != uid(&live)) => {
-                            let message =
-                                format!("keeping {address}: something else has made it anew since it was installed");
-                            self.context.log(Level::Warning, message);
-                            Ok(None)
-                        }
-                        Some(live) if !is_terminating(&live) => Err(Error::transient(error.message())),
-                        live => Ok(live),
-                    };
-                }
+                Some(409) => match self.cluster.read(&address).await? {
+                    Some(live) if own_uid.is_some_and(|own| !descends_from(&live, own)) => {
+                        let message =
+                            format!("keeping {address}: something else has made it anew since it was installed");
+                        self.context.log(Level::Warning, message);
+                        return Ok(None);
+                    }
+                    Some(live) if own_uid.is_some() && body["preconditions"]["uid"] != uid(&live) => {
+                        body["preconditions"]["uid"] = uid(&live).into();
+                    }
+                    Some(live) if !is_terminating(&live) => return Err(Error::transient(error.message())),
+                    live => return Ok(live),
+                },
                 _ => return Err(error.cannot("delete", &address)),
             }
         }

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::context::KubeContext;
+use super::holders::descends_from;
 use super::manifest::{Manifest, PROPERTY};
 use crate::client::kubernetes::{self, Address, Readiness, is_built_in};
 use crate::engine::{Context, ResourceGuard};
@@ -147,7 +148,7 @@ impl KubeContext<'_> {
     /// Whether no deployment made the object that is there now.
     fn is_adopted(&self, address: &Address, before: Option<&ObjectState>, live: &Value) -> Result<bool> {
         if let Some(before) = before
-            && before.written.as_ref().is_none_or(|last| last.uid == kubernetes::uid(live))
+            && before.written.as_ref().is_none_or(|last| descends_from(live, &last.uid))
         {
             return Ok(before.is_adopted);
         }

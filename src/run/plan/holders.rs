@@ -113,6 +113,9 @@ async fn ask(session: &Session, spec: &InstanceSpec, pending: Arc<HashSet<Instan
     let mut runs_a_script = false;
     for call in &calls {
         let resolved = session.environment.backends.operation(&call.operation.implementation);
+        if resolved.as_ref().is_some_and(|resolved| resolved.handler.is_bookkeeping()) {
+            continue;
+        }
         let Some(reconciler) = resolved.as_ref().and_then(|resolved| resolved.handler.reconciler()) else {
             runs_a_script = true;
             break;

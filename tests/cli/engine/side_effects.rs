@@ -100,28 +100,29 @@ fn a_write_that_nothing_foretold_is_caught_up_with_but_loses_no_data_unasked() {
 }
 
 #[test]
-fn writers_that_keep_outdating_each_other_fail_the_install() {
-    let node = |reads: &str, writes: &str| {
+fn an_install_that_is_still_catching_up_after_three_rounds_fails() {
+    // Each passes on what it reads, but only once that has changed, so nothing foretells the write.
+    let link = |at: usize| {
+        let inputs = format!("{{ name: s{}, read: {{ get_secret: s{at} }} }}", at + 1);
+        let create = format!("{{ create: {{ implementation: pass.py, inputs: {inputs} }} }}");
         format!(
-            "
-          {writes}:
-            type: cloudify.nodes.Root
-            interfaces:
-              cloudify.interfaces.lifecycle:
-                create: {{ implementation: write.py, inputs: {{ name: {writes}, read: {{ get_secret: {reads} }} }} }}"
+            "\n          n{at}: {{ type: cloudify.nodes.Root, interfaces: {{ cloudify.interfaces.lifecycle: {create} }} }}"
         )
     };
-    let dev = super::with_steps(&format!("\n        node_templates:{}{}", node("ping", "pong"), node("pong", "ping")));
+    let dev = super::with_steps(&format!("\n        node_templates:{}", (0..4).map(link).collect::<String>()));
     dev.file(
-        "write.py",
+        "pass.py",
         "
-        import uuid
         from cloudify.manager import get_rest_client
         from cloudify.state import ctx_parameters as inputs
-        get_rest_client().secrets.create(inputs['name'], uuid.uuid4().hex, update_if_exists=True)
+        if inputs['read'] != 'first':
+            get_rest_client().secrets.create(inputs['name'], inputs['read'], update_if_exists=True)
         ",
     );
-    dev.ctl("secrets set ping first").success();
-    dev.ctl("secrets set pong first").success();
-    dev.ctl("install -j 1").status(1).says("still had changes after 3 rounds");
+    (0..4).for_each(|at| _ = dev.ctl(&format!("secrets set s{at} first")).success());
+    dev.ctl("install").success();
+    dev.ctl("secrets set s0 second").success();
+    dev.ctl("install").status(1).says("`n3` still had changes after 3 rounds");
+    dev.ctl("install").success();
+    assert_eq!((dev.secret("s4"), dev.plan("")), ("second".into(), vec![]));
 }

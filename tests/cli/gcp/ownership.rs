@@ -201,7 +201,7 @@ fn a_name_stays_one_segment_of_the_url() {
 #[test]
 fn a_machine_is_shared_only_in_agreement_and_never_by_a_nodes_instances() {
     let (google, dev) = with_nodes(
-        "  vm: { type: gcp.Instance, properties: { name: vm, image_id: global/images/one, instance_type: large } }",
+        "  vm: { type: gcp.Instance, properties: { name: vm, image_id: global/images/one, instance_type: e2-medium } }",
     );
     dev.ctl("install -d production").success();
     dev.ctl("install -d staging").success();
@@ -209,7 +209,7 @@ fn a_machine_is_shared_only_in_agreement_and_never_by_a_nodes_instances() {
     dev.ctl("run-workflow scale -d staging -p scalable_entity_name=vm")
         .status(2)
         .says("several instances of `vm` name");
-    dev.edit("nodes.yaml", "large", "small");
+    dev.edit("nodes.yaml", "e2-medium", "e2-small");
     for id in ["staging", "trial"] {
         dev.ctl(&format!("install -d {id}")).status(2).says("of deployment `production`").says("`machineType`");
     }

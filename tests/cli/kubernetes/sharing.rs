@@ -101,6 +101,20 @@ fn an_object_that_is_being_deleted_is_claimed_only_afterwards() {
 }
 
 #[test]
+fn an_object_that_one_holder_made_anew_is_deleted_by_another() {
+    let dev = Dev::with_nodes(&settings("common: same"));
+    ["first", "second", "third"].iter().for_each(|id| _ = dev.ctl(&format!("install -d {id}")).success());
+    dev.ns.kubectl(&["delete", "cm", "settings"]);
+    dev.ctl("install -d second").success();
+    for id in ["second", "first"] {
+        dev.ctl(&format!("uninstall -d {id}")).success();
+        assert_eq!(dev.ns.get("cm/settings").unwrap()["data"]["common"], "same");
+    }
+    dev.ctl("uninstall -d third").success();
+    assert_eq!(dev.ns.names("cm"), NONE);
+}
+
+#[test]
 fn a_user_who_may_not_read_kube_system_is_in_the_same_cluster() {
     for order in [["admin", "limited"], ["limited", "admin"]] {
         let mut dev = Dev::with_nodes(&claim("data"));
