@@ -181,7 +181,12 @@ fn may_be_written_by_link(record: &InstanceRecord, template: Option<&Template>, 
 
 impl World for View<'_> {
     fn instances(&self, node: &NodeId) -> Vec<Arc<Instance>> {
-        self.deployment.instances_of(node, self.is_teardown)
+        // Those that it was made with may have left the blueprint first.
+        let read = self.made.as_ref().map(|made| made.looked_up_instances(node)).unwrap_or_default();
+        if read.is_empty() || read.iter().any(|id| self.deployment.record(id).is_some()) {
+            return self.deployment.instances_of(node, self.is_teardown);
+        }
+        read.into_iter().zip(1..).map(|(id, index)| Instance::unrelated(id, node, index).into()).collect()
     }
 
     fn runtime_property(&self, instance: &Instance, steps: &[Value]) -> Result<Option<Value>, EvalError> {
@@ -208,7 +213,9 @@ impl World for View<'_> {
         let found = path::attribute(&record.runtime_properties, steps);
         let found = found.map_err(|lack| format!("an attribute of `{}` {lack}", instance.node))?;
         if self.keeps_lookup(steps) {
-            self.trace.borrow_mut().lookups.add_attribute(&instance.id, steps, found.cloned().unwrap_or_default());
+            let lookups = &mut self.trace.borrow_mut().lookups;
+            lookups.add_instance(instance);
+            lookups.add_attribute(&instance.id, steps, found.cloned().unwrap_or_default());
         }
         Ok(found.cloned())
     }

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{Digest, InstanceRecord, StepKey};
-use crate::topology::{InstanceId, Values};
+use crate::blueprint::NodeId;
+use crate::topology::{Instance, InstanceId, Values};
 
 const STEP_READS: &str = "reads";
 const LOOKUPS: &str = "lookups";
@@ -66,6 +67,11 @@ impl Lookups {
         self.0.insert(attribute_name(instance, path), value);
     }
 
+    /// Notes whose instance it is, for a removal that comes after its own.
+    pub fn add_instance(&mut self, instance: &Instance) {
+        self.0.insert(json!([INSTANCE, instance.id]).to_string(), json!(instance.node));
+    }
+
     pub fn add_capability(&mut self, deployment: &str, path: &[Value], value: Value) {
         self.0.insert(capability_name(deployment, path), value);
     }
@@ -74,6 +80,8 @@ impl Lookups {
         self.0.extend(later.0);
     }
 }
+
+const INSTANCE: &str = "instance";
 
 fn attribute_name(instance: &InstanceId, path: &[Value]) -> String {
     json!(["attribute", instance, path]).to_string()
@@ -122,6 +130,14 @@ impl InstanceRecord {
     /// The attribute as this instance's install found it.
     pub(crate) fn looked_up_attribute(&self, instance: &InstanceId, path: &[Value]) -> Option<&Value> {
         self.notes.get(LOOKUPS)?.get(attribute_name(instance, path))
+    }
+
+    /// The instances of a node whose attributes this instance's install read.
+    pub(crate) fn looked_up_instances(&self, node: &NodeId) -> Vec<InstanceId> {
+        let all = self.notes.get(LOOKUPS).and_then(Value::as_object).into_iter().flatten();
+        let names = all.filter(|(_, value)| *value == node.as_str()).map(|(name, _)| name);
+        let parsed = names.flat_map(|name| serde_json::from_str::<(String, InstanceId)>(name));
+        parsed.filter(|(kind, _)| kind == INSTANCE).map(|(_, id)| id).collect()
     }
 
     /// The capability as this instance's install found it.

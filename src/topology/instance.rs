@@ -51,6 +51,12 @@ pub struct Link {
 }
 
 impl Instance {
+    /// One that is in nothing, and depends on nothing.
+    pub(crate) fn unrelated(id: InstanceId, node: &NodeId, index: usize) -> Instance {
+        let (groups, links, after) = Default::default();
+        Instance { id, node: node.clone(), index, parent: None, container: None, host: None, groups, links, after }
+    }
+
     /// Everything that comes before this instance. One may be named twice.
     pub fn dependencies(&self) -> impl Iterator<Item = &InstanceId> {
         self.links.iter().map(|link| &link.target).chain(&self.after)

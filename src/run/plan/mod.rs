@@ -116,7 +116,10 @@ impl Plan {
         let taken: HashSet<_> = self.changes().flat_map(|(_, entry)| &entry.resources).collect();
         let may_be_taken = self.changes().any(|(_, entry)| entry.is_opaque);
         let stays = |id: &InstanceId| {
-            self.entries.get(id).is_some_and(|entry| matches!(entry.action, Action::Update | Action::Resume))
+            self.entries.get(id).is_some_and(|entry| match entry.action {
+                Action::Replace => !entry.is_sure_replacement(),
+                action => matches!(action, Action::Update | Action::Resume),
+            })
         };
         let must_wait = |id: &&InstanceId| {
             let resources = &snapshot.records[*id].resources;

@@ -26,6 +26,14 @@ fn a_replaced_reader_is_deleted_with_the_old_attribute_and_later_with_the_new() 
 }
 
 #[test]
+fn so_is_one_whose_source_has_left_the_blueprint_before_it() {
+    let dev = installed(ZONE);
+    rewrite(&dev, &ZONE.replace("zone", "area"));
+    dev.ctl("install -i name=two").success();
+    assert_eq!(deletes(&dev, "record"), ["record delete one"]);
+}
+
+#[test]
 fn so_is_one_that_a_failed_or_partial_install_never_reached() {
     let dev = installed(ZONE);
     dev.ctl("install --only zone -i name=two").success();

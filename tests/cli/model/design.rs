@@ -51,6 +51,8 @@ struct Node {
 pub struct Design {
     pub id: &'static str,
     nodes: BTreeMap<usize, Node>,
+    /// By number, for good: a script's `update` cannot take over what has another name.
+    kinds: [Kind; MOST_NODES],
     input: u32,
     /// The version of its Component's input.
     child: Option<u32>,
@@ -88,8 +90,9 @@ pub fn single(number: usize) -> String {
 }
 
 impl Design {
-    pub fn new(id: &'static str, objects: Option<Objects>) -> Design {
-        Design { id, nodes: BTreeMap::new(), input: 0, child: None, uses_pool: false, objects }
+    pub fn new(id: &'static str, objects: Option<Objects>, random: &mut StdRng) -> Design {
+        let kinds = [(); _].map(|()| *[Kind::Plain, Kind::Data, Kind::Updated].choose(random).unwrap());
+        Design { id, nodes: BTreeMap::new(), kinds, input: 0, child: None, uses_pool: false, objects }
     }
 
     pub fn edit(&mut self, random: &mut StdRng) {
@@ -102,7 +105,7 @@ impl Design {
             (earlier.clone().choose(random), earlier.filter(|other| !is_scalable(*other)).choose(random));
         let is_new = !self.nodes.contains_key(&number);
         let node = self.nodes.entry(number).or_insert_with(|| Node {
-            kind: *[Kind::Plain, Kind::Data, Kind::Updated].choose(random).unwrap(),
+            kind: self.kinds[number],
             renamings: 0,
             version: 0,
             source: Source::Nothing,

@@ -29,7 +29,7 @@ impl User {
     pub fn new(id: &'static str, stage: &Stage, seed: u64) -> User {
         let mut random = StdRng::seed_from_u64(seed);
         let objects = stage.namespace.as_ref().map(|namespace| Objects::new(id, &namespace.name, &mut random));
-        let mut design = Design::new(id, objects);
+        let mut design = Design::new(id, objects, &mut random);
         (0..10).for_each(|_| design.edit(&mut random));
         stage.add_folder(id);
         User { design, history: Vec::new(), random, is_settled: false, uids: BTreeMap::new() }
