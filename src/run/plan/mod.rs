@@ -29,7 +29,7 @@ use self::select::Selected;
 pub(super) use self::select::Selection;
 pub use self::shown::{Planned, ShownPlan};
 use super::{Error, Result};
-use crate::blueprint::quoted;
+use crate::blueprint::{NodeId, quoted};
 use crate::engine::{Session, SideEffect, Writers};
 use crate::state::Identity;
 use crate::topology::{Dag, InstanceId, Need};
@@ -67,6 +67,7 @@ impl Plan {
             selected: &selected,
             waves: in_waves(order),
             previews_creation: purpose == Use::ToShow || may_hand_over,
+            doubtful: IndexMap::new(),
         };
         let named = select::wanted_of(&wanted, &selection.replace);
         let forced = named.into_iter().filter(|id| selected.wanted.contains(*id)).cloned().collect();
@@ -157,7 +158,11 @@ impl Plan {
         if replaced.is_empty() {
             return;
         }
-        for (_, spec) in wanted.iter().filter(|(id, _)| snapshot.exists(id) && !replaced.contains(*id)) {
+        for (id, record) in snapshot.records.iter().filter(|(id, _)| snapshot.exists(id) && !replaced.contains(*id)) {
+            // An instance outside the selection keeps the relationships that it was made with.
+            let spec =
+                if self.entries.contains_key(id) { wanted.get(id).cloned() } else { Some(snapshot.definition(record)) };
+            let Some(spec) = &spec else { continue };
             let to_replaced = |name| Call::of_links(spec, name, |link, _| replaced.contains(&link.target));
             for call in [operation::UNLINK, operation::ESTABLISH].into_iter().flat_map(to_replaced).flatten() {
                 if let Some(entry) = call.key.target().and_then(|target| self.entries.get_mut(target)) {
@@ -189,6 +194,8 @@ struct Planner<'a> {
     selected: &'a Selected,
     waves: Vec<Vec<&'a InstanceSpec>>,
     previews_creation: bool,
+    /// The contents of instances that may be replaced, each with the nodes whose values will decide that.
+    doubtful: IndexMap<InstanceId, IndexSet<NodeId>>,
 }
 
 impl Planner<'_> {
@@ -224,7 +231,8 @@ impl Planner<'_> {
             );
             let has_new_readers = self.session.deployment.expect_writes(writers);
             let lacks_previews = !self.previews_creation && handover::may_go_to_new(&compared, self.snapshot);
-            if inside.is_empty() && !has_new_readers && !lacks_previews {
+            let has_new_doubts = self.find_doubtful(&compared);
+            if inside.is_empty() && !has_new_doubts && !has_new_readers && !lacks_previews {
                 return Ok(compared);
             }
             self.previews_creation |= lacks_previews;
@@ -258,8 +266,14 @@ impl Planner<'_> {
             };
             let comparisons: Vec<_> = wave.iter().map(|wanted| comparison(*wanted).run().boxed()).collect();
             let verdicts: Vec<_> = futures::stream::iter(comparisons).buffered(at_once).collect().await;
-            for (wanted, verdict) in wave.iter().zip(verdicts) {
-                if verdict.steps.iter().any(|step| !step.calls().is_empty()) {
+            for (wanted, mut verdict) in wave.iter().zip(verdicts) {
+                let doubt = self.doubtful.get(wanted.id()).filter(|_| !verdict.entry.is_sure_replacement());
+                if let Some(waits_for) = doubt {
+                    verdict.entry.action = Action::Replace;
+                    verdict.entry.is_certain = false;
+                    verdict.entry.waits_for.extend(waits_for.iter().cloned());
+                }
+                if doubt.is_some() || verdict.steps.iter().any(|step| !step.calls().is_empty()) {
                     Arc::make_mut(&mut pending).insert(wanted.id().clone());
                 }
                 if !is_first_install {
@@ -282,6 +296,24 @@ impl Planner<'_> {
                 self.session.deployment.foresee_read(SideEffect::Secret(name.clone()), &wanted.instance);
             }
         }
+    }
+
+    /// Notes what would go with an instance that may turn out to be replaced. Tells whether any of it is new.
+    fn find_doubtful(&mut self, compared: &IndexMap<InstanceId, Entry>) -> bool {
+        let known = self.doubtful.len();
+        for (id, entry) in compared {
+            if entry.action != Action::Replace || entry.is_sure_replacement() {
+                continue;
+            }
+            let inside = self.session.deployment.with_relations(|snapshot, relations| {
+                relations.contents.with_contents(&snapshot.records, vec![id.clone()])
+            });
+            let is_missed = |id: &InstanceId| compared.get(id).is_some_and(|inner| inner.action != Action::Replace);
+            for inner in inside.into_iter().filter(|id| self.snapshot.exists(id) && is_missed(id)) {
+                self.doubtful.entry(inner).or_default().extend(entry.waits_for.iter().cloned());
+            }
+        }
+        self.doubtful.len() > known
     }
 
     fn keeps_place(&self, wanted: &InstanceSpec, entries: &IndexMap<InstanceId, Entry>) -> bool {

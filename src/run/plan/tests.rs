@@ -162,6 +162,7 @@ async fn the_attributes_that_an_instance_was_made_with_are_stored() {
     let installed = Installed::with("one").await;
     let snapshot = installed.runner.require(&"app".into()).unwrap().snapshot();
     let mut expected = crate::state::Lookups::default();
+    expected.add_instance(&snapshot.records[0].instance);
     expected.add_attribute(&snapshot.records[0].instance.id, &["made".into()], "one".into());
     assert!(snapshot.records[1].has_lookups(&expected));
 }

@@ -94,3 +94,27 @@ fn only_may_name_a_node_that_the_first_round_removes() {
     dev.ctl("install --json --only old --only app -i version=two").success().says("run_finished");
     assert_eq!(states(&dev), ["app started", "image started"]);
 }
+
+#[test]
+fn the_plan_lists_what_would_go_with_them_and_what_reads_that() {
+    let more = "
+          files: { type: Step, properties: { name: files, value: mine }, relationships: [{ type: inside, target: app }] }
+          index: { type: Updated, properties: { name: index, value: { get_attribute: [files, made] } } }";
+    let dev = installed(&[IMAGE, &reader("app", ""), more].concat());
+    assert_eq!(dev.plan("-i version=two"), ["app replace", "files replace", "image replace", "index update"]);
+    dev.ctl("install -i version=two").success();
+    assert!(dev.trace().contains(&"files delete mine".into()));
+
+    // This time the attribute comes out the same, so the doubt is lifted.
+    dev.ctl("install --replace image").success();
+    assert!(dev.trace().iter().all(|line| line.starts_with("image")));
+}
+
+#[test]
+fn a_dependent_outside_the_selection_is_planned_by_the_links_that_it_has() {
+    let front = "
+          front: { type: Step, properties: { name: front }, relationships: [{ type: linked, target: image }] }";
+    let dev = installed(&[IMAGE, front].concat());
+    rewrite(&dev, &[IMAGE, &front.replace("linked", "after")].concat());
+    dev.ctl("plan --only image -i version=two").success().says("relinking `front`");
+}
