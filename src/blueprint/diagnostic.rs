@@ -150,6 +150,17 @@ impl Report {
         }
     }
 
+    /// Registers a file that is not parsed here. Gives the span of one of its lines, counted from 1.
+    pub(crate) fn add_lines(&mut self, file: SourceFile, line: usize) -> Span {
+        let mut lines = file.text.split_inclusive('\n');
+        let start: usize = lines.by_ref().take(line.saturating_sub(1)).map(str::len).sum();
+        let end = start + lines.next().map_or(0, |line| line.trim_end().len());
+        let known = self.files.iter().position(|known| known.name == file.name && known.text == file.text);
+        let id = known.unwrap_or(self.files.len());
+        self.files.extend(known.is_none().then_some(file));
+        Span { file: FileId(id as u32), start: start as u32, end: end as u32 }
+    }
+
     pub fn file(&self, id: FileId) -> Option<&SourceFile> {
         self.files.get(id.0 as usize)
     }

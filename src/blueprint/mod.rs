@@ -21,6 +21,7 @@ mod schema;
 mod sections;
 pub mod shape;
 mod source;
+mod spelling;
 mod templates;
 mod types;
 mod version;

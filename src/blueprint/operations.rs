@@ -30,6 +30,7 @@ impl Parser<'_> {
             let operation = self.overriding(node, &name, None, body);
             operations.extend(operation.map(|operation| (name, operation)));
         }
+        self.check_spelling(&operations);
         operations
     }
 

@@ -8,6 +8,9 @@ use crate::run::{Error, Result};
 use crate::state::InstanceRecord;
 use crate::ui::table::bare;
 
+/// The most characters of a value on one line.
+const WIDEST: usize = 120;
+
 #[derive(Args)]
 pub struct Arguments {
     /// Only this node's instances, or this instance
@@ -39,8 +42,18 @@ pub fn run(app: &App, arguments: &Arguments) -> Result<()> {
             record.state
         ));
         for (name, value) in shown(record).as_object().into_iter().flatten() {
-            app.printer.unmasked(&format!("  {name} = {}", bare(value).replace('\n', "\n    ")));
+            let text = readable(value);
+            app.printer.unmasked(&format!("  {name} = {}", text.replace('\n', "\n    ")).replace(" \n", "\n"));
         }
     }
     Ok(())
+}
+
+/// A mapping or a list that is too long for a line is shown as YAML.
+fn readable(value: &Value) -> String {
+    let line = bare(value);
+    if value.is_string() || line.len() <= WIDEST {
+        return line;
+    }
+    serde_yaml::to_string(value).map_or(line, |yaml| format!("\n{}", yaml.trim_end()))
 }

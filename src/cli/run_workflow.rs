@@ -4,9 +4,33 @@ use clap::Args;
 use serde_json::{Value, json};
 
 use super::{App, Ending, arguments, options};
-use crate::blueprint::{Declaration, Report};
+use crate::blueprint::{Declaration, Implementation, Report};
 use crate::run::{Result, RunWorkflow, UPDATE, unavailable};
 use crate::ui::table;
+
+const CONVERGES: &str = "Makes the world match the stored blueprint, with any new inputs";
+/// The language gives a workflow no description.
+const DESCRIPTIONS: [(&str, &str); 19] = [
+    ("install", CONVERGES),
+    (UPDATE, CONVERGES),
+    ("uninstall", "Removes the instances, and keeps the deployment"),
+    ("reinstall", "Uninstalls and installs the instances, with their contents"),
+    ("start", "Starts the instances"),
+    ("stop", "Stops the instances, dependents first"),
+    ("restart", "Stops and starts the instances"),
+    ("pull", "Refreshes runtime properties from the world"),
+    ("execute_operation", "Runs one operation wherever it is mapped"),
+    ("check_status", "Records each instance's health, and fails if one is unhealthy"),
+    ("check_drift", "Finds what was changed by something else"),
+    ("heal", "Repairs or reinstalls what is unhealthy"),
+    ("scale", "Adds or removes instances of a node or a group"),
+    ("rollback", "Takes unfinished instances back to their last whole state"),
+    ("discover_and_deploy", "Installs a blueprint once for each GKE cluster of the project"),
+    ("update_resource_definition", "Merges changes into a Kubernetes object"),
+    ("refresh_and_store_token", "Renews a cluster's kubeconfig and a service account's token, and stores them"),
+    ("update_repositories", "Reads the index of each Helm repository again"),
+    ("upgrade_release", "Upgrades a Helm release to the newest chart, or to other values"),
+];
 
 #[derive(Args)]
 pub struct Arguments {
@@ -43,9 +67,11 @@ fn list(app: &App) -> Result<()> {
     let (mut listed, mut lines) = (Vec::new(), Vec::new());
     for (name, workflow) in declared {
         let why_not = unavailable(workflow, &snapshot, &app.backends);
-        listed.push(json!({"name": name, "available": why_not.is_none(), "parameters": workflow.parameters}));
+        let description = describe(name, &workflow.implementation);
+        let available = why_not.is_none();
+        listed.push(json!({"name": name, "available": available, "parameters": workflow.parameters, "description": description}));
         lines.push(format!(
-            "{}{}",
+            "{}{}  {description}",
             console::style(name).bold(),
             why_not.map(|why| format!("  (not available: {why})")).unwrap_or_default()
         ));
@@ -55,8 +81,8 @@ fn list(app: &App) -> Result<()> {
         lines.extend((!workflow.parameters.is_empty()).then(|| table::render(&[], rows)));
     }
     if !declared.contains_key(UPDATE) {
-        listed.push(json!({"name": UPDATE, "available": true, "parameters": {}}));
-        lines.push(console::style(UPDATE).bold().to_string());
+        listed.push(json!({"name": UPDATE, "available": true, "parameters": {}, "description": CONVERGES}));
+        lines.push(format!("{}  {CONVERGES}", console::style(UPDATE).bold()));
     }
     if app.printer.is_json {
         app.printer.json(&Value::from(listed))
@@ -64,6 +90,16 @@ fn list(app: &App) -> Result<()> {
         app.printer.data(&lines.join("\n"))
     }
     Ok(())
+}
+
+fn describe(name: &str, implementation: &Implementation) -> String {
+    let built_in = DESCRIPTIONS.iter().find(|(known, _)| *known == name);
+    match (implementation, built_in) {
+        (Implementation::Script(path), _) => format!("Runs {path}"),
+        (Implementation::Inline(_), _) => "Runs a script of the blueprint".into(),
+        (Implementation::Plugin { .. }, Some((_, description))) => (*description).into(),
+        (Implementation::Plugin { task, .. }, None) => format!("Runs {task}"),
+    }
 }
 
 pub fn need(declared: &Declaration) -> String {

@@ -89,15 +89,7 @@ fn explain(app: &App, catalogs: &IndexMap<&str, Catalog>, wanted: &str) -> Resul
     lines.extend(found.description.clone());
     lines.push(format!("Import: {}", import_of(plugin)));
     lines.extend(found.type_hierarchy.0.iter().rev().nth(1).map(|parent| format!("Derived from: {parent}")));
-    let declarations = |schema: &Schema, is_given: bool| -> Vec<Vec<String>> {
-        let row = |(name, declared): (&String, &crate::blueprint::Declaration)| {
-            let has_fields = declared.type_name.as_deref().is_some_and(|name| all.contains_key(name));
-            let need = if is_given && !has_fields { need(declared) } else { String::new() };
-            let type_name = declared.type_name.clone().unwrap_or_default();
-            vec![String::new(), name.clone(), type_name, need, summary(&declared.description)]
-        };
-        schema.iter().map(row).collect()
-    };
+    let declarations = |schema: &Schema, is_given: bool| rows_of(schema, is_given, &all, 0);
     let operations = found.operations.iter().map(|(name, mapped)| {
         let (side, name) = name.rsplit_once(' ').unwrap_or(("", name));
         let name = format!("{side} {}", operation::short(name));
@@ -112,4 +104,27 @@ fn explain(app: &App, catalogs: &IndexMap<&str, Catalog>, wanted: &str) -> Resul
     }
     app.printer.unmasked(&lines.join("\n"));
     Ok(())
+}
+
+/// A row for each declaration, and under it the fields of its data type.
+fn rows_of(
+    schema: &Schema,
+    is_given: bool,
+    all: &IndexMap<&str, (&str, &Described)>,
+    depth: usize,
+) -> Vec<Vec<String>> {
+    // A data type may hold itself.
+    const DEEPEST: usize = 4;
+    let mut rows = Vec::new();
+    for (name, declared) in schema {
+        let fields = declared.type_name.as_deref().and_then(|name| all.get(name)).map(|(_, found)| &found.properties);
+        let need = if is_given && fields.is_none() { need(declared) } else { String::new() };
+        let (name, type_name) =
+            (format!("{}{name}", "  ".repeat(depth)), declared.type_name.clone().unwrap_or_default());
+        rows.push(vec![String::new(), name, type_name, need, summary(&declared.description)]);
+        if let Some(fields) = fields.filter(|_| depth < DEEPEST) {
+            rows.extend(rows_of(fields, is_given, all, depth + 1));
+        }
+    }
+    rows
 }

@@ -4,7 +4,7 @@ use clap::Args;
 
 use super::{App, arguments, options};
 use crate::blueprint::Report;
-use crate::run::{Result, Uninstall};
+use crate::run::{Error, Result, Uninstall};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -30,7 +30,13 @@ pub async fn run(app: &App, arguments: Arguments) -> Result<()> {
     }
     let mut report = Report::default();
     let inputs = arguments::read("-i", &arguments.inputs.inputs, &mut report, &app.mask)?;
-    app.runner(store, &arguments.run)?
-        .uninstall(Uninstall { id, inputs, report, ignore_failure: arguments.ignore_failure })
-        .await
+    let request = Uninstall { id, inputs, report, ignore_failure: arguments.ignore_failure };
+    let outcome = app.runner(store, &arguments.run)?.uninstall(request).await;
+    if matches!(outcome, Err(Error::Steps(_))) && !arguments.ignore_failure {
+        app.printer.note(
+            "help: mend the cause, and run `ctl uninstall` again. `--ignore-failure` removes all that it can, and \
+             `--forget` drops the record and touches nothing",
+        );
+    }
+    outcome
 }

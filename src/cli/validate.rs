@@ -5,7 +5,9 @@ use serde_json::json;
 
 use super::{App, arguments, options};
 use crate::blueprint::{Report, Severity, counted};
-use crate::run::{Error, Loaded, Result, User, expand};
+use crate::run::mistakes::has_files_to_check;
+use crate::run::{Error, Loaded, Origin, Result, User, expand};
+use crate::state::Store;
 use crate::topology::Instance;
 
 #[derive(Args)]
@@ -19,10 +21,14 @@ pub struct Arguments {
 impl Arguments {
     /// Reads the blueprint, with no state. Without `-i`, inputs may stay unknown unless `needs_inputs`.
     pub async fn load(&self, app: &App, needs_inputs: bool) -> Result<(Loaded, Vec<Instance>)> {
+        self.load_from(app, &self.blueprint.require()?, needs_inputs).await
+    }
+
+    async fn load_from(&self, app: &App, origin: &Origin, needs_inputs: bool) -> Result<(Loaded, Vec<Instance>)> {
         let mut report = Report::default();
         let inputs = arguments::read("-i", &self.inputs.inputs, &mut report, &app.mask)?;
         let inputs = (needs_inputs || !self.inputs.inputs.is_empty()).then_some(inputs);
-        let mut loaded = app.loader()?.load(&self.blueprint.require()?, inputs, report, None).await?;
+        let mut loaded = app.loader()?.load(origin, inputs, report, None).await?;
         match expand(&loaded.topology, &[], &Default::default()) {
             Ok(instances) => Ok((loaded, instances)),
             Err(error) => {
@@ -34,7 +40,7 @@ impl Arguments {
 }
 
 pub async fn run(app: &App, arguments: Arguments) -> Result<()> {
-    let (loaded, instances) = match arguments.load(app, false).await {
+    let (report, mut counts) = match check(app, &arguments).await {
         Err(Error::Blueprint(report)) if app.printer.is_json => {
             print_json(app, &report);
             return Err(Error::Blueprint(report));
@@ -42,18 +48,30 @@ pub async fn run(app: &App, arguments: Arguments) -> Result<()> {
         other => other?,
     };
     if app.printer.is_json {
-        print_json(app, &loaded.report);
+        print_json(app, &report);
         return Ok(());
     }
-    app.printer.warn(&loaded.report);
-    let mut counts = vec![counted(loaded.topology.blueprint.nodes.len(), "node"), counted(instances.len(), "instance")];
+    app.printer.warn(&report);
     counts.extend(
-        Some(loaded.report.count(Severity::Warning)).filter(|count| *count > 0).map(|count| counted(count, "warning")),
+        Some(report.count(Severity::Warning)).filter(|count| *count > 0).map(|count| counted(count, "warning")),
     );
     app.printer.note(&format!("The blueprint is valid: {}", counts.join(", ")));
-    // Freeing a large tree takes a noticeable share of the run, and the process is about to end.
-    std::mem::forget((loaded, instances));
     Ok(())
+}
+
+/// Gives the warnings, and how many nodes and instances there are.
+async fn check(app: &App, arguments: &Arguments) -> Result<(Report, Vec<String>)> {
+    let origin = arguments.blueprint.require()?;
+    let (mut loaded, instances) = arguments.load_from(app, &origin, false).await?;
+    let counts = vec![counted(loaded.topology.blueprint.nodes.len(), "node"), counted(instances.len(), "instance")];
+    if !has_files_to_check(&loaded) {
+        let report = std::mem::take(&mut loaded.report);
+        // Freeing a large tree takes a noticeable share of the run, and the process is about to end.
+        std::mem::forget((loaded, instances));
+        return Ok((report, counts));
+    }
+    let report = app.reader(Store::empty()?)?.check_files(&origin, loaded, instances).await?;
+    if report.has_errors() { Err(Error::Blueprint(report.into())) } else { Ok((report, counts)) }
 }
 
 fn print_json(app: &App, report: &Report) {

@@ -14,7 +14,7 @@ use super::{BlueprintFile, EventKind, Failure, Level, NodeInstance, Result, Sess
 use crate::blueprint::{Executor, Implementation, Side, Template};
 use crate::state::{Digest, ProcessGroup};
 use crate::topology::{InstanceId, Values};
-use crate::workflow::{Call, operation};
+use crate::workflow::{Call, InstanceSpec, operation};
 
 /// What a back end is being asked to do.
 #[derive(Clone)]
@@ -43,6 +43,7 @@ struct Attempt {
     slot: Arc<Slot>,
     reads: Mutex<ReadLog>,
     progress: Mutex<String>,
+    missing_file: Mutex<Option<String>>,
 }
 
 impl Deref for Context {
@@ -79,6 +80,7 @@ impl Context {
             slot,
             reads: Mutex::default(),
             progress: Mutex::default(),
+            missing_file: Mutex::default(),
         })))
     }
 
@@ -231,7 +233,30 @@ impl Context {
 
     /// For validation: fails if the blueprint lacks the file. A URL is not fetched.
     pub fn require_file(&self, name: &str) -> Result<()> {
-        self.has_file_in(&self.0.call.files, name)
+        let found = self.has_file_in(&self.0.call.files, name);
+        *lock(&self.0.missing_file) = found.is_err().then(|| name.into());
+        found
+    }
+
+    /// The file that the last `require_file` did not find.
+    pub(crate) fn missing_file(&self) -> Option<String> {
+        lock(&self.0.missing_file).clone()
+    }
+
+    /// The same step under each other revision that the deployment still has, as a preview.
+    pub(crate) fn under_earlier_revisions(&self) -> Vec<Context> {
+        let own = &self.0.call.definition;
+        let revisions = self.deployment.with_snapshot(|snapshot| snapshot.revisions.clone());
+        let earlier = revisions
+            .iter()
+            .filter(|(id, revision)| **id != own.revision_id && revision.topology.node(&own.instance.node).is_some());
+        let specs = earlier.map(|(id, revision)| InstanceSpec {
+            revision_id: id.clone(),
+            revision: revision.clone(),
+            ..own.clone()
+        });
+        let calls = specs.filter_map(|spec| Call::of_node(&spec, self.operation()));
+        calls.flat_map(|call| Context::new(self, &call, Mode::Preview(Arc::default()))).collect()
     }
 
     pub(super) fn read_log(&self) -> &Mutex<ReadLog> {

@@ -58,6 +58,16 @@ pub struct Error {
     pub(crate) cause: Option<String>,
     /// What the user can do about it.
     pub(crate) advice: Option<String>,
+    pub(crate) place: Option<Box<Place>>,
+}
+
+/// Where the user has made a mistake.
+#[derive(Clone, Debug)]
+pub(crate) enum Place {
+    /// A file, and a line of it from 1.
+    Line(String, usize),
+    /// A key or a text among the node's properties or inputs.
+    Word(String),
 }
 
 impl Error {
@@ -91,6 +101,26 @@ impl Error {
         Error { advice: Some(advice.into()), ..self }
     }
 
+    pub(crate) fn at_line(self, file: &str, line: usize) -> Error {
+        Error { place: Some(Place::Line(file.into(), line).into()), ..self }
+    }
+
+    pub(crate) fn at_word(self, word: &str) -> Error {
+        Error { place: Some(Place::Word(word.into()).into()), ..self }
+    }
+
+    pub(crate) fn without_place(self) -> Error {
+        Error { place: None, ..self }
+    }
+
+    pub(crate) fn line(&self) -> Option<(&str, usize)> {
+        if let Place::Line(file, line) = self.place.as_deref()? { Some((file, *line)) } else { None }
+    }
+
+    pub(crate) fn word(&self) -> Option<&str> {
+        if let Place::Word(word) = self.place.as_deref()? { Some(word) } else { None }
+    }
+
     pub(crate) fn is_interrupted(&self) -> bool {
         matches!(self.failure, Failure::Interrupted)
     }
@@ -98,6 +128,9 @@ impl Error {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some((file, line)) = self.line() {
+            write!(f, "{file}:{line}: ")?;
+        }
         write!(f, "{}", self.failure)?;
         if let Some(cause) = &self.cause {
             write!(f, ": {cause}")?;
@@ -113,7 +146,7 @@ impl std::error::Error for Error {}
 
 impl From<Failure> for Error {
     fn from(failure: Failure) -> Error {
-        Error { failure, cause: None, advice: None }
+        Error { failure, cause: None, advice: None, place: None }
     }
 }
 

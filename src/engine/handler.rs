@@ -27,6 +27,11 @@ pub trait Handler: Send + Sync {
         Ok(())
     }
 
+    /// Reports a mistake within the files that the operation reads, with no network. Run-time functions are still calls.
+    async fn check_files(&self, _context: &Context) -> Result<(), Error> {
+        Ok(())
+    }
+
     /// What the operation would store, which therefore need not exist before the run.
     fn provides(&self, _context: &Context) -> Provides {
         Provides::default()
@@ -38,7 +43,8 @@ pub trait Handler: Send + Sync {
         None
     }
 
-    /// Whether it only checks or copies what ctl knows, so that what later steps mean to hold can be told before it.
+    /// Whether it changes nothing outside this deployment's own records and folders, so that later steps can be
+    /// surveyed before it.
     fn is_bookkeeping(&self) -> bool {
         false
     }
@@ -60,17 +66,57 @@ pub trait Reconciler: Send + Sync {
     /// Changes nothing. `None` leaves the verdict to the other steps, or else to the comparison with the baseline.
     async fn diff(&self, context: &Context) -> Result<Option<Preview>, Error>;
 
+    /// Whether `diff` tells if a change to the step's files matters, so that their bytes are not compared.
+    fn judges_files(&self) -> bool {
+        false
+    }
+
     /// `Some` if other nodes could name the same resources.
     fn holder(&self) -> Option<&dyn Holder> {
         None
     }
 }
 
-/// The part of a handler that says what it means to hold, so that contradictions are refused before any effect.
+/// What a step has found out before anything runs.
+#[derive(Default)]
+pub struct Survey {
+    pub intents: Vec<Intent>,
+    /// Each is sure to fail the step.
+    pub mistakes: Vec<Error>,
+    /// Each fails the step, unless an earlier one changes the world first.
+    pub doubts: Vec<Error>,
+    /// The step may teach a server a kind of resource, which another may wait for without depending on it.
+    pub may_add_kinds: bool,
+}
+
+impl Survey {
+    pub(crate) fn of_intents(intents: Vec<Intent>) -> Survey {
+        Survey { intents, ..Survey::default() }
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.intents.is_empty() && self.mistakes.is_empty() && self.doubts.is_empty() && !self.may_add_kinds
+    }
+
+    pub(crate) fn extend(&mut self, more: Survey) {
+        self.intents.extend(more.intents);
+        self.mistakes.extend(more.mistakes);
+        self.doubts.extend(more.doubts);
+        self.may_add_kinds |= more.may_add_kinds;
+    }
+}
+
+/// The part of a handler that says what it means to hold, so that contradictions and mistakes are refused before any
+/// effect.
 #[async_trait]
 pub trait Holder: Send + Sync {
-    /// Changes nothing. After an error, the step's own `Claims::join` is the only check.
-    async fn intents(&self, context: &Context) -> Result<Vec<Intent>, Error>;
+    /// Whether a survey can find mistakes, and so is worth making even if a script comes first.
+    fn finds_mistakes(&self) -> bool {
+        false
+    }
+
+    /// Changes nothing. After an error, the step's own checks are the only ones.
+    async fn survey(&self, context: &Context) -> Result<Survey, Error>;
 }
 
 /// The code behind one workflow.

@@ -276,6 +276,12 @@ impl NodeInstance {
             values.insert(name.to_string(), value?);
         }
         self.session.mask().learn_fields(&values);
+        if self.mode.actor.as_ref().is_some_and(|actor| actor.id == *self.id()) && !self.mode.is_teardown {
+            for (_, name) in view.take_trace().unset.into_iter().filter(|(id, _)| id != self.id()) {
+                let warning = format!("`{}` reads the attribute {name}, which is not set, and gets null", self.node());
+                self.session.say_once(crate::state::Level::Warning, warning);
+            }
+        }
         Ok(values)
     }
 }

@@ -18,6 +18,7 @@ mod handler;
 mod instance;
 mod masking;
 mod neighbours;
+mod netrc;
 mod open_deployment;
 mod outside;
 mod ownership;
@@ -51,7 +52,7 @@ pub(crate) use event::{EventKind, EventSource};
 pub use files::BlueprintFile;
 pub(crate) use foresight::{SideEffect, Writers};
 pub(crate) use handler::{
-    Commit, Credentials, Handler, Holder, Policy, Provides, Reconciler, ScriptFile, Stop, WorkflowHandler,
+    Commit, Credentials, Handler, Holder, Policy, Provides, Reconciler, ScriptFile, Stop, Survey, WorkflowHandler,
 };
 pub(crate) use instance::NodeInstance;
 pub use instance::Related;

@@ -4,12 +4,20 @@ use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use backon::{ExponentialBuilder, Retryable};
+use reqwest::StatusCode;
 
-use super::{Failure, Result, explain};
+use super::{Failure, Result, explain, netrc};
+use crate::state::tls::{self, Authorities, ClientCertificate, NameCheck};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const READ_TIMEOUT: Duration = Duration::from_secs(30);
+/// The pauses, in milliseconds, between attempts at a download from a server that says that it is busy.
+const WHILE_BUSY: [u64; 7] = [100, 400, 1000, 2000, 4000, 8000, 15000];
+/// How many of those any other fault that may pass gets.
+const QUICK_RETRIES: usize = 2;
+const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(30);
+/// Where Python's `requests` and curl find more authorities.
+const BUNDLE_VARIABLES: [&str; 2] = ["REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"];
 
 /// Where a URL leads, after `--map`.
 pub enum Mapped {
@@ -21,7 +29,6 @@ pub enum Mapped {
 #[derive(Default)]
 pub struct Remote {
     map: Vec<(String, String)>,
-    /// Loading the system's certificates takes time that most runs need not spend.
     client: OnceLock<Result<reqwest::Client, String>>,
 }
 
@@ -58,9 +65,23 @@ impl Remote {
         reqwest::Client::builder().connect_timeout(CONNECT_TIMEOUT).read_timeout(READ_TIMEOUT).user_agent(agent)
     }
 
+    /// As `builder`, with ctl's own rules for TLS. The system's authorities include those that variables name.
+    pub(crate) fn trusting(
+        mut authorities: Authorities,
+        own: Option<&ClientCertificate>,
+    ) -> Result<reqwest::ClientBuilder, String> {
+        if let Authorities::SystemAnd(more) = &mut authorities {
+            let bundles = BUNDLE_VARIABLES.iter().filter_map(std::env::var_os).flat_map(std::fs::read);
+            more.extend(bundles.flat_map(|pem| tls::certificates(&pem)).flatten());
+        }
+        let mut config = tls::client_config(authorities, NameCheck::CommonNameToo, own)?;
+        config.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
+        Ok(Remote::builder().tls_backend_preconfigured(config))
+    }
+
     /// The process's one HTTP client.
     pub fn client(&self) -> Result<&reqwest::Client> {
-        let client = self.client.get_or_init(|| Remote::builder().build().map_err(|error| explain(&error)));
+        let client = self.client.get_or_init(|| client_trusting(Vec::new()));
         client.as_ref().map_err(|why| Failure::Fatal(format!("cannot set up HTTP: {why}")))
     }
 
@@ -68,28 +89,60 @@ impl Remote {
     pub async fn get(&self, url: &str, authority: Option<&str>, limit: usize) -> Result<Vec<u8>> {
         let client = match authority {
             None => self.client()?.clone(),
-            Some(pem) => reqwest::Certificate::from_pem_bundle(pem.as_bytes())
-                .and_then(|certificates| Remote::builder().tls_certs_merge(certificates).build())
-                .map_err(|error| {
-                    Failure::Fatal(format!("cannot use the certificate for {url}: {}", explain(&error)))
-                })?,
+            Some(pem) => tls::certificates(pem.as_bytes())
+                .and_then(client_trusting)
+                .map_err(|why| Failure::Fatal(format!("cannot use the certificate for {url}: {why}")))?,
         };
-        let may_pass =
-            |error: &reqwest::Error| error.status().map_or(!error.is_timeout(), |status| status.is_server_error());
-        let backoff =
-            ExponentialBuilder::new().with_min_delay(Duration::from_millis(100)).with_factor(4.0).with_max_times(2);
-        let downloaded =
-            (|| download(&client, url, limit)).retry(backoff).sleep(tokio::time::sleep).when(may_pass).await;
-        let bytes = downloaded.map_err(|error| Failure::Failed(explain(&error.without_url())))?;
-        bytes.ok_or_else(|| Failure::Fatal(format!("it is larger than the limit of {} MiB", limit >> 20)))
+        let mut pauses = WHILE_BUSY.into_iter().map(Duration::from_millis).enumerate();
+        loop {
+            let mut asked = Duration::ZERO;
+            let error = match download(&client, url, limit, &mut asked).await {
+                Ok(Some(bytes)) => return Ok(bytes),
+                Ok(None) => return Err(Failure::Fatal(format!("it is larger than the limit of {} MiB", limit >> 20))),
+                Err(error) => error,
+            };
+            match pauses.next() {
+                Some((retry, pause)) if retry < retries_after(&error) => tokio::time::sleep(pause.max(asked)).await,
+                _ => return Err(Failure::Failed(explain(&error.without_url()))),
+            }
+        }
     }
 }
 
-async fn download(client: &reqwest::Client, url: &str, limit: usize) -> reqwest::Result<Option<Vec<u8>>> {
+fn client_trusting(more: Vec<tls::Certificate>) -> Result<reqwest::Client, String> {
+    Remote::trusting(Authorities::SystemAnd(more), None)?.build().map_err(|error| explain(&error))
+}
+
+fn retries_after(error: &reqwest::Error) -> usize {
+    match error.status().map(|status| status.as_u16()) {
+        Some(408 | 429 | 502..=504) => WHILE_BUSY.len(),
+        Some(500..) => QUICK_RETRIES,
+        None if !error.is_timeout() => QUICK_RETRIES,
+        _ => 0,
+    }
+}
+
+/// `None` if it is past the `limit`. `asked` gets the pause that a busy server asks for.
+async fn download(
+    client: &reqwest::Client,
+    url: &str,
+    limit: usize,
+    asked: &mut Duration,
+) -> reqwest::Result<Option<Vec<u8>>> {
     const MOST_TIME_A_MEBIBYTE: Duration = Duration::from_secs(5);
     tracing::debug!("GET {url}");
-    let request = client.get(url).timeout(READ_TIMEOUT + MOST_TIME_A_MEBIBYTE * (limit >> 20) as u32);
-    let mut response = request.send().await?.error_for_status()?;
+    let mut request = client.get(url).timeout(READ_TIMEOUT + MOST_TIME_A_MEBIBYTE * (limit >> 20) as u32);
+    let without_login = url::Url::parse(url).ok().filter(|url| url.username().is_empty());
+    if let Some(login) = without_login.and_then(|url| netrc::login_for(url.host_str()?)) {
+        request = request.basic_auth(login.user, Some(login.password));
+    }
+    let response = request.send().await?;
+    if response.status() != StatusCode::OK
+        && let Some(seconds) = response.headers().get("retry-after").and_then(|value| value.to_str().ok()?.parse().ok())
+    {
+        *asked = Duration::from_secs(seconds).min(LONGEST_RETRY_AFTER);
+    }
+    let mut response = response.error_for_status()?;
     let mut bytes = Vec::new();
     while let Some(chunk) = response.chunk().await? {
         bytes.extend_from_slice(&chunk);

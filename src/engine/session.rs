@@ -200,6 +200,11 @@ impl Session {
         found.downcast().unwrap_or_default()
     }
 
+    /// Drops every client and all else that `cache` holds. Call it only while no step runs.
+    pub(crate) fn clear_caches(&self) {
+        lock(&self.caches).clear();
+    }
+
     /// Lets the steps of this process do one thing one at a time. `Context::lock` keeps other processes off too.
     pub(crate) async fn lock(&self, identity: Identity) -> OwnedMutexGuard<()> {
         self.environment.store.resource_locks().of(identity).lock_owned().await

@@ -36,6 +36,8 @@ pub(super) struct Trace {
     pub has_secret: bool,
     /// Gathered only for a baseline.
     pub lookups: Lookups,
+    /// The attributes that an installed instance turned out not to have.
+    pub unset: Vec<(InstanceId, String)>,
 }
 
 impl From<state::Error> for EvalError {
@@ -89,6 +91,15 @@ impl<'a> View<'a> {
     /// Whether the value at `path` is kept for the removal. A credential is not, since only today's will work.
     fn keeps_lookup(&self, path: &[Value]) -> bool {
         self.compared.is_some() && !path.iter().filter_map(Value::as_str).any(is_sensitive_name)
+    }
+
+    /// Whether an attribute that the instance lacks is null for good: it is installed, and has no such property.
+    fn has_no_fallback(&self, record: &InstanceRecord, steps: &[Value]) -> bool {
+        let name = steps.first().and_then(Value::as_str).unwrap_or_default();
+        let newest = self.deployment.newest().1;
+        let is_property =
+            newest.topology.node(&record.instance.node).is_none_or(|node| node.properties.get(name).is_some());
+        record.state == state::InstanceState::Started && !is_property && !name.starts_with("node_instance_")
     }
 
     /// Fails while planning, if a step of another instance is expected to write the value.
@@ -212,6 +223,10 @@ impl World for View<'_> {
         }
         let found = path::attribute(&record.runtime_properties, steps);
         let found = found.map_err(|lack| format!("an attribute of `{}` {lack}", instance.node))?;
+        if found.is_none() && self.compared.is_none() && self.has_no_fallback(&record, steps) {
+            let name = format!("`{}` of `{}`", dotted(&steps.into()), instance.node);
+            self.trace.borrow_mut().unset.push((instance.id.clone(), name));
+        }
         if self.keeps_lookup(steps) {
             let lookups = &mut self.trace.borrow_mut().lookups;
             lookups.add_instance(instance);

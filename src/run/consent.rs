@@ -2,9 +2,12 @@
 
 use std::collections::HashSet;
 
+use indexmap::{IndexMap, IndexSet};
+
 use super::drive::Run;
 use super::plan::{Plan, losses};
 use super::{Error, Result};
+use crate::blueprint::quoted;
 use crate::topology::InstanceId;
 
 /// What would be lost with one instance.
@@ -18,14 +21,20 @@ pub(super) struct Loss {
 
 impl Run {
     /// Asks, unless `--yes` or an earlier answer has settled it. With nobody to ask, it refuses.
-    pub(super) async fn get_consent(&self, mut losses: Vec<Loss>) -> Result<()> {
+    pub(super) async fn get_consent(&self, losses: Vec<Loss>) -> Result<()> {
+        self.get_consent_beside(losses, Vec::new()).await
+    }
+
+    /// `rest` has a line for each kind of change that the run makes.
+    async fn get_consent_beside(&self, mut losses: Vec<Loss>, rest: Vec<String>) -> Result<()> {
         let session = &self.session;
         losses.retain(|loss| !loss.destroys.is_empty() && !session.has_consent_for(&loss.instance));
         if losses.is_empty() {
             return Ok(());
         }
         let lines: Vec<_> = losses.iter().map(|loss| self.describe(loss)).collect();
-        let question = format!("This {} loses data:\n  {}\nGo ahead?", session.workflow, lines.join("\n  "));
+        let rest = if rest.is_empty() { String::new() } else { format!("The plan:\n  {}\n", rest.join("\n  ")) };
+        let question = format!("{rest}This {} loses data:\n  {}\nGo ahead?", session.workflow, lines.join("\n  "));
         let user = self.user.clone();
         let answer = tokio::task::spawn_blocking(move || user.confirm(&question));
         match session.signals().stop.run_until_cancelled(answer).await.ok_or(Error::Interrupted)? {
@@ -45,7 +54,14 @@ impl Run {
             is_certain: entry.is_certain,
             destroys: entry.destroys.clone(),
         });
-        self.get_consent(losses.collect()).await
+        let losses: Vec<_> = losses.collect();
+        if losses.is_empty() {
+            return Ok(());
+        }
+        let mut by_verb = IndexMap::<_, IndexSet<_>>::new();
+        plan.changes().for_each(|(_, entry)| _ = by_verb.entry(entry.verb().doing).or_default().insert(&entry.node));
+        let rest = by_verb.iter().map(|(doing, nodes)| format!("{doing} {}", quoted(nodes)));
+        self.get_consent_beside(losses, rest.collect()).await
     }
 
     /// For a removal that the user has asked for. That covers the deployment's own data, but nobody else's.

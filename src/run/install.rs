@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::drive::{Ending, Run};
 use super::plan::preflight::Preflight;
-use super::plan::{Entry, Plan, Selection, ShownPlan, Use, apply, holders};
+use super::plan::{Entry, Plan, Selection, ShownPlan, Use, apply, survey};
 use super::stage::Staged;
 use super::{Error, Origin, Result, Runner};
 use crate::blueprint::{Arguments, NodeId, Report};
@@ -138,12 +138,12 @@ impl Runner {
         selection.require_known_nodes(deployment)?;
         let run = self.prepare(Purpose::Install, deployment.clone(), "install", Values::new());
         run.session.allow_taking_over(&selection.take_over);
-        let plan = Plan::make(&run.session, selection, purpose).await?;
+        let mut plan = Plan::make(&run.session, selection, purpose).await?;
         let is_built = |entry: &Entry| entry.error.is_some() || !matches!(entry.action, Action::Keep | Action::Delete);
         let built = plan.entries.iter().filter(|(_, entry)| is_built(entry));
         let specs: Vec<_> = built.filter_map(|(id, _)| deployment.wanted(id)).collect();
         Preflight::of_install(&run.session, specs.iter().collect()).await?;
-        holders::refuse_contradictions(&run.session, &plan).await?;
+        survey::check(&run.session, &mut plan, &staged.report).await?;
         Ok((run, plan))
     }
 }

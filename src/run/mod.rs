@@ -9,6 +9,7 @@ pub(crate) mod import;
 mod install;
 mod journal;
 mod load;
+pub(crate) mod mistakes;
 mod plan;
 mod renames;
 mod revision;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use rand::seq::IndexedRandom;
 
 use super::{Error, Install, Loaded, Origin, Result, Runner, renames, revision};
-use crate::blueprint::{Arguments, NodeId, dotted};
+use crate::blueprint::{Arguments, NodeId, Report, dotted};
 use crate::engine::OpenDeployment;
 use crate::state::{Deployment, DeploymentId, Revision, Scaled, Summary};
 use crate::topology::{Evaluator, Expansion, Instance, Need, Scope, Topology, has_calls};
@@ -17,6 +17,8 @@ pub(super) struct Staged {
     pub deployment: Arc<OpenDeployment>,
     /// The files on disk that the blueprint was parsed from.
     pub sources: Vec<PathBuf>,
+    /// Has their text.
+    pub report: Report,
     pub is_new_revision: bool,
     /// Whether outputs, capabilities or labels differ, which no instance shows.
     pub has_new_values: bool,
@@ -67,7 +69,14 @@ impl Runner {
         let needed = |summary: &Summary| summary.uses.iter().cloned().chain(summary.parent()).collect::<Vec<_>>();
         let mut new_uses = deployment.read(|stored| needed(&stored.summary));
         new_uses.retain(|id| !needed(&before.summary).contains(id));
-        Ok(Staged { deployment, sources: loaded.read, is_new_revision, has_new_values, new_uses })
+        Ok(Staged {
+            deployment,
+            sources: loaded.read,
+            report: loaded.report,
+            is_new_revision,
+            has_new_values,
+            new_uses,
+        })
     }
 
     /// The deployment that a request is about, which may be a new one, and where its blueprint is.

@@ -11,7 +11,7 @@ use super::drive::{Ending, Run};
 use super::plan::preflight::Preflight;
 use super::plan::teardown::tear_down;
 use super::plan::{Plan, Selection, Use};
-use super::plan::{apply, holders};
+use super::plan::{apply, survey};
 use super::{Error, Install, Result, Runner, Uninstall, heal, scale};
 use crate::blueprint::{self, Activity, Arguments, Report, Role, Workflow, quoted, suggestion};
 use crate::engine::{EventKind, Level, OpenDeployment, Purpose, Registry, RunSummary, View, decode};
@@ -371,10 +371,10 @@ async fn install_stored(
         let nodes: HashSet<_> = selected.iter().map(|id| &snapshot.records[id].instance.node).collect();
         selection.only = nodes.into_iter().cloned().collect();
     }
-    let plan = Plan::make(&run.session, &selection, Use::ToApply).await?;
+    let mut plan = Plan::make(&run.session, &selection, Use::ToApply).await?;
     let specs: Vec<_> = plan.changes().filter_map(|(id, _)| run.session.deployment.wanted(id)).collect();
     Preflight::of_install(&run.session, specs.iter().collect()).await?;
-    holders::refuse_contradictions(&run.session, &plan).await?;
+    survey::check(&run.session, &mut plan, &Report::default()).await?;
     run.get_consent_to_plan(&plan).await?;
     run.begin(None, false).await?;
     apply::converge(run, plan, &selection).await

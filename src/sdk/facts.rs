@@ -3,13 +3,14 @@
 use serde_json::json;
 
 use super::json::fields;
+use crate::blueprint::Side;
 use crate::engine::{Context, NodeInstance, Session};
 use crate::topology::Values;
 
 pub fn of_session(session: &Session) -> Values {
     let summary = session.summary();
     fields(&json!({
-        "deployment": {"id": summary.id, "display_name": summary.id, "labels": summary.labels},
+        "deployment": {"id": summary.id, "display_name": summary.id, "labels": summary.labels, "tenant_name": "default_tenant"},
         "blueprint": {"id": summary.blueprint_name()},
         "execution_id": session.run_id,
         "workflow_id": session.workflow,
@@ -21,10 +22,11 @@ pub fn of_session(session: &Session) -> Values {
 
 pub fn of_operation(context: &Context) -> Values {
     let mut facts = of_session(context);
+    let side = context.call().link.as_ref().map(|(_, side)| if *side == Side::Source { "source" } else { "target" });
     facts.extend(fields(&json!({
         "type": if context.target().is_some() { "relationship-instance" } else { "node-instance" },
         "task_name": context.task(),
-        "operation": {"name": context.call().name, "retry_number": context.retry_number(), "max_retries": context.max_retries()},
+        "operation": {"name": context.call().name, "retry_number": context.retry_number(), "max_retries": context.max_retries(), "relationship": side},
     })));
     facts
 }

@@ -26,22 +26,32 @@ where
 struct Function<F> {
     run: F,
     is_repeatable: bool,
+    is_bookkeeping: bool,
 }
 
 /// An operation that only runs.
 pub(crate) fn handler(run: impl for<'a> OperationFn<'a>) -> Box<dyn Handler> {
-    Box::new(Function { run, is_repeatable: false })
+    Box::new(Function { run, is_repeatable: false, is_bookkeeping: false })
 }
 
 /// An install step that may run again to update its node, and leaves it to others to say whether it must.
 pub(crate) fn repeatable(run: impl for<'a> OperationFn<'a>) -> Box<dyn Handler> {
-    Box::new(Function { run, is_repeatable: true })
+    Box::new(Function { run, is_repeatable: true, is_bookkeeping: false })
+}
+
+/// As `repeatable`, for a step that changes nothing in the world.
+pub(crate) fn repeatable_check(run: impl for<'a> OperationFn<'a>) -> Box<dyn Handler> {
+    Box::new(Function { run, is_repeatable: true, is_bookkeeping: true })
 }
 
 #[async_trait]
 impl<F: for<'a> OperationFn<'a>> Handler for Function<F> {
     async fn run(&self, context: &Context) -> Result<Value> {
         self.run.call(context).await
+    }
+
+    fn is_bookkeeping(&self) -> bool {
+        self.is_bookkeeping
     }
 
     fn reconciler(&self) -> Option<&dyn Reconciler> {

@@ -8,13 +8,14 @@ pub mod facts;
 mod functions;
 pub mod json;
 pub mod lines;
+mod percent;
 pub mod process;
 pub mod secrets;
 pub mod template;
 pub mod wait;
 
 pub(crate) use deferred::Deferred;
-pub(crate) use functions::{NoVerdict, handler, repeatable};
+pub(crate) use functions::{NoVerdict, handler, repeatable, repeatable_check};
 
 pub(crate) use crate::engine::Error;
 

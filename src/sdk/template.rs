@@ -6,20 +6,42 @@ use minijinja::{Environment, UndefinedBehavior};
 use serde_json::{Value, json};
 
 use crate::blueprint::quoted;
-use crate::engine::{Context, Failure, Level, NodeInstance, Result};
+use crate::engine::{Context, Error, Level, NodeInstance, Result};
 use crate::topology::Values;
 
 pub fn environment() -> Environment<'static> {
     let mut environment = Environment::new();
     environment.set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
     environment.set_auto_escape_callback(|_| minijinja::AutoEscape::None);
+    environment.add_filter(super::percent::FILTER, super::percent::apply);
     environment
 }
 
 /// `name` is for messages.
 pub fn render_with(environment: &Environment<'_>, name: &str, text: &str, variables: &Values) -> Result<String> {
-    let rendered = environment.render_named_str(name, text, minijinja::value::Serde(variables));
-    rendered.map_err(|error| Failure::Fatal(format!("cannot render `{name}`: {error}")))
+    Ok(render_in(environment, name, text, variables)?)
+}
+
+fn render_in(environment: &Environment<'_>, name: &str, text: &str, variables: &Values) -> Result<String, Error> {
+    let text = super::percent::as_filters(text);
+    environment
+        .render_named_str(name, &text, minijinja::value::Serde(variables))
+        .map_err(|error| unrenderable(name, &error))
+}
+
+fn unrenderable(name: &str, error: &minijinja::Error) -> Error {
+    let cause = error.detail().map_or_else(|| error.kind().to_string(), |detail| format!("{}: {detail}", error.kind()));
+    Error::fatal(format!("cannot render `{name}`")).because(cause).at_line(name, error.line().unwrap_or(1))
+}
+
+/// For a template whose variables are not known yet.
+pub(crate) fn check_syntax(name: &str, text: &str) -> Result<(), Error> {
+    environment().template_from_named_str(name, text).map(drop).map_err(|error| unrenderable(name, &error))
+}
+
+/// Whether it may, since any mention of the word counts.
+pub(crate) fn reads_ctx(text: &str) -> bool {
+    text.contains("ctx")
 }
 
 /// Renders a file of the blueprint, with `ctx` in scope.
@@ -28,20 +50,25 @@ pub async fn render_file(context: &Context, path: &str, variables: &Values) -> R
 }
 
 pub fn render(context: &Context, name: &str, text: &str, variables: &Values) -> Result<String> {
+    Ok(render_text(context, name, text, variables)?)
+}
+
+/// As `render`, with an error that has its line.
+pub(crate) fn render_text(context: &Context, name: &str, text: &str, variables: &Values) -> Result<String, Error> {
     if variables.contains_key("ctx") {
-        return Err(Failure::Fatal(format!(
+        return Err(Error::fatal(format!(
             "cannot render `{name}`: `ctx` cannot be a template variable, as it is always defined"
         )));
     }
     let mut variables = variables.clone();
     // Evaluating every property can fail, so a template that cannot use them is spared it.
-    if text.contains("ctx") {
+    if reads_ctx(text) {
         variables.insert("ctx".into(), ctx(context)?);
     }
     let mut strict = environment();
     strict.set_undefined_behavior(UndefinedBehavior::SemiStrict);
-    render_with(&strict, name, text, &variables).or_else(|_| {
-        let rendered = render_with(&environment(), name, text, &variables)?;
+    render_in(&strict, name, text, &variables).or_else(|_| {
+        let rendered = render_in(&environment(), name, text, &variables)?;
         context.say_once(Level::Warning, undefined(&strict, name, text, &variables));
         Ok(rendered)
     })

@@ -19,6 +19,7 @@ mod seal;
 mod shared;
 mod sqlite;
 mod store;
+pub(crate) mod tls;
 mod writer;
 
 pub use backup::{Backup, Contents};

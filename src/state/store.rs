@@ -89,6 +89,11 @@ impl Store {
         Store::start(location.clone(), key, false)
     }
 
+    /// One in memory, for a command that needs no state.
+    pub(crate) fn empty() -> Result<Store> {
+        Ok(Store::over(Writer::start(|_| Ok(Box::new(Sqlite::in_memory()?)))?, KeySource::Missing))
+    }
+
     pub(crate) fn resource_locks(&self) -> &ResourceLocks {
         &self.0.resource_locks
     }
@@ -109,7 +114,11 @@ impl Store {
             Some(database) => Ok(database),
             None => Ok(Box::new(Sqlite::in_memory()?)),
         })?;
-        Ok(Store(Arc::new(Shared { writer, key, cipher: OnceLock::new(), resource_locks: ResourceLocks::default() })))
+        Ok(Store::over(writer, key))
+    }
+
+    fn over(writer: Writer, key: KeySource) -> Store {
+        Store(Arc::new(Shared { writer, key, cipher: OnceLock::new(), resource_locks: ResourceLocks::default() }))
     }
 
     /// Whether there was none before it was opened.

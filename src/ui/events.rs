@@ -36,7 +36,9 @@ pub(super) fn plain(text: &str, mask: &Mask) -> String {
 /// An error for a person to read: why, then what could not be done, then what to do about it.
 pub(super) fn cause_first(error: &Error) -> String {
     let advice = error.advice.as_ref().map(|advice| format!("help: {advice}"));
-    let lines: Vec<_> = error.cause.clone().into_iter().chain([error.failure.to_string()]).chain(advice).collect();
+    let place = error.line().map(|(file, line)| format!("{file}:{line}: ")).unwrap_or_default();
+    let lines: Vec<_> =
+        error.cause.clone().into_iter().chain([format!("{place}{}", error.failure)]).chain(advice).collect();
     lines.join("\n")
 }
 

@@ -1,6 +1,6 @@
 //! Shows a plan: what happens to each instance, and which fields differ.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use console::{Color, style};
 use serde_json::{Value, json};
@@ -16,6 +16,8 @@ use crate::topology::python;
 use crate::workflow::converge::Action;
 
 const MOST_DIFFS: usize = 40;
+/// Of what a new instance is made with.
+const MOST_SETTINGS: usize = 8;
 const RENAMED: (&str, char, Color) = ("renamed", '>', Color::Cyan);
 const KINDS: [(&str, char, Color); 4] = [
     ("create", '+', Color::Green),
@@ -62,21 +64,15 @@ pub fn show(printer: &Printer, plan: &Plan) {
             remarks(printer, planned).join(", ")
         );
         lines.push(line.trim_end().into());
+        let most = if planned.action() == Action::Create { MOST_SETTINGS } else { MOST_DIFFS };
+        // Several steps may have read one file.
+        let mut seen = HashSet::new();
+        let diffs: Vec<_> = planned.diffs.iter().filter(|diff| !is_of_file(diff) || seen.insert(&diff.path)).collect();
         lines.extend(
-            planned
-                .diffs
-                .iter()
-                .take(MOST_DIFFS)
-                .flat_map(|diff| diff_lines(printer, diff))
-                .map(|line| format!("      {line}")),
+            diffs.iter().take(most).flat_map(|diff| diff_lines(printer, diff)).map(|line| format!("      {line}")),
         );
-        lines.extend(
-            planned
-                .diffs
-                .get(MOST_DIFFS..)
-                .filter(|more| !more.is_empty())
-                .map(|more| format!("      … and {} more; `--json` has all", more.len())),
-        );
+        lines
+            .extend((diffs.len() > most).then(|| format!("      … and {} more; `--json` has all", diffs.len() - most)));
         let loss = |lost: &String| format!("      {} {}", style("loses the data of").red(), printer.shown_text(lost));
         lines.extend(planned.destroys.iter().map(loss));
     }
@@ -145,10 +141,18 @@ fn sides(printer: &Printer, diff: &FieldDiff) -> [Option<Value>; 2] {
     if is_secret(&new) && !is_secret(&old) { [old.map(|_| Mask::HIDDEN.into()), new] } else { [old, new] }
 }
 
+/// Whether its sides are the short digests of a file's contents. An image's digest is longer.
+fn is_of_file(diff: &FieldDiff) -> bool {
+    diff.old.as_ref().and_then(|old| old.as_str()?.strip_prefix("sha256:")).is_some_and(|digest| digest.len() == 8)
+}
+
 fn diff_lines(printer: &Printer, diff: &FieldDiff) -> Vec<String> {
     let path = &printer.shown_text(&diff.path);
+    if is_of_file(diff) {
+        return vec![format!("{path} {}", if diff.new.is_some() { "was edited" } else { "has gone" })];
+    }
     let show = |value: &Value| match value.as_str() {
-        Some(text) if text.starts_with('(') || text.starts_with("sha256:") || text == Mask::HIDDEN => text.into(),
+        Some(text) if text.starts_with('(') || text == Mask::HIDDEN => text.into(),
         _ => python::json(value),
     };
     match sides(printer, diff) {

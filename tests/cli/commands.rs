@@ -102,7 +102,7 @@ const WAITING: &str = "
 fn a_terminal_shows_live_progress_within_its_width_and_asks_for_consent() {
     let mut dev = Sandbox::with_blueprint(WAITING);
     install_on_a_terminal(&dev, 23, "", "").success().says("web  waiting for …").says("\u{1b}[32m✓");
-    install_on_a_terminal(&dev, 80, "--replace db", "n\n").status(2).says("Go ahead? [y/N]");
+    install_on_a_terminal(&dev, 80, "--replace db", "n\n").status(2).says("The plan:").says("Go ahead? [y/N]");
     dev.set("NO_COLOR", "1");
     install_on_a_terminal(&dev, 80, "--replace db", "y\n").success().says("1 replaced").never_says("\u{1b}[32m");
 }

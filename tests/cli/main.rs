@@ -12,6 +12,7 @@ mod kubernetes;
 mod language;
 mod library;
 mod manual;
+mod messages;
 mod model;
 mod script;
 mod ssh;

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::context::{AwsContext, ID};
 use super::operation::{Operation, Substep};
 use super::{current, health, holders, keys, legacy, lifecycle, links, machine, peering, preview};
-use crate::engine::{Context, Handler, Holder, Intent, Preview, Provides, Reconciler};
+use crate::engine::{Context, Handler, Holder, Preview, Provides, Reconciler, Survey};
 use crate::sdk::json::{get, text};
 use crate::sdk::{Error, Result, secrets};
 
@@ -54,7 +54,7 @@ impl Reconciler for Operation {
 
 #[async_trait]
 impl Holder for Operation {
-    async fn intents(&self, context: &Context) -> Result<Vec<Intent>> {
+    async fn survey(&self, context: &Context) -> Result<Survey> {
         let aws = AwsContext::new(context, self.generation)?;
         let mut intents = Vec::new();
         for substep in self.substeps_for(&aws) {
@@ -62,7 +62,7 @@ impl Holder for Operation {
                 intents.extend(holders::intent(&aws, node_type).await?);
             }
         }
-        Ok(intents)
+        Ok(Survey::of_intents(intents))
     }
 }
 

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::checks;
 use super::context::{GcpContext, TaskIndex, clear_runtime_properties};
 use super::resource::{self, Kind};
-use crate::engine::{Context, Handler, Holder, Intent, Preview, Reconciler};
+use crate::engine::{Context, Handler, Holder, Preview, Reconciler, Survey};
 use crate::sdk::{NoVerdict, Result};
 use crate::workflow::operation;
 
@@ -47,8 +47,8 @@ impl Reconciler for Create {
 
 #[async_trait]
 impl Holder for Create {
-    async fn intents(&self, context: &Context) -> Result<Vec<Intent>> {
-        resource::intents(&GcpContext::new(context, self.tasks).await?, self.kind).await
+    async fn survey(&self, context: &Context) -> Result<Survey> {
+        resource::intents(&GcpContext::new(context, self.tasks).await?, self.kind).await.map(Survey::of_intents)
     }
 }
 

@@ -195,6 +195,10 @@ impl Handler for Install {
         validate(context)
     }
 
+    fn is_bookkeeping(&self) -> bool {
+        true
+    }
+
     fn reconciler(&self) -> Option<&dyn Reconciler> {
         Some(&NoVerdict)
     }

@@ -6,10 +6,12 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::contents::{self, Sibling};
 use super::flags::{self, Flags};
-use super::program::{Program, cannot};
+use super::program::{Command, Program, cannot};
 use super::repository::Repository;
-use super::{files, transfer};
+use super::{files, transfer, user};
+use crate::blueprint::normalized;
 use crate::engine::{BlueprintFile, Context};
 use crate::sdk::{Error, Result};
 use crate::state::Digest;
@@ -19,7 +21,8 @@ const ARCHIVE: &str = "chart.tgz";
 
 /// A chart, wherever it comes from.
 pub enum Chart {
-    Folder(Vec<BlueprintFile>),
+    /// With the folders beside it that helm is to package into it.
+    Folder(Vec<BlueprintFile>, Vec<Sibling>),
     /// With its provenance file, if it is to be verified.
     Archive {
         name: String,
@@ -33,7 +36,7 @@ pub enum Chart {
 pub struct Remote {
     pub reference: String,
     pub flags: Flags,
-    /// The blueprint's repository that `reference` names.
+    /// The repository that `reference` names: the blueprint's, or else the user's.
     pub repository: Option<Repository>,
 }
 
@@ -65,6 +68,7 @@ impl Chart {
     /// Reads a local chart, so that it counts among the step's files. Nothing is pulled.
     pub async fn find(helm: &Program, reference: &str, flags: &Flags) -> Result<Chart> {
         let context = &helm.context;
+        let updates_dependencies = flags.is_on("dependency-update");
         let flags = flags.only(&flags::FETCH).then(flags.only(&[flags::GLOBAL]));
         let is_url = reference.contains("://");
         let needs_helm = flags.only(&[flags::LOGIN, flags::TLS, flags::PROVENANCE]).iter().next().is_some();
@@ -81,21 +85,69 @@ impl Chart {
         }
         if !is_url && flags.given("repo").is_none() && context.require_file(&format!("{reference}/{MANIFEST}")).is_ok()
         {
-            return Ok(Chart::Folder(context.folder(reference).await?));
+            let files = context.folder(reference).await?;
+            let siblings =
+                if updates_dependencies { contents::siblings(context, reference, &files).await? } else { Vec::new() };
+            return Ok(Chart::Folder(files, siblings));
         }
         Ok(Chart::Remote(Remote::named(helm, reference, flags)))
     }
 
     /// Of a local chart's contents, or of how a remote one is asked for.
     pub fn digest(&self) -> Digest {
+        self.digest_by(contents::digest)
+    }
+
+    /// As `digest`, with every file by its bytes, which is how an earlier ctl recorded a chart.
+    pub fn digest_of_bytes(&self) -> Digest {
+        self.digest_by(|_, bytes| Digest::of(bytes))
+    }
+
+    fn digest_by(&self, digest: fn(&str, &[u8]) -> Digest) -> Digest {
         let parts = match self {
-            Chart::Folder(files) => files.iter().map(|file| json!([file.path, Digest::of(&file.bytes)])).collect(),
-            Chart::Archive { bytes, .. } => return Digest::of(bytes),
+            Chart::Folder(..) => self.files().map(|(path, bytes)| json!([path, digest(&path, bytes)])).collect(),
+            Chart::Archive { bytes, .. } => return digest(ARCHIVE, bytes),
             Chart::Remote(Remote { reference, flags, repository }) => {
                 json!([reference, flags.only(&[flags::CHART_CHOICE]), repository.as_ref().map(|found| &found.url)])
             }
         };
         Digest::of(parts.to_string().as_bytes())
+    }
+
+    /// Those of a folder and its siblings, by their paths from it.
+    fn files(&self) -> impl Iterator<Item = (String, &[u8])> {
+        let (own, siblings) =
+            if let Chart::Folder(own, siblings) = self { (&own[..], &siblings[..]) } else { (&[][..], &[][..]) };
+        let of_siblings = siblings.iter().flat_map(|Sibling { path, files }| {
+            files.iter().map(move |file| (format!("{path}/{}", file.path), &*file.bytes))
+        });
+        own.iter().map(|file| (file.path.clone(), &*file.bytes)).chain(of_siblings)
+    }
+
+    /// Whether a word may be in its files. What is packaged is not looked into.
+    pub fn mentions(&self, word: &str) -> bool {
+        !matches!(self, Chart::Folder(..))
+            || self.files().any(|(path, bytes)| is_archive(&path) || String::from_utf8_lossy(bytes).contains(word))
+    }
+
+    pub fn may_ask_the_cluster(&self) -> bool {
+        self.mentions("lookup") || self.mentions("Capabilities")
+    }
+
+    /// The `repository` of each dependency of a folder.
+    pub fn repositories(&self) -> Vec<String> {
+        if let Chart::Folder(files, _) = self { contents::repositories(files) } else { Vec::new() }
+    }
+
+    /// Has a command's errors name the chart's files as the blueprint does. It was fetched to `path`.
+    pub fn name_in<'a>(&self, command: Command<'a>, path: &Path, reference: &str) -> Command<'a> {
+        let reference = reference.trim_end_matches('/');
+        let Chart::Folder(files, _) = self else { return command.naming(path, reference) };
+        let name = contents::metadata(files).map(|found| found.name).collect::<String>();
+        let named = |command: Command<'a>, before| {
+            command.naming(format!("{before}{name}/templates/"), &format!("{before}{reference}/templates/"))
+        };
+        ["(", " "].into_iter().fold(command, named).naming(path, reference)
     }
 
     /// Gives its path, under `folder` or in the cache. A `pin` for this chart is followed.
@@ -107,10 +159,12 @@ impl Chart {
         index: Index,
     ) -> Result<(PathBuf, Option<Pin>)> {
         match self {
-            Chart::Folder(found) => {
-                let root = folder.join("chart");
-                for file in found {
-                    files::write(&root.join(&file.path), &file.bytes, files::PRIVATE)?;
+            Chart::Folder(_, siblings) => {
+                // Deep enough that each `..` stays within `folder`.
+                let depth = siblings.iter().map(|sibling| sibling.path.matches("..").count()).max().unwrap_or(0);
+                let root = folder.join("_/".repeat(depth)).join("chart");
+                for (path, bytes) in self.files() {
+                    files::write(&normalized(&root.join(path)), bytes, files::PRIVATE)?;
                 }
                 Ok((root, None))
             }
@@ -119,7 +173,7 @@ impl Chart {
                 if let Some(provenance) = provenance {
                     files::write(&path.with_added_extension("prov"), provenance, files::PRIVATE)?;
                 }
-                files::write(&path, bytes, files::PRIVATE).map(|()| (path, None))
+                files::write(&path, &files::gzipped(bytes), files::PRIVATE).map(|()| (path, None))
             }
             Chart::Remote(remote) => {
                 let source = self.digest();
@@ -137,7 +191,7 @@ impl Remote {
     pub fn named(helm: &Program, reference: &str, flags: Flags) -> Remote {
         let repository = match reference.split_once('/') {
             Some((name, _)) if flags.given("repo").is_none() => {
-                Repository::all(helm).into_iter().find(|found| found.name == name)
+                Repository::all(helm).into_iter().chain(user::repositories()).find(|found| found.name == name)
             }
             _ => None,
         };

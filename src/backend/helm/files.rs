@@ -1,5 +1,6 @@
 //! Files that are made for helm: temporary ones, and the user's cache of programs and charts.
 
+use std::borrow::Cow;
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -53,4 +54,14 @@ pub fn unpack_one(archive: &[u8], is_wanted: impl Fn(&Path) -> bool) -> std::io:
         }
     }
     Ok(None)
+}
+
+/// A server may call an archive's own gzip a `Content-Encoding`, and so have it unpacked on the way.
+pub fn gzipped(archive: &[u8]) -> Cow<'_, [u8]> {
+    const TAR_MARK: std::ops::Range<usize> = 257..262;
+    if archive.get(TAR_MARK) != Some(b"ustar") {
+        return archive.into();
+    }
+    let mut packed = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    packed.write_all(archive).and_then(|()| packed.finish()).map_or(archive.into(), Cow::Owned)
 }

@@ -31,6 +31,29 @@ pub const PULL: Names = &["prov", "untar", "untardir", "destination"];
 pub const UNINSTALL: Names = &["timeout", "no-hooks", "keep-history", "cascade", "description"];
 pub const VALUES: Names = &["values", "set-json", "set", "set-string", "set-file", "set-literal"];
 
+/// The others of `helm upgrade` that every Helm has, and those that ctl translates or drops.
+const UPGRADE: Names = &[
+    "atomic",
+    "rollback-on-failure",
+    "force",
+    "force-replace",
+    "force-conflicts",
+    "server-side",
+    "wait",
+    "wait-for-jobs",
+    "create-namespace",
+    "dependency-update",
+    "skip-crds",
+    "reset-values",
+    "reuse-values",
+    "output",
+    "install",
+    "replace",
+];
+/// A release may have these whichever Helm runs.
+pub const KNOWN: [Names; 11] =
+    [GLOBAL, CLUSTER, TLS, PLAIN_HTTP, LOGIN, CHART_CHOICE, PROVENANCE, PULL, UNINSTALL, VALUES, UPGRADE];
+
 /// What finds and downloads a chart.
 pub const FETCH: [Names; 5] = [CHART_CHOICE, LOGIN, TLS, PLAIN_HTTP, PROVENANCE];
 

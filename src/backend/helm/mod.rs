@@ -2,6 +2,7 @@
 
 mod binary;
 mod chart;
+mod contents;
 mod download;
 mod files;
 mod flags;
@@ -13,6 +14,7 @@ mod release;
 mod repository;
 mod steps;
 mod transfer;
+mod user;
 mod values;
 mod workflows;
 
@@ -41,7 +43,7 @@ impl Backend for Helm {
         let setup = Setup { address_wait: self.address_wait, is_install };
         Some(match task.strip_prefix(TASKS)? {
             "install_binary" => Box::new(binary::Install),
-            "check_status_binary" => sdk::repeatable(binary::check_status),
+            "check_status_binary" => sdk::repeatable_check(binary::check_status),
             "uninstall_binary" => sdk::handler(binary::uninstall),
             "inject_env_properties" => Box::new(binary::Share),
 

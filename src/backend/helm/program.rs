@@ -22,6 +22,21 @@ pub const HOMES: [(&str, &str); 3] =
 const NOT_INHERITED: Names =
     &["HELM_NAMESPACE", "HELM_KUBE", "HELM_REPOSITORY_", "HELM_REGISTRY_CONFIG", "KUBECONFIG", "CTL_"];
 
+/// What helm says, in lower case, of a server that is busy or starting. Its exit status is the same for every failure.
+const PASSING: Names = &[
+    "too many requests",
+    "502 bad gateway",
+    "503 service unavailable",
+    "504 gateway time",
+    "response status code 50",
+    "failed calling webhook",
+    "the server is currently unable to handle",
+    "etcdserver: leader changed",
+    "etcdserver: request timed out",
+    "cannot be fulfilled on resourcequotas",
+    "status unknown for quota",
+];
+
 /// Major and minor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Version(pub u32, pub u32);
@@ -48,12 +63,15 @@ pub struct Command<'a> {
     name: &'static str,
     arguments: Vec<OsString>,
     input: String,
+    /// Temporary paths that helm may print, each with what the user calls it.
+    names: Vec<(String, String)>,
 }
 
 impl Program {
     /// `name` is the subcommand, such as `repo add`.
     pub fn command(&self, name: &'static str) -> Command<'_> {
-        Command { program: self, name, arguments: name.split(' ').map(OsString::from).collect(), input: String::new() }
+        let arguments = name.split(' ').map(OsString::from).collect();
+        Command { program: self, name, arguments, input: String::new(), names: Vec::new() }
     }
 
     /// Such as `v3.19.0`.
@@ -98,6 +116,12 @@ impl Command<'_> {
         command.arg("--password-stdin").input(password.into())
     }
 
+    /// Has an error say `name` where helm says `path`.
+    pub fn naming(mut self, path: impl AsRef<Path>, name: &str) -> Self {
+        self.names.push((path.as_ref().to_string_lossy().into(), name.into()));
+        self
+    }
+
     pub fn input(self, input: String) -> Self {
         Command { input, ..self }
     }
@@ -132,12 +156,7 @@ impl Command<'_> {
                 context.log(Level::Stderr, line);
             }
         }
-        match self.judge(output) {
-            Err(error) if error.to_string().to_lowercase().contains("too many requests") => {
-                Err(Error { cause: error.cause, ..Error::transient(error.failure.to_string()) })
-            }
-            outcome => outcome,
-        }
+        self.judge(output)
     }
 
     fn process(&self) -> Process {
@@ -150,6 +169,12 @@ impl Command<'_> {
             .envs([("KUBECACHEDIR", home.join("cache/kube"))])
             // Before 3.8, registries work only on request.
             .envs([("HELM_EXPERIMENTAL_OCI", "1")]);
+        // Older versions would log out of Docker's own logins too.
+        let process = if self.name.starts_with("registry") {
+            process.envs([("DOCKER_CONFIG", home.join("docker"))])
+        } else {
+            process
+        };
         // Files that flags name are the blueprint's; `pull` writes where the user is.
         match context.call().files.folder.as_deref() {
             Some(folder) if self.name != "pull" && folder.is_dir() => process.directory(folder),
@@ -162,11 +187,18 @@ impl Command<'_> {
             return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
         }
         let errors = String::from_utf8_lossy(&output.stderr);
-        // Warnings and debugging output come first.
-        let reason =
-            format!("\n{errors}").split_once("\nError: ").map_or(errors.trim(), |(_, rest)| rest.trim()).to_string();
-        let reason = if reason.is_empty() { output.status.to_string() } else { reason };
-        Err(Error::fatal(format!("`helm {}` failed", self.name)).because(reason))
+        // Warnings and debugging output come first, and with `debug` a stack trace follows.
+        let errors = format!("\n{errors}");
+        let said = errors.split_once("\nError: ").map_or(errors.as_str(), |(_, rest)| rest);
+        let lines: Vec<_> = said.trim().lines().take_while(|line| !line.contains("[debug]")).collect();
+        let mut reason = lines.join("\n").trim().to_string();
+        for (path, name) in &self.names {
+            reason = reason.replace(path, name);
+        }
+        let message = format!("`helm {}` failed", self.name);
+        let may_pass = PASSING.iter().any(|sign| reason.to_lowercase().contains(sign));
+        let error = if may_pass { Error::transient(message) } else { Error::fatal(message) };
+        Err(if reason.is_empty() { error.because(output.status) } else { error.because(reason) })
     }
 }
 
@@ -180,8 +212,10 @@ pub fn says(error: &Error, words: &str) -> bool {
     is_fatal(error) && error.to_string().contains(words)
 }
 
+/// The answer is the last line of JSON. Progress, as of dependencies that are fetched, may come around it.
 pub fn parse<T: DeserializeOwned>(command: &str, printed: &str) -> Result<T> {
-    serde_json::from_str(printed)
+    let is_json = |line: &&str| ["{", "[{", "[]"].iter().any(|start| line.starts_with(start));
+    serde_json::from_str(printed.lines().rfind(is_json).unwrap_or(printed))
         .map_err(|error| Error::fatal(format!("cannot read what `helm {command}` printed")).because(error))
 }
 

@@ -2,16 +2,20 @@
 
 use async_trait::async_trait;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::flags::{self, Flags};
 use super::program::{Program, says};
-use super::{binary, properties, steps};
+use super::{binary, files, properties, steps, user};
 use crate::engine::{Context, Handler, Reconciler, ResourceGuard};
 use crate::sdk::{Error, NoVerdict, Result};
+use crate::topology::Values;
+use crate::topology::python::is_truthy;
 use crate::workflow::operation;
 
 const TYPE: &str = crate::standard!("nodes.helm.Registry");
+/// Where newer and older versions keep logins, within a home.
+const LOGINS: [&str; 2] = ["config/registry/config.json", "config/registry.json"];
 /// The note of the host that the instance logged in to.
 const LOGGED_IN: &str = "helm.registry";
 
@@ -45,6 +49,7 @@ impl Registry {
             return Err(Error::fatal("a registry needs a `host`, and the flags `username` and `password`"));
         }
         let _guard = lock_logins(helm).await?;
+        keep_logins_apart(helm)?;
         helm.command("registry login").arg(host_of(&self.host)).flags(&self.flags).run().await.map(drop)
     }
 }
@@ -54,18 +59,34 @@ async fn lock_logins(helm: &Program) -> Result<ResourceGuard> {
     Ok(helm.context.lock("helm-logins".into()).await?)
 }
 
+/// While a file of logins is empty, helm takes the system's keychain in its place, where the user's own logins are.
+fn keep_logins_apart(helm: &Program) -> Result<()> {
+    for path in LOGINS.iter().chain(&["docker/config.json"]).map(|file| helm.home.join(file)) {
+        let mut logins: Values =
+            std::fs::read(&path).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default();
+        if !logins.get("auths").is_some_and(is_truthy) {
+            logins.insert("auths".into(), json!({"none.invalid": {}}));
+            logins.shift_remove("credsStore");
+            files::write(&path, Value::from(logins).to_string().as_bytes(), files::PRIVATE)?;
+        }
+    }
+    Ok(())
+}
+
 fn is_logged_in(helm: &Program, host: &str) -> bool {
-    let logins = ["config/registry/config.json", "config/registry.json"].map(|file| helm.home.join(file));
+    let logins = LOGINS.map(|file| helm.home.join(file));
     logins.iter().flat_map(std::fs::read_to_string).any(|logins| logins.contains(&format!("\"{host}\"")))
 }
 
-/// Logs in again to the registry of `reference`, if the blueprint has a login for it that helm has lost.
-pub async fn restore(helm: &Program, reference: &str) -> Result<()> {
+/// Logs in again to the registry of `reference`, if the blueprint has a login for it that helm has lost. If it has
+/// none, this gives the flags by which a command reads the user's.
+pub async fn restore(helm: &Program, reference: &str) -> Result<Flags> {
     let host = host_of(reference);
     let steps = steps::of_neighbours(helm, TYPE, operation::CREATE);
     match steps.iter().flat_map(Registry::of).find(|registry| host_of(&registry.host) == host) {
-        Some(registry) if !is_logged_in(helm, host) => registry.log_in(helm).await,
-        _ => Ok(()),
+        Some(registry) if !is_logged_in(helm, host) => registry.log_in(helm).await.map(|()| Flags::default()),
+        Some(_) => Ok(Flags::default()),
+        None => Ok(user::logins()),
     }
 }
 
@@ -89,6 +110,10 @@ impl Handler for LogIn {
         binary::validate(context)
     }
 
+    fn is_bookkeeping(&self) -> bool {
+        true
+    }
+
     fn reconciler(&self) -> Option<&dyn Reconciler> {
         Some(&NoVerdict)
     }
@@ -105,6 +130,7 @@ pub async fn log_out(context: &Context) -> Result<()> {
 async fn leave(helm: &Program, flags: &Flags) -> Result<()> {
     let host = helm.context.this().note(LOGGED_IN).unwrap_or_default();
     let _guard = lock_logins(helm).await?;
+    keep_logins_apart(helm)?;
     if let Err(error) = helm.command("registry logout").args(host.as_str()).flags(flags).run().await
         && !says(&error, "not logged in")
     {

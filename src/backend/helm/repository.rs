@@ -165,6 +165,10 @@ impl Handler for Add {
         binary::validate(context)
     }
 
+    fn is_bookkeeping(&self) -> bool {
+        true
+    }
+
     fn reconciler(&self) -> Option<&dyn Reconciler> {
         Some(&NoVerdict)
     }

@@ -17,6 +17,8 @@ use super::{binary, download, files};
 use crate::engine::{Context, Handler, Level, Mapped};
 use crate::sdk::{Error, Result};
 
+/// In the error about a chart that is nowhere. An earlier step may yet add it to the user's repositories.
+pub const NOT_FOUND: &str = "is neither a folder of the blueprint";
 const OCI: &str = "oci://";
 
 /// The inputs of `pull` and `push`.
@@ -45,16 +47,16 @@ fn mapped(context: &Context, reference: &str) -> String {
 }
 
 /// A helm that is logged in to the registry of `reference`, and a folder to keep while it is used.
-async fn logged_in(helm: &Program, reference: &str, flags: &Flags) -> Result<(Program, Option<TempDir>)> {
+async fn logged_in(helm: &Program, reference: &str, flags: &Flags) -> Result<LoggedIn> {
     if flags.given("password").is_none() {
-        return registry::restore(helm, reference).await.map(|()| (helm.clone(), None));
+        return Ok(LoggedIn { helm: helm.clone(), flags: registry::restore(helm, reference).await?, _folder: None });
     }
     let (helm, folder) = apart(helm).await?;
     let flags = flags.only(&[&["username", "password"], flags::TLS, flags::PLAIN_HTTP]);
     Registry { host: reference.into(), flags: flags.renamed("insecure-skip-tls-verify", "insecure") }
         .log_in(&helm)
         .await?;
-    Ok((helm, Some(folder)))
+    Ok(LoggedIn { helm, flags: Flags::default(), _folder: Some(folder) })
 }
 
 pub async fn pull_remote(helm: &Program, remote: &Remote, flags: Flags, index: Index) -> Result<()> {
@@ -78,8 +80,9 @@ pub async fn pull_remote(helm: &Program, remote: &Remote, flags: Flags, index: I
     let reference = mapped(&helm.context, &reference);
     match (&remote.repository, index) {
         _ if reference.starts_with(OCI) => {
-            let (helm, _folder) = logged_in(helm, &reference, &flags).await?;
-            return pull(&helm, &reference).await;
+            let login = logged_in(helm, &reference, &flags).await?;
+            let flags = login.flags.clone().then(flags.clone().without(&[flags::LOGIN, &["repo"]]));
+            return login.helm.command("pull").arg(&reference).flags(&flags).run().await.map(drop);
         }
         _ if chart::is_http(&reference) && flags.given("password").is_some() => {
             return download_with_login(&helm.context, &reference, &flags).await;
@@ -93,8 +96,8 @@ pub async fn pull_remote(helm: &Program, remote: &Remote, flags: Flags, index: I
     match pull(helm, &reference).await {
         Err(error) if is_fatal(&error) && remote.repository.is_none() && !reference.contains("://") => {
             Err(Error::fatal(format!(
-                "the chart `{reference}` is neither a folder of the blueprint with a Chart.yaml, nor in a Repo node \
-                 that shares this node's Binary ({error})"
+                "the chart `{reference}` {NOT_FOUND} with a Chart.yaml, nor in a Repo node \
+                 that shares this node's Binary, nor in one of your own repositories ({error})"
             )))
         }
         outcome => outcome,
@@ -173,9 +176,17 @@ impl Handler for Push {
                 .map_or(path, |file| file.path());
         }
         let remote = mapped(context, &remote);
-        let (helm, _folder) = logged_in(&helm, &remote, &flags).await?;
-        helm.command("push").arg(path).arg(&remote).flags(&flags.without(&[flags::LOGIN])).run().await?;
+        let login = logged_in(&helm, &remote, &flags).await?;
+        let flags = login.flags.clone().then(flags.without(&[flags::LOGIN]));
+        login.helm.command("push").arg(path).arg(&remote).flags(&flags).run().await?;
         context.log(Level::Info, format!("pushed {chart} to {remote}"));
         Ok(Value::Null)
     }
+}
+
+/// A helm that may use a registry, and the flags that it needs for that.
+struct LoggedIn {
+    helm: Program,
+    flags: Flags,
+    _folder: Option<TempDir>,
 }

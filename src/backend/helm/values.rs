@@ -1,7 +1,6 @@
 //! A release's values. `--set` would show them to every user of the machine, so ctl follows its rules itself, and
 //! hands helm the result on standard input.
 
-use std::ffi::OsString;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -9,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::files;
 use super::flags::{self, Flag, Flags};
+use super::program::Command;
 use crate::engine::Context;
 use crate::sdk::encoding::json_for_yaml;
 use crate::sdk::{Error, Result};
@@ -40,6 +40,9 @@ pub struct Values {
     integers: Vec<(Vec<Segment>, i64)>,
     #[serde(skip)]
     parsed_files: Vec<Value>,
+    /// Of `files`, as the blueprint has them.
+    #[serde(skip)]
+    names: Vec<String>,
 }
 
 /// One part of the name of a value.
@@ -61,6 +64,7 @@ impl Values {
             let text = context.text_file(name).await?;
             values.parsed_files.extend(crate::yaml::parse_values(&text).unwrap_or_default());
             values.files.push(text);
+            values.names.push(name.into());
         }
         values.parsed_files.iter().for_each(|parsed| context.mask().learn_named(parsed));
         // Helm applies the kinds in this order, wherever they stand.
@@ -160,17 +164,15 @@ impl Values {
         *place(&mut self.set, path) = value;
     }
 
-    /// Writes the files into `folder`. Gives helm's arguments, and its standard input.
-    pub fn hand_over(&self, folder: &Path) -> Result<(Vec<OsString>, String)> {
-        let mut arguments = Vec::new();
-        for (at, text) in self.files.iter().enumerate() {
+    /// Writes the files into `folder`. Gives the command their names, and the rest on its standard input.
+    pub fn hand_to<'a>(&self, mut command: Command<'a>, folder: &Path) -> Result<Command<'a>> {
+        for (at, (text, name)) in self.files.iter().zip(&self.names).enumerate() {
             let path = folder.join(format!("values-{}.yaml", at + 1));
             files::write(&path, text.as_bytes(), files::PRIVATE)?;
-            arguments.extend(["--values".into(), path.into()]);
+            command = command.arg("--values").arg(&path).naming(&path, name);
         }
-        arguments.push("--values=-".into());
-        arguments.extend(self.integers.iter().map(|(path, value)| format!("--set={}={value}", written(path)).into()));
-        Ok((arguments, json_for_yaml(&self.set)))
+        let integers = self.integers.iter().map(|(path, value)| format!("--set={}={value}", written(path)));
+        Ok(command.arg("--values=-").args(integers).input(json_for_yaml(&self.set)))
     }
 }
 

@@ -203,7 +203,16 @@ impl KubeContext<'_> {
         let is_spent = self.is_spent(manifest, before.as_ref());
         // The reply to an apply tells whether the object was new, so most are not read first.
         let must_look = is_spent || address.holds_data() || self.spec.flags.refuses_existing && before.is_none();
-        let live = if must_look { self.cluster.read(address).await? } else { None };
+        let mut live = None;
+        if let Some(before) = &before {
+            if before.written.is_none() && self.context.this().is_imported() {
+                self.apply_as_imported(before).await;
+            }
+            live = self.manage_alone(before).await?;
+        }
+        if live.is_none() && must_look {
+            live = self.cluster.read(address).await?;
+        }
         match &live {
             None if is_spent => return Ok(Attempt::Done(None)),
             Some(live) if is_terminating(live) => return self.outwait(address, live.clone()).await,
@@ -218,26 +227,27 @@ impl KubeContext<'_> {
             state.step.clone_from(&before.step);
         }
         let additions = additions.or(last.map(|last| &last.additions)).filter(|additions| manifest.takes(additions));
-        self.write_claimed(manifest, state, before.as_ref(), additions.cloned().unwrap_or_default()).await
+        let additions = additions.cloned().unwrap_or_default();
+        let request = self.request_over(&manifest.with(&additions), address, before.as_ref(), live.as_deref()).await?;
+        self.write_claimed(manifest, &request, state, before.as_ref(), additions).await
     }
 
     /// Records the intent `state`, applies, and records the result. `before` is the record that it replaces.
     async fn write_claimed(
         &self,
         manifest: &Manifest,
+        request: &Value,
         mut state: ObjectState,
         before: Option<&ObjectState>,
         additions: Value,
     ) -> Result<Attempt> {
         let address = &state.address.clone();
-        let request = manifest.with(&additions).request(address)?;
-
         self.set_removed_on_purpose(address, false).await?;
         self.record(&state)?;
         self.context.flush().await?;
-        let applied = self.apply(address, &request, &state.manager).await;
+        let applied = self.apply(address, request, &state.manager).await;
         let is_renewable = before.is_some() && is_disposable(address);
-        let Applied { object, is_new } = match applied {
+        let Applied { mut object, is_new } = match applied {
             Ok(applied) => applied,
             Err(error) if is_renewable && is_immutable(&error) => {
                 return self.renew(state, &format!("{} cannot be changed", fields(&error))).await;
@@ -262,7 +272,12 @@ impl KubeContext<'_> {
                 if state.is_adopted { "only `ctl uninstall --yes` deletes it" } else { "uninstall will delete it" };
             self.context.log(Level::Warning, format!("adopted {address}, which already existed; {fate}"));
         }
-        state.written = Some(Written::new(manifest.digest(), additions, &object));
+        // An object that was there before, or has just been given new fields, may share some with their first author.
+        if !is_new && let Some(now) = self.manage_alone(&state).await? {
+            object = now;
+        }
+        let replicas = manifest.with(&additions).replicas();
+        state.written = Some(Written { replicas, ..Written::new(manifest, additions, &object) });
         self.record(&state)?;
         self.settled(address, object).await
     }
@@ -277,20 +292,6 @@ impl KubeContext<'_> {
 
     pub fn has_failed(&self, object: &Value) -> bool {
         self.spec.flags.awaits_readiness && matches!(kubernetes::readiness(object), Readiness::Failed(_))
-    }
-
-    /// Takes the fields that others have set, and says which.
-    async fn apply(&self, address: &Address, request: &Value, manager: &str) -> Result<Applied, ApiError> {
-        let how = Apply { manager, force: false, dry_run: false };
-        match self.cluster.apply(address, request, how).await {
-            Err(conflict) if conflict.code() == Some(409) => {
-                let applied = self.cluster.apply(address, request, Apply { force: true, ..how }).await?;
-                let message = format!("overwrote {} of {address}, which something else had set", fields(&conflict));
-                self.context.log(Level::Warning, message);
-                Ok(applied)
-            }
-            applied => applied,
-        }
     }
 
     /// A CRD and a token are of no use until they are filled in, whether or not the node waits for readiness.

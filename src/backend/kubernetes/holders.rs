@@ -11,7 +11,7 @@ use crate::sdk::Result;
 use crate::sdk::claims::Differing;
 
 /// On an object that one holder made anew: the uids that its other holders still have on record.
-const FORMER_UIDS: &str = "ctl-former-uids";
+pub(super) const FORMER_UIDS: &str = "ctl-former-uids";
 
 /// Whether `live` is the object that had this uid, or one that a fellow holder has made in its place.
 pub(super) fn descends_from(live: &Value, former: &str) -> bool {
@@ -32,7 +32,7 @@ impl Differing<ObjectState> for Request<'_> {
         let manager = own.map_or_else(|| self.kube.own_manager(), |own| own.manager);
         let how = Apply { manager: &manager, force: false, dry_run: true };
         let conflict = match self.kube.cluster.apply(self.address, self.body, how).await {
-            Err(error) if error.code() == Some(409) => error,
+            Err(error) if error.is_field_conflict() => error,
             Err(error) if !error.is_refusal() => return Err(error.cannot("compare", self.address)),
             // The real apply explains any other refusal.
             _ => return Ok(Vec::new()),
@@ -82,19 +82,13 @@ impl KubeContext<'_> {
         Ok(())
     }
 
-    pub async fn intents(&self) -> Result<Vec<Intent>> {
-        let mut intents = Vec::new();
-        for manifest in self.wanted().await?.iter().filter(|manifest| !manifest.is_external) {
-            let Some(address) = &self.locate(manifest).await? else { continue };
-            let fields = manifest.request(address)?;
-            let mut disputes = Vec::new();
-            for identity in self.identities(address) {
-                disputes
-                    .extend(self.claims().disputes(&identity, &Request { kube: self, address, body: &fields }).await?);
-            }
-            let identity = self.identity(address, self.state_at(address)?.is_some_and(|state| state.is_adopted));
-            intents.push(Intent { identity, name: address.to_string(), fields, is_exclusive: false, disputes });
+    /// `fields` are the request that the instance would apply.
+    pub async fn intent_on(&self, address: &Address, fields: Value) -> Result<Intent> {
+        let mut disputes = Vec::new();
+        for identity in self.identities(address) {
+            disputes.extend(self.claims().disputes(&identity, &Request { kube: self, address, body: &fields }).await?);
         }
-        Ok(intents)
+        let identity = self.identity(address, self.state_at(address)?.is_some_and(|state| state.is_adopted));
+        Ok(Intent { identity, name: address.to_string(), fields, is_exclusive: false, disputes })
     }
 }

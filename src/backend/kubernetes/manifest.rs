@@ -4,13 +4,13 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 
-use super::account;
+use super::files::{self, Origin};
 use super::setup::Source;
 use super::spec::{Spec, is_default_false};
+use super::{account, fitting};
 use crate::client::kubernetes::{Address, SET_BY_SERVER, is_account_token, is_built_in};
 use crate::engine::Context;
 use crate::sdk::json::{fields, text_at};
-use crate::sdk::template;
 use crate::sdk::{Error, Result};
 use crate::state::Digest;
 use crate::topology::Values;
@@ -57,6 +57,8 @@ pub(super) struct Manifest {
     pub is_external: bool,
     /// The token Secret that a ServiceAccount is stored as listing.
     pub token_secret: Option<String>,
+    /// For one from a file.
+    pub origin: Option<Origin>,
 }
 
 pub(super) async fn load(context: &Context, spec: &Spec) -> Result<Vec<Manifest>> {
@@ -75,7 +77,8 @@ fn inline(context: &Context, spec: &Spec) -> Result<Manifest> {
     if !spec.is_overridden && is_default_false(context, &["definition", AUTOMOUNT]) {
         body.shift_remove(AUTOMOUNT);
     }
-    let mut manifest = Manifest::new(body.into(), StoredAt::Property(PROPERTY), spec, "the definition")?;
+    let manifest = Manifest::new(body.into(), StoredAt::Property(PROPERTY), spec, "the definition");
+    let mut manifest = manifest.map_err(|error| error.at_word("metadata"))?;
     if manifest.api_version == "v1" {
         manifest.api_version.clear();
     }
@@ -98,44 +101,33 @@ async fn from_files(context: &Context, spec: &Spec) -> Result<Vec<Manifest>> {
     let mut manifests = Vec::new();
     for file in spec.files()? {
         let path = file.resource_path.require("resource_path")?;
-        let rendered = template::render_file(context, path, &file.template_variables.unwrap_or_default()).await?;
-        let documents = crate::yaml::parse_values(&rendered)
-            .map_err(|error| Error::fatal(format!("`{path}` is not YAML once it is rendered")).because(error))?;
-        let documents: Vec<_> = documents.into_iter().flat_map(objects_of).collect();
-        if documents.is_empty() {
-            return Err(Error::fatal(format!("`{path}` has no objects")));
-        }
-        let is_numbered = spec.setup.source == Source::File || documents.len() > 1;
-        for (at, body) in documents.into_iter().enumerate() {
+        let objects = files::objects_in(context, path, &file.template_variables.unwrap_or_default()).await?;
+        let is_numbered = spec.setup.source == Source::File || objects.len() > 1;
+        for (at, (body, origin)) in objects.into_iter().enumerate() {
             let key = if is_numbered { format!("{path}#{at}") } else { path.clone() };
-            let what = format!("`{key}`");
-            if let Some(field) = ["apiVersion", "kind"].iter().find(|field| !body[field].is_string()) {
-                return Err(Error::fatal(format!("{what} has no `{field}`")));
-            }
-            manifests.push(Manifest::new(body, StoredAt::Document(key), spec, &what)?);
+            let manifest = Manifest::new(body, StoredAt::Document(key.clone()), spec, &format!("`{key}`"));
+            let manifest = manifest.map_err(|error| origin.blame(error, Some("metadata")))?;
+            manifests.push(Manifest { origin: Some(origin), ..manifest });
         }
     }
     Ok(manifests)
 }
 
-/// A list stands for its items, and what is no mapping for nothing.
-fn objects_of(document: Value) -> Vec<Value> {
-    match document["items"].as_array().filter(|_| text_at(&document, "/kind").ends_with("List")) {
-        Some(items) => items.iter().cloned().flat_map(objects_of).collect(),
-        None => document.is_object().then_some(document).into_iter().collect(),
+/// `what` names the object in errors.
+pub(super) fn require_name(body: &Value, what: &str) -> Result<()> {
+    match body["metadata"]["name"].as_str() {
+        None | Some("") => Err(Error::fatal(format!("{what} needs text as its `metadata.name`"))),
+        Some(name) if name.contains(['/', '%']) || name == "." || name == ".." => {
+            Err(Error::fatal(format!("{what} has the name `{name}`, which no object can have")))
+        }
+        Some(_) => Ok(()),
     }
 }
 
 impl Manifest {
     /// `what` names it in errors.
     pub fn new(body: Value, stored_at: StoredAt, spec: &Spec, what: &str) -> Result<Manifest> {
-        match body["metadata"]["name"].as_str() {
-            None | Some("") => return Err(Error::fatal(format!("{what} needs text as its `metadata.name`"))),
-            Some(name) if name.contains(['/', '%']) || name == "." || name == ".." => {
-                return Err(Error::fatal(format!("{what} has the name `{name}`, which no object can have")));
-            }
-            Some(_) => {}
-        }
+        require_name(&body, what)?;
         let hint = |part: &str, option: &Option<String>| {
             body["metadata"]["annotations"][format!("cloudify-crd-{part}")]
                 .as_str()
@@ -156,7 +148,15 @@ impl Manifest {
             _ => return Err(Error::fatal(format!("{what} needs text as its `metadata.namespace`"))),
         };
         let is_external = spec.flags.is_external;
-        Ok(Manifest { body, stored_at, namespace, api_version, kind, is_external, token_secret: None })
+        Ok(Manifest { body, stored_at, namespace, api_version, kind, is_external, token_secret: None, origin: None })
+    }
+
+    /// Gives an error the place of the object, or of its `field`.
+    pub fn blame(&self, error: Error, field: Option<&str>) -> Error {
+        match &self.origin {
+            Some(origin) => origin.blame(error, field),
+            None => error.at_word(field.unwrap_or("definition")),
+        }
     }
 
     pub fn name(&self) -> &str {
@@ -229,7 +229,15 @@ impl Manifest {
         if address.kind == "Secret" && address.group().is_empty() {
             encode_string_data(&mut fields, address)?;
         }
+        if is_built_in(&address.api_version) {
+            fitting::fit(&mut fields);
+        }
         Ok(fields.into())
+    }
+
+    /// The count that it asks for, if it does.
+    pub fn replicas(&self) -> Option<i64> {
+        self.body["spec"]["replicas"].as_i64()
     }
 }
 
@@ -249,7 +257,7 @@ pub(super) fn rank(api_version: &str, kind: &str) -> u8 {
     }
 }
 
-fn merge(base: &mut Value, additions: &Value, depth: usize) {
+pub(super) fn merge(base: &mut Value, additions: &Value, depth: usize) {
     match (base, additions) {
         (Value::Object(base), Value::Object(additions)) if depth > 0 => {
             additions.iter().for_each(|(key, value)| merge(base.entry(key).or_insert(Value::Null), value, depth - 1));

@@ -4,6 +4,9 @@
 mod account;
 mod apply;
 mod context;
+mod fields;
+mod files;
+mod fitting;
 mod holders;
 mod manifest;
 mod operations;
@@ -12,6 +15,7 @@ mod remove;
 mod setup;
 mod spec;
 mod state;
+mod survey;
 mod wait;
 mod workflows;
 

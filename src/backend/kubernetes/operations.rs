@@ -4,10 +4,10 @@ use async_trait::async_trait;
 use serde_json::Value;
 
 use super::context::KubeContext;
-use super::remove;
 use super::setup::Setup;
 use super::spec::{self, Spec};
-use crate::engine::{Commit, Context, Handler, Holder, Intent, Policy, Preview, Reconciler};
+use super::{remove, survey};
+use crate::engine::{Commit, Context, Handler, Holder, Policy, Preview, Reconciler, Survey};
 use crate::sdk::{NoVerdict, Result};
 
 async fn open(context: &Context, setup: Setup) -> Result<KubeContext<'_>> {
@@ -26,6 +26,10 @@ impl Handler for Create {
 
     fn validate(&self, context: &Context) -> Result<()> {
         spec::validate(context, self.0.source)
+    }
+
+    async fn check_files(&self, context: &Context) -> Result<()> {
+        survey::check_files(context, self.0).await
     }
 
     fn reconciler(&self) -> Option<&dyn Reconciler> {
@@ -50,8 +54,12 @@ impl Reconciler for Create {
 
 #[async_trait]
 impl Holder for Create {
-    async fn intents(&self, context: &Context) -> Result<Vec<Intent>> {
-        open(context, self.0).await?.intents().await
+    fn finds_mistakes(&self) -> bool {
+        true
+    }
+
+    async fn survey(&self, context: &Context) -> Result<Survey> {
+        survey::survey(context, self.0).await
     }
 }
 

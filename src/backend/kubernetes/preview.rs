@@ -1,6 +1,6 @@
 //! Compares manifests with the cluster, changing nothing: for `plan`, for `install`, and for `check_drift`.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::apply::{UPDATE_MANAGER, fields, is_disposable, is_immutable};
 use super::context::{KubeContext, Object, stored_form};
@@ -51,9 +51,8 @@ impl KubeContext<'_> {
                 Finding::Missing if manifest.is_external && !self.spec.flags.create_if_missing => {
                     (Change::InPlace, vec![remark(&name, "is external, and is waited for")])
                 }
-                Finding::Missing => {
-                    (Change::InPlace, exists.then(|| remark(&name, "is created")).into_iter().collect())
-                }
+                Finding::Missing if !exists && is_alone => (Change::InPlace, contents(manifest, address.as_ref())),
+                Finding::Missing => (Change::InPlace, vec![remark(&name, "is created")]),
                 Finding::Differs(mut diffs) if !was_made && !manifest.is_external => {
                     diffs.insert(0, remark(&name, "exists already, and is taken over"));
                     (Change::InPlace, diffs)
@@ -175,11 +174,12 @@ impl KubeContext<'_> {
             return Ok(Finding::Same);
         }
 
-        let request = manifest.with(written.map_or(&Value::Null, |written| &written.additions)).request(address)?;
-        let manager = self.intent(address, state, Some(live))?.manager;
-        let how = Apply { manager: &manager, force: true, dry_run: true };
-        let diffs = match self.cluster.apply(address, &request, how).await {
-            Ok(applied) => kubernetes::diffs("", live, &applied.object),
+        let manifest = manifest.with(written.map_or(&Value::Null, |written| &written.additions));
+        let request = self.request_over(&manifest, address, state, Some(live)).await?;
+        let intent = self.intent(address, state, Some(live))?;
+        let how = Apply { manager: &intent.manager, force: true, dry_run: true };
+        let diffs = match self.dry_run(&intent, &request, Some(live)).await? {
+            Ok(object) => kubernetes::diffs("", live, &object),
             Err(error) if is_renewable && is_immutable(&error) => {
                 return Ok(Finding::Spoilt(format!("{} cannot be changed", fields(&error))));
             }
@@ -196,6 +196,16 @@ impl KubeContext<'_> {
             !error.causes().is_empty() && error.causes().iter().all(|cause| cause.message.contains(UPDATE_MANAGER))
         })
     }
+}
+
+/// The fields of an object that is to be created, less those that its name has said.
+fn contents(manifest: &Manifest, address: Option<&Address>) -> Vec<FieldDiff> {
+    let Some(request) = address.and_then(|address| manifest.request(address).ok()) else { return Vec::new() };
+    let mut blank = json!({"apiVersion": request["apiVersion"], "kind": request["kind"], "spec": {}, "data": {}});
+    blank["metadata"] = json!({"name": request["metadata"]["name"], "namespace": request["metadata"]["namespace"]});
+    let mut diffs = kubernetes::diffs("", &blank, &request);
+    diffs.retain(|diff| diff.new.is_some());
+    diffs
 }
 
 /// A line of a plan about a whole object.

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::setup::{Setup, Source};
 use crate::engine::{Context, decode};
-use crate::sdk::json::{get, text_at};
+use crate::sdk::json::{fields, get, items_at, text_at};
 use crate::sdk::{Deferred, Error, Result};
 use crate::topology::python::is_truthy;
 use crate::topology::{Values, has_calls};
@@ -168,6 +168,19 @@ pub(super) fn validate(context: &Context, source: Source) -> Result<()> {
             })
         }
     }
+}
+
+/// The path and the variables of each file of the blueprint that the node names without the help of a function.
+pub(super) fn written_files(context: &Context, source: Source) -> Vec<(String, Values)> {
+    let properties = Value::from(properties(context).unwrap_or_default().0);
+    let files = match source {
+        Source::File => std::slice::from_ref(&properties["file"]),
+        Source::Files => items_at(&properties, "/files"),
+        _ => &[],
+    };
+    let named = files.iter().filter_map(|file| Some((file["resource_path"].as_str()?, &file["template_variables"])));
+    let local = named.filter(|(path, _)| !path.contains("://") && context.require_file(path).is_ok());
+    local.map(|(path, variables)| (path.into(), fields(variables))).collect()
 }
 
 /// `what` names it in errors.

@@ -44,12 +44,19 @@ pub(super) struct Written {
     /// What `update` merged into the manifest, which lasts until that is edited.
     #[serde(default, skip_serializing_if = "Value::is_null")]
     pub additions: Value,
+    /// The manifest's own count, which an autoscaler may have changed since.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replicas: Option<i64>,
+    /// It is a Job, and was seen to complete.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_completed: bool,
 }
 
 impl Written {
-    pub fn new(manifest: Digest, additions: Value, object: &Value) -> Written {
+    pub fn new(manifest: &Manifest, additions: Value, object: &Value) -> Written {
         let (uid, version) = (kubernetes::uid(object).into(), kubernetes::version(object));
-        Written { uid, version, manifest, content: content_digest(object), additions }
+        let (content, replicas) = (content_digest(object), manifest.replicas());
+        Written { uid, version, manifest: manifest.digest(), content, additions, replicas, has_completed: false }
     }
 
     pub fn matches(&self, object: &Value) -> bool {
@@ -249,8 +256,15 @@ impl KubeContext<'_> {
             let stored = self.stored(manifest);
             stored.is_object() && kubernetes::readiness(&stored) == Readiness::Ready
         };
-        state.is_some_and(|state| state.address.kind == "Job" && state.written_from(manifest).is_some())
-            && (!self.spec.flags.awaits_readiness || is_complete())
+        let written = state.filter(|state| state.address.kind == "Job").and_then(|state| state.written_from(manifest));
+        written.is_some_and(|written| !self.spec.flags.awaits_readiness || written.has_completed || is_complete())
+    }
+
+    /// A Job may be gone before the node's other objects are ready, and must not run twice for that.
+    pub fn note_completion(&self, address: &Address) -> Result<()> {
+        let Some(mut state) = self.state_at(address)?.filter(|_| address.kind == "Job") else { return Ok(()) };
+        state.written.iter_mut().for_each(|written| written.has_completed = true);
+        self.record(&state)
     }
 
     /// Puts on record, as the deployment's own, the objects that Cloudify stored.

@@ -9,10 +9,13 @@ use serde_json::Value;
 use super::context::{KubeContext, Object};
 use super::manifest::Manifest;
 use crate::blueprint::quoted;
-use crate::client::kubernetes::{self, Address, Readiness, is_account_token, uid};
+use crate::client::kubernetes::{self, Address, Readiness, Waiter, is_account_token, uid};
 use crate::engine::{Context, lock};
 use crate::sdk::json::{items_at, text_at};
+use crate::sdk::wait::Interval;
 use crate::sdk::{Error, Result};
+
+const LAST_WORD: std::time::Duration = std::time::Duration::from_secs(2);
 
 /// One line of progress for several waits: the first one's reason, and how many more there are.
 struct Board<'a> {
@@ -74,6 +77,11 @@ impl KubeContext<'_> {
         let state = self.state_at(address)?;
         match self.cluster.read(address).await? {
             None if self.is_removed_on_purpose(address) || self.is_spent(manifest, state.as_ref()) => Ok(None),
+            None if let Some(written) = state.as_ref().and_then(|state| state.written_from(manifest))
+                && address.kind == "Job" =>
+            {
+                self.require_completion(address, &written.uid).await.map(|()| None)
+            }
             None if state.is_some() => {
                 Err(Error::fatal(format!("{address} is missing")).advise("`ctl install` creates it again"))
             }
@@ -116,17 +124,21 @@ impl KubeContext<'_> {
     /// Gives the objects as they are once ready. The first to fail ends the wait.
     pub async fn until_ready(&self, objects: Vec<(Address, Object)>) -> Result<Vec<Object>> {
         if objects.iter().all(|(_, object)| kubernetes::readiness(object) == Readiness::Ready) {
+            objects.iter().try_for_each(|(address, _)| self.note_completion(address))?;
             return Ok(objects.into_iter().map(|(_, object)| object).collect());
         }
         let board = &Board::new(self.context);
         let waits = objects.iter().enumerate().map(|(at, (address, first))| {
             self.cluster.watch_until(address, Some(first.clone()), move |now| async move {
-                let Some(now) = now else { return vanished(address, first) };
-                let reason = match self.cluster.health(&now).await {
+                let Some(now) = now.filter(|now| address.kind != "Job" || !kubernetes::is_terminating(now)) else {
+                    board.post(at, None);
+                    return self.vanished(address, first).await;
+                };
+                let reason = match self.cluster.health_for(&now, Some(Waiter::of(self.context))).await {
                     Readiness::Ready if self.cluster.is_unproven(&now).await => {
                         Some("a container with no readiness probe has only just started".into())
                     }
-                    Readiness::Ready => None,
+                    Readiness::Ready => self.note_completion(address).map(|()| None)?,
                     Readiness::Failed(why) => return Err(Error::fatal(format!("{address} failed")).because(why)),
                     Readiness::Waiting(why) => Some(why),
                     Readiness::Unaddressed(_) if !self.waits_for_address() => None,
@@ -140,6 +152,33 @@ impl KubeContext<'_> {
             })
         });
         self.idle(try_join_all(waits)).await
+    }
+
+    async fn vanished(&self, address: &Address, object: &Object) -> Result<Option<Object>> {
+        if address.kind == "Job" {
+            return self.require_completion(address, uid(object)).await.map(|()| Some(object.clone()));
+        }
+        let hint = if is_account_token(object) { ", as happens when its ServiceAccount does not exist" } else { "" };
+        Err(Error::fatal(format!("{address} was deleted before it was ready{hint}")))
+    }
+
+    /// For a Job that has gone, as one with a `ttlSecondsAfterFinished` does however it ended.
+    async fn require_completion(&self, address: &Address, uid: &str) -> Result<()> {
+        // Its last event may come a moment after it has gone.
+        let mut poll = self.context.poll(Interval::millis(100, 500), None);
+        loop {
+            match self.cluster.end_of_job(address, uid).await {
+                Some(Readiness::Failed(why)) => return Err(Error::fatal(format!("{address} failed")).because(why)),
+                Some(_) => return self.note_completion(address),
+                None if poll.elapsed() < LAST_WORD => {
+                    poll.wait(format!("waiting to learn how {address} ended")).await?
+                }
+                None => {
+                    return Err(Error::fatal(format!("{address} was deleted before it was seen to complete"))
+                        .advise("`ctl install` runs it again"));
+                }
+            }
+        }
     }
 
     /// Waits for these very objects, since another may take the name.
@@ -157,15 +196,6 @@ impl KubeContext<'_> {
         });
         self.idle(try_join_all(waits)).await.map(drop)
     }
-}
-
-fn vanished(address: &Address, object: &Object) -> Result<Option<Object>> {
-    // Such a Job deletes itself as it ends.
-    if object["spec"]["ttlSecondsAfterFinished"] == 0 {
-        return Ok(Some(object.clone()));
-    }
-    let hint = if is_account_token(object) { ", as happens when its ServiceAccount does not exist" } else { "" };
-    Err(Error::fatal(format!("{address} was deleted before it was ready{hint}")))
 }
 
 /// What keeps a deleted object in being.

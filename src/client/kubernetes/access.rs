@@ -4,8 +4,11 @@ use std::path::{Path, PathBuf};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
+use super::exec;
+use super::oidc::{self, Origin};
 use super::settings::{ApiOptions, Authentication, ClientSettings, Kubeconfig};
 use crate::client::{aws, gcp};
 use crate::engine::{Context, Level};
@@ -25,6 +28,15 @@ pub(super) struct Access {
     pub namespace: Option<String>,
     cluster: Values,
     user: Values,
+    /// The file in which renewed tokens are kept, if the user's entry came from one on this machine.
+    origin: Option<Origin>,
+}
+
+/// What a client sends to say who it is.
+pub(super) struct Credential {
+    /// A kubeconfig's `user`, with nothing left to run or to read.
+    pub user: Value,
+    pub expires: Option<Timestamp>,
 }
 
 impl Access {
@@ -32,11 +44,10 @@ impl Access {
         let ClientSettings { kubeconfig, api, authentication, options } = settings;
         let files = match kubeconfig {
             Kubeconfig::None => vec![],
-            Kubeconfig::Given { content, folder } => vec![(folder.clone(), parse(content)?)],
+            Kubeconfig::Given { content, path } => vec![(path.clone(), parse(content)?)],
             Kubeconfig::Own(files) => {
                 let read = |(path, text): &(PathBuf, String)| {
-                    let folder = std::path::absolute(path).ok().and_then(|path| path.parent().map(PathBuf::from));
-                    Ok((folder.unwrap_or_default(), parse(&text.as_str().into())?))
+                    Ok((std::path::absolute(path).unwrap_or_default(), parse(&text.as_str().into())?))
                 };
                 files.iter().map(read).collect::<Result<_>>()?
             }
@@ -62,8 +73,59 @@ impl Access {
             let warning = format!("the certificate of {} is not verified", access.server());
             context.say_once(Level::Warning, warning);
         }
+        if let Some(config) = oidc_config(&access.user.clone().into()) {
+            access.user["auth-provider"]["config"] = oidc::renewed(context, config, access.origin.as_ref()).await?;
+        }
         context.mask().learn_fields(&access.user);
         Ok(access)
+    }
+
+    /// As in kubectl, a `tokenFile` beats a `token`, and any other credential an exec plugin.
+    pub async fn credential(&self, context: &Context) -> Result<Credential> {
+        let (mut user, mut expires) = (self.user.clone(), None);
+        if let Some(Value::String(file)) = user.remove("tokenFile") {
+            match std::fs::read_to_string(&file) {
+                Ok(token) if !token.trim().is_empty() => _ = user.insert("token".into(), token.into()),
+                _ if user.contains_key("token") => {}
+                Ok(_) => return Err(Error::fatal(format!("the kubeconfig's `tokenFile`, {file}, is empty"))),
+                Err(error) => {
+                    return Err(
+                        Error::fatal(format!("cannot read the kubeconfig's `tokenFile`, {file}")).because(error)
+                    );
+                }
+            }
+        }
+        if let Some(config) = oidc_config(&self.user.clone().into()) {
+            user.remove("auth-provider");
+            user.insert("token".into(), config["id-token"].clone());
+            expires = oidc::expiry(config);
+        }
+        let has_credential = ["token", "username", "client-certificate-data"].iter().any(|key| user.contains_key(*key));
+        if let Some(plugin) = user.remove("exec").filter(|_| !has_credential) {
+            let issued = exec::run(&plugin, &self.cluster).await?;
+            expires = issued.expiration_timestamp;
+            user.extend(issued.into_fields());
+        }
+        context.mask().learn_fields(&user);
+        if let Some(Value::String(token)) = user.get_mut("token") {
+            *token = token.trim().into();
+        }
+        Ok(Credential { user: user.into(), expires })
+    }
+
+    pub fn cluster(&self) -> Value {
+        self.cluster.clone().into()
+    }
+
+    /// Keeps the OIDC tokens that a program has renewed in its `copy` of `kubeconfig`.
+    pub fn keep_tokens_of(&self, context: &Context, copy: &Path) {
+        let own = self.user.clone().into();
+        let Some((origin, before)) = self.origin.as_ref().zip(oidc_config(&own)) else { return };
+        let copy = std::fs::read(copy).ok().and_then(|bytes| serde_yaml::from_slice::<Value>(&bytes).ok());
+        let copy = copy.unwrap_or_default();
+        if let Some(now) = oidc_config(&copy["users"][0]["user"]).filter(|now| now["id-token"] != before["id-token"]) {
+            origin.keep(context, now);
+        }
     }
 
     /// As kubectl merges files: the first to name something wins.
@@ -71,18 +133,18 @@ impl Access {
         let current = files.iter().map(|(_, file)| text_at(file, "/current-context")).find(|name| !name.is_empty());
         let name = wanted.or(current).ok_or_else(|| Error::fatal("the kubeconfig has no current context"))?;
         let find = |section: &str, name: &str| {
-            let found = files.iter().find_map(|(folder, file)| {
+            let found = files.iter().find_map(|(path, file)| {
                 let entry = items_at(file, &format!("/{section}s")).iter().find(|entry| entry["name"] == name)?;
-                Some((folder.as_path(), fields(&entry[section])))
+                Some((path.as_path(), fields(&entry[section])))
             });
             found.ok_or_else(|| Error::fatal(format!("the kubeconfig has no {section} `{name}`")))
         };
         let chosen = Value::from(find("context", name)?.1);
-        let (cluster_folder, mut cluster) = find("cluster", text_at(&chosen, "/cluster"))?;
-        let (user_folder, mut user) = match text_at(&chosen, "/user") {
-            "" => (cluster_folder, Values::new()),
-            user => find("user", user)?,
-        };
+        let (cluster_file, mut cluster) = find("cluster", text_at(&chosen, "/cluster"))?;
+        let user_name = text_at(&chosen, "/user");
+        let (user_file, mut user) =
+            if user_name.is_empty() { (cluster_file, Values::new()) } else { find("user", user_name)? };
+        let [cluster_folder, user_folder] = [cluster_file, user_file].map(|file| file.parent().unwrap_or(file));
         embed(context, &mut cluster, AUTHORITY, cluster_folder).await?;
         embed(context, &mut user, CERTIFICATE, user_folder).await?;
         embed(context, &mut user, KEY, user_folder).await?;
@@ -95,7 +157,8 @@ impl Access {
             }
         }
         let namespace = chosen["namespace"].as_str().map(String::from);
-        Ok(Access { context: name.into(), namespace, cluster, user: fields(&anchored) })
+        let origin = user_file.is_absolute().then(|| Origin { file: user_file.into(), user: user_name.into() });
+        Ok(Access { context: name.into(), namespace, cluster, user: fields(&anchored), origin })
     }
 
     async fn take(&mut self, context: &Context, api: &ApiOptions, authentication: &Authentication) -> Result<()> {
@@ -172,6 +235,11 @@ impl Access {
     }
 }
 
+fn oidc_config(user: &Value) -> Option<&Value> {
+    Some(&user["auth-provider"]["config"])
+        .filter(|config| config.is_object() && user["auth-provider"]["name"] == "oidc")
+}
+
 /// One spelling for each server.
 pub(super) fn normalized(server: &str) -> String {
     let server = server.trim();
@@ -196,6 +264,10 @@ fn parse(content: &Value) -> Result<Value> {
 /// Puts a file's contents in place of its name.
 async fn embed(context: &Context, section: &mut Values, key: &str, folder: &Path) -> Result<()> {
     section.retain(|_, value| !value.is_null() && value != "");
+    // helm reads this too, and takes line breaks but not the spaces that YAML folds them into.
+    if let Some(Value::String(data)) = section.get_mut(&format!("{key}-data")) {
+        data.retain(|letter| !letter.is_whitespace());
+    }
     if let Some(Value::String(path)) = section.remove(key)
         && !section.contains_key(&format!("{key}-data"))
     {

@@ -10,13 +10,12 @@ use kube::core::Status;
 use kube::core::response::StatusCause;
 use serde_json::Value;
 
+use super::transport::{self, Transport};
 use super::{Address, Cluster};
 use crate::engine::{Failure, explain};
 use crate::sdk::encoding::{escape, json_for_yaml};
 use crate::sdk::{Error, Result};
 
-const AGENT: &str = concat!("ctl/", env!("CARGO_PKG_VERSION"));
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Longer than an admission webhook may take.
 const REPLY_TIMEOUT: Duration = Duration::from_secs(35);
 const LONGEST_RETRY_AFTER: u64 = 10;
@@ -52,6 +51,16 @@ impl ApiError {
         self.status.is_some() && matches!(self.error.failure, Failure::Fatal(_))
     }
 
+    /// Whether another manager has a field. Any other 409 is a race, such as for a quota, and passes.
+    pub(crate) fn is_field_conflict(&self) -> bool {
+        self.status.as_deref().is_some_and(is_field_conflict)
+    }
+
+    /// Whether the object does not fit its kind's schema.
+    pub(crate) fn is_malformed(&self) -> bool {
+        is_malformed(self.message())
+    }
+
     /// Says what was being done, as in `cannot apply Service shop/web`.
     pub(crate) fn cannot(self, verb: &str, what: &dyn std::fmt::Display) -> Error {
         let message = format!("cannot {verb} {what}");
@@ -63,6 +72,15 @@ impl ApiError {
         let advice = cause.advice.take();
         Error { advice, ..error.because(cause) }
     }
+}
+
+fn is_field_conflict(status: &Status) -> bool {
+    status.details.iter().flat_map(|details| &details.causes).any(|cause| cause.reason == "FieldManagerConflict")
+}
+
+/// Server-side apply reports a field that the schema lacks as an error of the server's own.
+fn is_malformed(said: &str) -> bool {
+    ["typed patch", "decoding patch"].iter().any(|sign| said.contains(sign))
 }
 
 impl From<ApiError> for Error {
@@ -82,30 +100,22 @@ impl From<ApiError> for Failure {
 pub(super) struct Api {
     pub client: kube::Client,
     pub server: String,
+    proxy: Option<url::Url>,
     /// Whether a rejected credential is worth making again.
     pub may_renew: bool,
     was_rejected: Arc<AtomicBool>,
 }
 
 impl Api {
-    pub async fn new(kubeconfig: Value, server: String) -> Result<Api> {
-        let unusable =
-            |why: String| Error::fatal(format!("cannot use the client configuration for {server}")).because(why);
-        if let Some(command) = kubeconfig["users"][0]["user"]["exec"]["command"].as_str() {
-            tracing::debug!("running the kubeconfig's exec plugin {command}");
-        }
-        // An exec plugin runs, and blocks, while the client is built.
-        let built = tokio::task::spawn_blocking(move || {
-            let kubeconfig: kube::config::Kubeconfig = serde_path_to_error::deserialize(kubeconfig)
-                .map_err(|error| format!("`{}` of the kubeconfig has the wrong type", error.path()))?;
-            let mut config = kube::Config::try_from(kubeconfig).map_err(|error| explain(&error))?;
-            config.default_retry = false;
-            config.connect_timeout = Some(CONNECT_TIMEOUT);
-            config.headers.push((header::USER_AGENT, http::HeaderValue::from_static(AGENT)));
-            kube::Client::try_from(config).map_err(|error| describe(&error))
-        });
-        let client = built.await.unwrap_or_else(|error| Err(error.to_string())).map_err(unusable)?;
-        Ok(Api { client, server, may_renew: false, was_rejected: Arc::default() })
+    /// `cluster` and `user` are those sections of a kubeconfig.
+    pub async fn new(server: String, cluster: Value, user: Value) -> Result<Api> {
+        let address = server.clone();
+        let built = tokio::task::spawn_blocking(move || transport::build(&address, &cluster, &user));
+        let Transport { client, proxy } = built
+            .await
+            .unwrap_or_else(|error| Err(error.to_string()))
+            .map_err(|why| Error::fatal(format!("cannot use the client configuration for {server}")).because(why))?;
+        Ok(Api { client, server, proxy, may_renew: false, was_rejected: Arc::default() })
     }
 
     pub fn was_rejected(&self) -> bool {
@@ -116,24 +126,47 @@ impl Api {
         Ok(self.send(Method::GET, path, None).await?.1)
     }
 
+    /// With its `managedFields`. `None` if there is no such object.
+    pub async fn get_whole(&self, path: &str) -> Result<Option<Value>, ApiError> {
+        match self.exchange(Method::GET, path, None).await {
+            Err(error) if error.code() == Some(404) => Ok(None),
+            answered => self.parse(&answered?.1).map(Some),
+        }
+    }
+
     async fn send(&self, method: Method, path: &str, body: Option<&Value>) -> Result<(StatusCode, Value), ApiError> {
         let (code, bytes) = self.exchange(method, path, body).await?;
-        let mut answer: Value = serde_json::from_slice(&bytes).ok().filter(Value::is_object).ok_or_else(|| {
-            let error = Error::fatal(format!("{} does not answer as a Kubernetes API server does", self.server));
-            ApiError { status: None, error }
-        })?;
+        let mut answer = self.parse(&bytes)?;
         drop_managed_fields(&mut answer);
         Ok((code, answer))
     }
 
+    fn parse(&self, bytes: &[u8]) -> Result<Value, ApiError> {
+        serde_json::from_slice(bytes).ok().filter(Value::is_object).ok_or_else(|| {
+            let error = Error::fatal(format!("{} does not answer as a Kubernetes API server does", self.server));
+            ApiError { status: None, error }
+        })
+    }
+
+    /// A `PATCH` is a server-side apply.
     pub async fn exchange(
         &self,
         method: Method,
         path: &str,
         body: Option<&Value>,
     ) -> Result<(StatusCode, Vec<u8>), ApiError> {
-        tracing::debug!("{method} {}{path}", self.server);
         let media = if method == Method::PATCH { "application/apply-patch+yaml" } else { "application/json" };
+        self.exchange_as(media, method, path, body).await
+    }
+
+    async fn exchange_as(
+        &self,
+        media: &str,
+        method: Method,
+        path: &str,
+        body: Option<&Value>,
+    ) -> Result<(StatusCode, Vec<u8>), ApiError> {
+        tracing::debug!("{method} {}{path}", self.server);
         let request = Request::builder().method(method).uri(path).header(header::CONTENT_TYPE, media);
         // An apply is read as YAML.
         let request = request.body(body.map(json_for_yaml).unwrap_or_default().into_bytes().into());
@@ -158,23 +191,22 @@ impl Api {
 
     fn unanswered(&self, why: &str) -> ApiError {
         let server = &self.server;
+        let through = self.proxy.as_ref().map(|proxy| format!(" through the proxy {proxy}")).unwrap_or_default();
         let error = if ["certificate", "Certificate", "UnknownCA"].iter().any(|sign| why.contains(sign)) {
             Error::fatal(format!("cannot set up TLS with {server}")).because(why).advise(
                 "the server's certificate must come from the authority in the client configuration, be X.509 v3, and \
                  list the host among its alternative names",
             )
-        } else if why.contains("exec plugin") || why.contains("corrupt message") {
-            Error::fatal(format!("cannot connect to {server}")).because(why)
+        } else if ["auth provider", "corrupt message", "proxy authentication"].iter().any(|sign| why.contains(sign)) {
+            Error::fatal(format!("cannot connect to {server}{through}")).because(why)
         } else {
-            Error::transient(format!("cannot reach the cluster at {server}")).because(why)
+            Error::transient(format!("cannot reach the cluster at {server}{through}")).because(why)
         };
         ApiError { status: None, error }
     }
 
     fn refused(&self, code: StatusCode, status: Status) -> ApiError {
         let (server, said) = (&self.server, &status.message);
-        // Server-side apply reports a field that the schema lacks as an error of its own.
-        let is_malformed = ["typed patch", "decoding patch"].iter().any(|sign| said.contains(sign));
         let error = match code.as_u16() {
             401 => {
                 self.was_rejected.store(true, Ordering::Relaxed);
@@ -183,29 +215,31 @@ impl Api {
                 error.because("it is wrong or has expired")
             }
             429 => Error::transient(format!("{server} is limiting requests ({code})")).because(said),
-            408 | 500.. if !is_malformed => Error::transient(format!("{server} failed ({code})")).because(said),
+            409 if !is_field_conflict(&status) => Error::transient(format!("{said} ({code})")),
+            403 if said.contains("status unknown for quota") => Error::transient(format!("{said} ({code})")),
+            // What comes before the field at fault only repeats which object it is.
+            _ if is_malformed(said) => Error::fatal(said.split_once("): ").map_or(said.as_str(), |(_, field)| field)),
+            408 | 500.. => Error::transient(format!("{server} failed ({code})")).because(said),
             _ => Error::fatal(format!("{said} ({code})")),
         };
         ApiError { status: Some(status.with_code(code.as_u16()).boxed()), error }
     }
 }
 
-/// They are bulky, and nothing here reads them.
+/// They are bulky, and only `managers.rs` reads them.
 pub(super) fn drop_managed_fields(object: &mut Value) {
     if let Some(Value::Object(metadata)) = object.get_mut("metadata") {
         metadata.shift_remove("managedFields");
     }
 }
 
-fn describe(error: &kube::Error) -> String {
+pub(super) fn describe(error: &kube::Error) -> String {
     let mut chain = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
     match chain.clone().find_map(|error| error.downcast_ref()) {
         // What it wrote to stdout may be a credential.
         Some(AuthError::AuthExecRun { cmd, out }) => {
-            format!("the exec plugin `{cmd}` failed ({}) {}", out.status, String::from_utf8_lossy(&out.stderr).trim())
+            format!("the auth provider `{cmd}` failed ({}) {}", out.status, String::from_utf8_lossy(&out.stderr).trim())
         }
-        Some(AuthError::AuthExecStart(why)) => format!("the kubeconfig's exec plugin cannot be started: {why}"),
-        Some(AuthError::AuthExecParse(_)) => "the kubeconfig's exec plugin printed no credential".into(),
         _ => chain.nth(1).map_or_else(|| error.to_string(), explain),
     }
 }
@@ -245,6 +279,25 @@ impl Cluster {
         let path = format!("{}?fieldManager={}{force}{dry_run}", address.path(), escape(how.manager));
         let (code, object) = self.api().send(Method::PATCH, &path, Some(manifest)).await?;
         Ok(Applied { object: object.into(), is_new: code == StatusCode::CREATED })
+    }
+
+    /// Sends a JSON merge patch.
+    pub(crate) async fn merge(&self, address: &Address, patch: &Value, manager: &str) -> Result<Value, ApiError> {
+        let path = format!("{}?fieldManager={}", address.path(), escape(manager));
+        let (_, bytes) =
+            self.api().exchange_as("application/merge-patch+json", Method::PATCH, &path, Some(patch)).await?;
+        let mut object = self.api().parse(&bytes)?;
+        drop_managed_fields(&mut object);
+        Ok(object)
+    }
+
+    /// The objects of the same kind and namespace as `like`, past the watch cache. None, if they cannot be listed.
+    pub(super) async fn list_now(&self, like: &Address, field_selector: &str) -> Vec<Value> {
+        let listed = self.api().get(&format!("{}?fieldSelector={}", like.collection(), escape(field_selector))).await;
+        listed
+            .ok()
+            .and_then(|mut listed| listed.get_mut("items")?.as_array_mut().map(std::mem::take))
+            .unwrap_or_default()
     }
 
     /// What the object would be if `manager` applied this manifest by force.

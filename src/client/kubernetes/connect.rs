@@ -8,9 +8,10 @@ use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::access::{Access, normalized};
+use super::access::{Access, Credential, normalized};
 use super::api::Api;
 use super::discovery::Catalog;
+use super::health::Troubled;
 use super::settings::{ClientSettings, Kubeconfig, Options};
 use super::watch_cache::WatchCaches;
 use crate::engine::{Context, Failure, Level, NodeInstance, lock};
@@ -72,12 +73,13 @@ pub(super) struct Connection {
     access: Access,
     mark: Mark,
     made: Instant,
+    /// When its credential runs out, if that is known.
+    expires: Option<jiff::Timestamp>,
     pub catalog: Catalog,
     /// The version in which a search found each kind.
     pub preferred: Mutex<HashMap<String, String>>,
     pub watch_caches: WatchCaches,
-    /// When each object, by uid, was first seen waiting, or with `true` failing.
-    pub troubled: Mutex<HashMap<(String, bool), Instant>>,
+    pub troubled: Mutex<Troubled>,
 }
 
 /// The connections of a run, by their settings.
@@ -181,7 +183,8 @@ impl PoolEntry {
         settings: &ClientSettings,
         asked: Instant,
     ) -> Result<Arc<Connection>> {
-        let is_usable = |old: &&Arc<Connection>| !old.api.was_rejected() && old.made.elapsed() < LIFETIME;
+        let is_usable =
+            |old: &&Arc<Connection>| !old.api.was_rejected() && old.made.elapsed() < LIFETIME && !old.has_expired();
         if let Some(connection) = self.connection.as_ref().filter(is_usable) {
             return Ok(connection.clone());
         }
@@ -189,8 +192,10 @@ impl PoolEntry {
         if let Some((_, failure)) = self.failure.as_ref().filter(|(ended, _)| *ended > asked) {
             return Err(failure.clone());
         }
-        let is_relapse =
-            self.connection.as_ref().is_some_and(|old| old.api.was_rejected() && old.made.elapsed() < RENEWAL_PAUSE);
+        let is_relapse = self
+            .connection
+            .as_ref()
+            .is_some_and(|old| old.api.was_rejected() && old.made.elapsed() < RENEWAL_PAUSE && !old.has_expired());
         let has_deadline = context.settings().timeout.is_some() || context.call().operation.timeout.is_some();
         let tried_for = self.first_tried.get_or_insert(asked).elapsed();
         let is_hopeless = self.connection.is_none() && !has_deadline && tried_for > REFUSAL_DEADLINE;
@@ -210,6 +215,13 @@ impl PoolEntry {
 }
 
 impl Connection {
+    /// A credential that was stale from the start would be made again for every step.
+    fn has_expired(&self) -> bool {
+        let overdue =
+            self.expires.and_then(|expires| Duration::try_from(jiff::Timestamp::now().duration_since(expires)).ok());
+        overdue.is_some_and(|overdue| overdue < self.made.elapsed())
+    }
+
     async fn open(context: &Context, settings: &ClientSettings, may_renew: bool) -> Result<Connection> {
         let access = Access::of(context, settings).await?;
         let (server, is_own) = (access.server(), matches!(settings.kubeconfig, Kubeconfig::Own(_)));
@@ -217,7 +229,8 @@ impl Connection {
             context
                 .say_once(Level::Info, format!("using the context `{}` ({server}) of your kubeconfig", access.context));
         }
-        let mut api = Api::new(access.kubeconfig(), server.clone()).await?;
+        let Credential { user, expires } = access.credential(context).await?;
+        let mut api = Api::new(server.clone(), access.cluster(), user).await?;
         let uid = match api.get("/api/v1/namespaces/kube-system").await {
             Ok(namespace) => namespace["metadata"]["uid"].as_str().map(String::from),
             Err(error) if matches!(error.code(), Some(403 | 404)) => None,
@@ -230,6 +243,7 @@ impl Connection {
             access,
             mark,
             made: Instant::now(),
+            expires,
             catalog: Catalog::default(),
             preferred: Mutex::default(),
             watch_caches: WatchCaches::default(),
@@ -260,6 +274,11 @@ impl Cluster {
     /// Complete in itself, credentials included.
     pub fn kubeconfig(&self) -> String {
         self.connection.access.kubeconfig().to_string()
+    }
+
+    /// Call once a program is done with its `copy` of `kubeconfig`, in which it may have renewed a token.
+    pub(crate) fn keep_tokens_of(&self, context: &Context, copy: &std::path::Path) {
+        self.connection.access.keep_tokens_of(context, copy);
     }
 
     /// Whether what the instance claims is in another cluster, which it is allowed to leave.

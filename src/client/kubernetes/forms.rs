@@ -9,7 +9,7 @@ use crate::sdk::json::text_at;
 use crate::topology::Values;
 
 /// Mappings whose keys are the user's.
-const FREE_FORM: [&str; 22] = [
+pub(crate) const FREE_FORM: [&str; 22] = [
     "labels",
     "annotations",
     "data",

@@ -1,8 +1,8 @@
-//! What a workload's pods say about why it is not ready, and whether waiting can help.
+//! What a workload's pods say about why it is not ready.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use http::Method;
 use jiff::Timestamp;
@@ -10,77 +10,90 @@ use serde_json::Value;
 
 use super::readiness::{condition, reason};
 use super::{Address, Cluster, Readiness, is_built_in, is_terminating, readiness, uid, version};
-use crate::engine::lock;
 use crate::sdk::encoding::escape;
 use crate::sdk::json::{items_at, text_at};
 
-/// How long a pod may stay in trouble: a registry may hiccup, and a container may start just before what it needs.
-const GRACE: Duration = Duration::from_secs(5);
 /// How long a container with no readiness probe must have run. Its start is known only to the second.
 const PROOF: Duration = Duration::from_secs(3);
-const BAD_IMAGE: [&str; 4] = ["ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull"];
+const LONGEST_BACK_OFF: Duration = Duration::from_secs(330);
+const BAD_IMAGE: [&str; 2] = ["ErrImagePull", "ImagePullBackOff"];
+const NO_IMAGE: [&str; 2] = ["InvalidImageName", "ErrImageNeverPull"];
 const CRASHING: [&str; 3] = ["CrashLoopBackOff", "RunContainerError", "CreateContainerError"];
 const REVISION: &str = "deployment.kubernetes.io/revision";
-const REVISION_LABEL: &str = "controller-revision-hash";
+pub(super) const REVISION_LABEL: &str = "controller-revision-hash";
 const LOG_LINES: usize = 20;
-const EVENTS: usize = 5;
 
 /// In rising order of what is worth reporting.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Severity {
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) enum Severity {
     Starting,
     Blocked,
     Exited,
     Crashing,
+    /// A pull has failed.
     BadImage,
+    /// No pull will be tried.
+    NoImage,
 }
 
-struct Trouble {
-    severity: Severity,
-    pod: Arc<Value>,
+pub(super) struct Trouble {
+    pub severity: Severity,
+    pub pod: Arc<Value>,
     /// The status of the container concerned.
     container: Value,
-    reason: String,
+    pub reason: String,
+}
+
+impl Trouble {
+    pub fn restarts(&self) -> i64 {
+        self.container["restartCount"].as_i64().unwrap_or(0)
+    }
+
+    /// Whether the kubelet, whose pauses last up to five minutes, has yet to try the container again.
+    pub fn has_restart_to_come(&self) -> bool {
+        let last = ["/state", "/lastState"].iter().find_map(|state| {
+            text_at(&self.container, &format!("{state}/terminated/finishedAt")).parse::<Timestamp>().ok()
+        });
+        last.is_some_and(|last| Timestamp::now().duration_since(last).unsigned_abs() < LONGEST_BACK_OFF)
+    }
 }
 
 impl Cluster {
-    /// As `readiness`, with what the object's current pods add.
-    pub async fn health(&self, object: &Value) -> Readiness {
-        let (why, has_failed) = match readiness(object) {
-            Readiness::Waiting(why) => (why, false),
-            Readiness::Failed(why) => (why, true),
-            settled => return settled,
-        };
-        let pods = self.pods(object).await;
-        let rank = |trouble: &Trouble| (trouble.severity, text_at(&trouble.pod, "/metadata/name").to_string());
-        let trouble = pods.iter().flat_map(troubles).max_by_key(rank);
-        let (subject, severity, why) = match &trouble {
-            Some(Trouble { pod, severity, reason, .. }) => {
-                let is_old = object["kind"] == "StatefulSet"
-                    && pod["metadata"]["labels"][REVISION_LABEL] != object["status"]["updateRevision"];
-                let advice = if is_old {
-                    "; it is of an old revision, and holds up the rollout until it is ready or deleted"
-                } else {
-                    ""
-                };
-                (&**pod, *severity, format!("{why}; pod {} {reason}{advice}", text_at(pod, "/metadata/name")))
-            }
-            None => (object, Severity::Starting, why),
-        };
-        // A Job has a limit of its own on failures.
-        let is_hopeless = severity >= if object["kind"] == "Job" { Severity::BadImage } else { Severity::Crashing };
-        let key = (uid(subject).into(), is_hopeless);
-        let is_overdue = lock(&self.connection.troubled).entry(key).or_insert_with(Instant::now).elapsed() >= GRACE;
-        if has_failed || is_hopeless && is_overdue {
-            let events = self.warnings(subject).await.into_iter().rev().take(EVENTS).rev();
-            let events: String = events.map(|event| format!("\n  event: {event}")).collect();
-            let log = if let Some(trouble) = &trouble { self.log(trouble).await } else { String::new() };
-            return Readiness::Failed(why + &events + &log);
+    /// How a Job ended that has gone since: by its last state if a watch saw that, or else by its events.
+    pub(crate) async fn end_of_job(&self, address: &Address, uid: &str) -> Option<Readiness> {
+        let seen = self.last_state(address, uid).await.map(|mut last| {
+            last.get_mut("metadata")
+                .and_then(Value::as_object_mut)
+                .map(|metadata| metadata.remove("deletionTimestamp"));
+            readiness(&last)
+        });
+        if matches!(seen, Some(Readiness::Ready | Readiness::Failed(_))) {
+            return seen;
         }
-        // A volume that cannot be mounted, a failing probe and a refused pod show only in events.
-        let event =
-            if is_overdue && severity == Severity::Starting { self.warnings(subject).await.pop() } else { None };
-        Readiness::Waiting(event.map_or_else(|| why.clone(), |event| format!("{why} ({event})")))
+        let like =
+            Address { api_version: "v1".into(), kind: "Event".into(), plural: "events".into(), ..address.clone() };
+        self.list_now(&like, &format!("involvedObject.uid={uid}")).await.iter().find_map(|event| {
+            match text_at(event, "/reason") {
+                "Completed" => Some(Readiness::Ready),
+                "BackoffLimitExceeded" | "DeadlineExceeded" | "PodFailurePolicy" => {
+                    Some(Readiness::Failed(reason(event)))
+                }
+                _ => None,
+            }
+        })
+    }
+
+    pub(super) async fn failed_pulls(&self, pod: &Value) -> i64 {
+        let is_one = |event: &Value| {
+            event["involvedObject"]["uid"] == uid(pod) && text_at(event, "/message").starts_with("Failed to pull image")
+        };
+        // Each container of the pod has tries of its own.
+        let mut by_container = HashMap::<String, i64>::new();
+        for event in self.select(&beside(pod, "v1", "Event"), is_one).await {
+            let count = event["count"].as_i64().unwrap_or(1);
+            *by_container.entry(text_at(&event, "/involvedObject/fieldPath").into()).or_default() += count;
+        }
+        by_container.into_values().max().unwrap_or(0)
     }
 
     /// Whether a container with no readiness probe has only just started. It counts as ready even if it is about to exit.
@@ -96,7 +109,7 @@ impl Cluster {
     }
 
     /// Those of the newest revision. The old ones may be what the change is mending.
-    async fn pods(&self, object: &Value) -> Vec<Arc<Value>> {
+    pub(super) async fn pods(&self, object: &Value) -> Vec<Arc<Value>> {
         let like = |api_version, kind| beside(object, api_version, kind);
         let is_owned = |child: &Value, owners: &HashSet<String>| {
             items_at(child, "/metadata/ownerReferences").iter().any(|owner| owners.contains(text_at(owner, "/uid")))
@@ -126,11 +139,15 @@ impl Cluster {
             _ => return vec![],
         };
         let is_current = |pod: &Value| revision.is_none_or(|(label, value)| pod["metadata"]["labels"][label] == *value);
-        self.select(&like("v1", "Pod"), |pod| is_owned(pod, &owners) && is_current(pod) && !is_terminating(pod)).await
+        // One that was evicted, say, stays for a long time after it has been replaced. Only a Job's tell its story.
+        let is_dead =
+            |pod: &Value| object["kind"] != "Job" && matches!(text_at(pod, "/status/phase"), "Failed" | "Succeeded");
+        let counts = |pod: &Value| is_owned(pod, &owners) && is_current(pod) && !is_terminating(pod) && !is_dead(pod);
+        self.select(&like("v1", "Pod"), counts).await
     }
 
     /// The Warning events about an object, oldest first.
-    async fn warnings(&self, object: &Value) -> Vec<String> {
+    pub(super) async fn warnings(&self, object: &Value) -> Vec<String> {
         let is_about = |event: &Value| event["type"] == "Warning" && event["involvedObject"]["uid"] == uid(object);
         let mut events = self.select(&beside(object, "v1", "Event"), is_about).await;
         events.sort_by_key(|event| version(event));
@@ -138,7 +155,7 @@ impl Cluster {
     }
 
     /// The end of what the container wrote before it last exited, as lines of a report.
-    async fn log(&self, Trouble { pod, container, .. }: &Trouble) -> String {
+    pub(super) async fn log(&self, Trouble { pod, container, .. }: &Trouble) -> String {
         let name = text_at(container, "/name");
         let has_exited = container["state"]["terminated"].is_object();
         if !has_exited && !container["lastState"]["terminated"].is_object() {
@@ -153,7 +170,7 @@ impl Cluster {
 }
 
 /// The object's namespace and name, under another kind. Events about what has no namespace go to `default`.
-fn beside(object: &Value, api_version: &str, kind: &str) -> Address {
+pub(super) fn beside(object: &Value, api_version: &str, kind: &str) -> Address {
     Address {
         api_version: api_version.into(),
         kind: kind.into(),
@@ -163,7 +180,7 @@ fn beside(object: &Value, api_version: &str, kind: &str) -> Address {
     }
 }
 
-fn troubles(pod: &Arc<Value>) -> Vec<Trouble> {
+pub(super) fn troubles(pod: &Arc<Value>) -> Vec<Trouble> {
     let trouble = |container: &Value, (severity, reason)| Trouble {
         severity,
         pod: pod.clone(),
@@ -187,10 +204,11 @@ fn of_container(status: &Value) -> Option<(Severity, String)> {
                 if status["restartCount"].as_i64() > Some(0) { Severity::Crashing } else { Severity::Exited };
             let why = reason(&status["state"]["terminated"]);
             let looping = if severity == Severity::Crashing { " and keeps crashing (CrashLoopBackOff)" } else { "" };
-            (severity, format!("has the container {name}, which exited with status {code} ({why}){looping}"))
+            (severity, format!("the container {name} exited with status {code} ({why}){looping}"))
         }
-        (word, _) if BAD_IMAGE.contains(&word) => {
-            (Severity::BadImage, format!("cannot get the image {}: {}", text_at(status, "/image"), reason(waiting)))
+        (word, _) if BAD_IMAGE.contains(&word) || NO_IMAGE.contains(&word) => {
+            let severity = if NO_IMAGE.contains(&word) { Severity::NoImage } else { Severity::BadImage };
+            (severity, format!("cannot get the image {}: {}", text_at(status, "/image"), reason(waiting)))
         }
         (word, _) if CRASHING.contains(&word) => {
             (Severity::Crashing, format!("cannot run the container {name}{last_exit}: {}", reason(waiting)))

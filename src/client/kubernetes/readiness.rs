@@ -106,6 +106,10 @@ fn pod(object: &Value, phase: &str) -> Option<Readiness> {
 }
 
 fn deployment(object: &Value) -> Option<Readiness> {
+    // Nothing will be rolled out until someone resumes it.
+    if object["spec"]["paused"] == true {
+        return None;
+    }
     let stuck = condition(object, "Progressing", "False").filter(|why| why.starts_with("ProgressDeadlineExceeded"));
     let counts = [("updatedReplicas", "updated"), ("readyReplicas", "ready"), ("availableReplicas", "available")];
     stuck

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::access::read_credential;
 use crate::engine::{Context, NodeInstance, Related, decode};
+use crate::sdk::environment::expand_home;
 use crate::sdk::json::fields;
 use crate::sdk::{Error, Result};
 use crate::standard;
@@ -65,10 +66,10 @@ pub(super) struct Authentication {
 /// Where the kubeconfig comes from.
 #[derive(Serialize)]
 pub(super) enum Kubeconfig {
-    /// Text or a mapping, and the folder that its paths start from.
+    /// Text or a mapping, and the file that it came from. Empty if there is none.
     Given {
         content: Value,
-        folder: PathBuf,
+        path: PathBuf,
     },
     /// The user's files, with their text.
     Own(Vec<(PathBuf, String)>),
@@ -114,10 +115,9 @@ impl ClientSettings {
             (_, None) if has_azure => Kubeconfig::Azure,
             (Some(path), _) => {
                 let content = crate::yaml::decode(&read_credential(context, path.as_ref()).await?);
-                let folder = PathBuf::from(&path).parent().map(PathBuf::from).unwrap_or_default();
-                Kubeconfig::Given { content: content.into(), folder }
+                Kubeconfig::Given { content: content.into(), path: expand_home(path) }
             }
-            (None, Some(content)) => Kubeconfig::Given { content, folder: PathBuf::new() },
+            (None, Some(content)) => Kubeconfig::Given { content, path: PathBuf::new() },
             (None, None) if api.host.is_some() => Kubeconfig::None,
             // A value that has not come must not send the node to whatever cluster the user has selected.
             (None, None) => match unset {

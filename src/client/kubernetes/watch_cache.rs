@@ -34,7 +34,12 @@ pub(super) type WatchCaches = Mutex<HashMap<String, (watch::Receiver<State>, Abo
 /// What one watch cache knows.
 pub(super) enum State {
     Listing,
-    Listed { version: u64, objects: HashMap<String, Object> },
+    Listed {
+        version: u64,
+        objects: HashMap<String, Object>,
+        /// The last state of each Job that was deleted, by uid. One may go the moment that it ends.
+        deleted: HashMap<String, Object>,
+    },
     Unavailable,
 }
 
@@ -42,7 +47,7 @@ impl State {
     /// `None` if the cache cannot tell, or has yet to reach the version `since`.
     fn find(&self, name: &str, since: u64) -> Option<Option<Object>> {
         match self {
-            State::Listed { version, objects } if *version >= since => Some(objects.get(name).cloned()),
+            State::Listed { version, objects, .. } if *version >= since => Some(objects.get(name).cloned()),
             _ => None,
         }
     }
@@ -50,9 +55,11 @@ impl State {
 
 impl Cluster {
     fn watch_cache(&self, address: &Address) -> watch::Receiver<State> {
-        // A cluster's CRDs can run to many megabytes.
+        // A cluster's CRDs can run to many megabytes, and so can the Secrets of others, which are none of ctl's business.
         let selector = match address.kind.as_str() {
-            "CustomResourceDefinition" => format!("fieldSelector=metadata.name%3D{}&", escape(&address.name)),
+            "CustomResourceDefinition" | "Secret" => {
+                format!("fieldSelector=metadata.name%3D{}&", escape(&address.name))
+            }
             _ => String::new(),
         };
         let mut watch_caches = lock(&self.connection.watch_caches);
@@ -70,10 +77,22 @@ impl Cluster {
 
     /// The object as of the version `since` or later.
     pub(crate) async fn read_cached(&self, address: &Address, since: u64) -> Result<Option<Object>> {
+        if address.kind == "Secret" {
+            return self.read(address).await;
+        }
         match self.listed(address, |state| state.find(&address.name, since)).await {
             Some(found) => Ok(found),
             None => self.read(address).await,
         }
+    }
+
+    /// A deleted Job as the watch last saw it.
+    pub(super) async fn last_state(&self, address: &Address, uid: &str) -> Option<Value> {
+        let read = |state: &State| match state {
+            State::Listed { deleted, .. } => deleted.get(uid).map(|object| Value::clone(object)),
+            _ => None,
+        };
+        self.listed(address, read).await
     }
 
     /// The objects of the same kind and namespace as `like` that pass a test. None, if they cannot be watched.
@@ -141,7 +160,7 @@ impl Reflector {
         let mut listed = listed.filter(|listed| text_at(listed, "/metadata/continue").is_empty())?;
         let items = listed.get_mut("items").and_then(Value::as_array_mut).map(std::mem::take).unwrap_or_default();
         let objects = items.into_iter().map(|item| self.entry(item)).collect();
-        self.sender.send_replace(State::Listed { version: version(&listed), objects });
+        self.sender.send_replace(State::Listed { version: version(&listed), objects, deleted: HashMap::new() });
         Some(text_at(&listed, "/metadata/resourceVersion").into())
     }
 
@@ -161,12 +180,13 @@ impl Reflector {
             };
             let (name, object) = self.entry(object);
             self.sender.send_modify(|state| {
-                if let State::Listed { version: reached, objects } = state {
+                if let State::Listed { version: reached, objects, deleted } = state {
                     *reached = version(&object).max(*reached);
                     if is_present {
                         objects.insert(name, object);
                     } else {
                         objects.remove(&name);
+                        deleted.extend((self.like.kind == "Job").then(|| (super::uid(&object).into(), object)));
                     }
                 }
             });

@@ -2,7 +2,6 @@
 
 use std::io::ErrorKind;
 use std::net::Ipv4Addr;
-use std::process::Stdio;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -16,9 +15,10 @@ use tokio::sync::OnceCell;
 use tokio::time::timeout;
 
 use super::login::{Login, Route};
+use super::proxy_command::ProxyCommand;
 use super::{credentials, host_key};
 use crate::engine::{Context, explain};
-use crate::sdk::{Error, process};
+use crate::sdk::Error;
 
 /// Three of these without an answer mean that the connection is lost.
 const KEEPALIVE: Duration = Duration::from_secs(15);
@@ -75,7 +75,7 @@ impl Connection {
     pub fn open<'a>(context: &'a Context, login: &'a Login) -> BoxFuture<'a, Result<Connection, Obstacle>> {
         Box::pin(async move {
             let gateway = match &login.route {
-                Route::Gateway(gateway) => match Connection::open(context, gateway).await {
+                Route::Gateway(gateway) => match Connection::open_gateway(context, gateway).await {
                     Err(Obstacle::Unreachable(why)) => Err(Obstacle::Unreachable(format!("gateway {gateway}: {why}"))),
                     opened => opened.map(|gateway| Some(Box::new(gateway))),
                 }?,
@@ -86,12 +86,16 @@ impl Connection {
                 |waited: Duration| Obstacle::Unreachable(format!("no answer within {}s", waited.as_secs_f64()));
             let learnt = Arc::new(Learnt::default());
             let client = Client { learnt: learnt.clone(), forwards_agent: login.forwards_agent };
+            let mut proxy = None;
             let greeting = async {
-                let stream = reach(login, gateway.as_deref()).await?;
+                let stream = reach(login, gateway.as_deref(), &mut proxy).await?;
                 Ok::<_, Obstacle>(client::connect_stream(configuration(context, login).into(), stream, client).await?)
             };
-            let mut handle =
-                timeout(login.connect_timeout, greeting).await.map_err(|_| silent(login.connect_timeout))??;
+            let greeted = timeout(login.connect_timeout, greeting).await;
+            let mut handle = match (greeted.unwrap_or_else(|_| Err(silent(login.connect_timeout))), proxy) {
+                (Err(obstacle), Some(proxy)) => return Err(proxy.explain(obstacle).await),
+                (greeted, _) => greeted?,
+            };
 
             let key = learnt.host_key.get().ok_or(russh::Error::UnknownKey)?;
             host_key::verify(context, login, key).map_err(|failure| Obstacle::Fatal(failure.into()))?;
@@ -99,6 +103,16 @@ impl Connection {
             host_key::remember(context, login, key).await.map_err(|failure| Obstacle::Fatal(failure.into()))?;
             Ok(Connection { handle, learnt, forwarded: OnceCell::new(), _gateway: gateway })
         })
+    }
+
+    async fn open_gateway(context: &Context, login: &Login) -> Result<Connection, Obstacle> {
+        let opened = Connection::open(context, login).await;
+        if let (Err(Obstacle::Refused(_)), Some(user)) = (&opened, &login.other_user)
+            && let Ok(connection) = Connection::open(context, &Login { user: user.clone(), ..login.clone() }).await
+        {
+            return Ok(connection);
+        }
+        opened
     }
 
     /// The port on the host's loopback address that leads to `ctx_port` on this machine's.
@@ -113,6 +127,7 @@ impl Connection {
 
 fn configuration(context: &Context, login: &Login) -> client::Config {
     let mut config = client::Config::default();
+    config.preferred = login.algorithms.preferred();
     config.nodelay = true;
     config.keepalive_interval = Some(KEEPALIVE);
     // A host that has gained another kind of key has not changed the one on record.
@@ -123,7 +138,12 @@ fn configuration(context: &Context, login: &Login) -> client::Config {
     config
 }
 
-async fn reach(login: &Login, gateway: Option<&Connection>) -> Result<Box<dyn Stream>, Obstacle> {
+/// `proxy` gets the command that the stream goes through, if there is one.
+async fn reach(
+    login: &Login,
+    gateway: Option<&Connection>,
+    proxy: &mut Option<ProxyCommand>,
+) -> Result<Box<dyn Stream>, Obstacle> {
     let fatal = |message: String| Obstacle::Fatal(Error::fatal(message));
     if let Some(gateway) = gateway {
         let origin = Ipv4Addr::LOCALHOST.to_string();
@@ -136,12 +156,9 @@ async fn reach(login: &Login, gateway: Option<&Connection>) -> Result<Box<dyn St
         };
     }
     if let Route::Command(line) = &login.route {
-        tracing::debug!("running the proxy command {line}");
-        let mut command = process::command("/bin/sh");
-        command.args(["-c", line]).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).process_group(0);
-        let pipes = command.spawn().ok().and_then(|child| child.stdout.zip(child.stdin));
-        let (output, input) = pipes.ok_or_else(|| fatal(format!("cannot run the proxy command `{line}`")))?;
-        return Ok(Box::new(tokio::io::join(output, input)));
+        let (command, stream) = ProxyCommand::start(line)?;
+        *proxy = Some(command);
+        return Ok(Box::new(stream));
     }
     match TcpStream::connect((login.host.as_str(), login.port)).await {
         Ok(stream) => {

@@ -7,9 +7,11 @@ use futures::future::BoxFuture;
 use serde_json::Value;
 
 use super::SshSettings;
-use super::config::Config;
+use super::algorithms::Algorithms;
+use super::config::{Config, Proxy, USUAL_PORT, local_user};
 use super::credentials::{self, Credential};
 use crate::engine::{Context, Failure, Level, Result};
+use crate::sdk::environment::expand_home;
 use crate::sdk::process::quote;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -25,6 +27,9 @@ pub(super) struct Login {
     pub route: Route,
     pub connect_timeout: Duration,
     pub forwards_agent: bool,
+    pub algorithms: Algorithms,
+    /// For a jump host whose user nobody names: the user to try if `user` is refused.
+    pub other_user: Option<String>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -33,6 +38,13 @@ pub(super) enum Route {
     Gateway(Box<Login>),
     /// A local shell command whose input and output lead to the host.
     Command(String),
+}
+
+/// Where a host's name comes from.
+#[derive(Clone, Copy, PartialEq)]
+enum NamedBy {
+    Blueprint,
+    Config,
 }
 
 impl fmt::Display for Login {
@@ -45,8 +57,9 @@ fn refuse<T>(message: impl Into<String>) -> Result<T> {
     Err(Failure::Fatal(message.into()))
 }
 
-/// `[USER@]HOST[:PORT]`. An IPv6 address needs brackets only if a port follows.
+/// `[ssh://][USER@]HOST[:PORT]`. An IPv6 address needs brackets only if a port follows.
 fn split(address: &str) -> Option<(Option<&str>, &str, Option<u16>)> {
+    let address = address.strip_prefix("ssh://").map_or(address, |rest| rest.trim_end_matches('/'));
     let (user, place) = address.rsplit_once('@').map_or((None, address), |(user, place)| (Some(user), place));
     let (host, port) = match place.rsplit_once(':') {
         Some((host, port)) if !host.contains(':') || host.ends_with(']') => (host, Some(port.parse().ok()?)),
@@ -64,13 +77,14 @@ impl Login {
     }
 
     pub async fn resolve(context: &Context, settings: &SshSettings) -> Result<Login> {
-        Login::resolve_hop(context, settings.clone(), &[]).await
+        Login::resolve_hop(context, settings.clone(), NamedBy::Blueprint, &[]).await
     }
 
     /// `behind` are the hosts that this one is the gateway to, the nearest last.
     fn resolve_hop<'a>(
         context: &'a Context,
         settings: SshSettings,
+        named_by: NamedBy,
         behind: &'a [Login],
     ) -> BoxFuture<'a, Result<Login>> {
         Box::pin(async move {
@@ -78,18 +92,25 @@ impl Login {
             let Some((user, alias, port)) = split(address) else {
                 return refuse(format!("`{address}` is not a host; expected HOST or HOST:PORT"));
             };
-            let config = Config::of(alias, &settings)?;
+            let user = user.or(settings.user.as_deref());
+            let config = Config::of(alias, user, &settings)?;
             let target = behind.last();
-            let user = user.or(settings.user.as_deref()).or(config.get("user"));
-            let Some(user) = user.or(target.map(|target| target.user.as_str())) else {
-                return refuse(format!("there is no `user` to log in to {alias} as"));
+            // OpenSSH enters a jump host as the local user. Blueprints count on the user of the host behind it.
+            let (user, other_user) = match (user.or(config.get("user")), target) {
+                (Some(user), _) => (user.to_string(), None),
+                (None, Some(target)) if target.user == local_user() => (local_user(), None),
+                (None, Some(target)) if named_by == NamedBy::Config => (local_user(), Some(target.user.clone())),
+                (None, Some(target)) => (target.user.clone(), Some(local_user())),
+                (None, None) => return refuse(format!("there is no `user` to log in to {alias} as")),
             };
             let timeout = settings.connect_timeout.or_else(|| config.get("connecttimeout")?.parse().ok());
             let timeout = timeout.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
             let mut login = Login {
-                host: config.get("hostname").map_or(alias.into(), |name| name.replace("%h", alias)),
-                port: port.or(settings.port).or_else(|| config.get("port")?.parse().ok()).unwrap_or(22),
-                user: user.into(),
+                host: config.host(),
+                port: port.or(settings.port).or(config.port()).unwrap_or(USUAL_PORT),
+                user,
+                other_user,
+                algorithms: Algorithms::of(&config),
                 credentials: credentials::given(context, &settings).await?,
                 route: Route::Direct,
                 connect_timeout: timeout.filter(|timeout| !timeout.is_zero()).unwrap_or(CONNECT_TIMEOUT),
@@ -98,12 +119,13 @@ impl Login {
             if login.credentials.is_empty() {
                 login.borrow_credentials(context, &settings, &config, target)?;
             }
-            login.route = login.find_route(context, &settings, &config, behind).await?;
+            login.route = login.find_route(context, &settings, &config, named_by, behind).await?;
             Ok(login)
         })
     }
 
-    /// With none of its own, a gateway takes those of the host behind it, and any host the user's.
+    /// With none of its own, any host takes the user's. A gateway also takes the keys of the host behind it, and never
+    /// its password.
     fn borrow_credentials(
         &mut self,
         context: &Context,
@@ -111,11 +133,13 @@ impl Login {
         config: &Config,
         target: Option<&Login>,
     ) -> Result<()> {
-        let files: Vec<_> = config.all("identityfile").map(|file| self.fill(file, str::to_string)).collect();
-        self.credentials = target.map(|target| target.credentials.clone()).unwrap_or_default();
-        if target.is_none() || !files.is_empty() || config.get("hostname").is_some() {
-            self.credentials.splice(..0, credentials::own(settings, config, &files));
-        }
+        let fill = |path: &str| expand_home(config.fill(path, &self.user, self.port, str::to_string));
+        let own = credentials::own(settings, config, fill);
+        let mut borrowed = target.map(|target| target.credentials.clone()).unwrap_or_default();
+        borrowed.retain(|credential| !matches!(credential, Credential::Password(_)) && !own.contains(credential));
+        // A server hangs up after a few wrong keys, so the likelier ones come first.
+        let is_described = config.get("identityfile").or(config.get("hostname")).is_some();
+        self.credentials = if is_described { [own, borrowed] } else { [borrowed, own] }.concat();
         if self.credentials.is_empty() {
             return refuse(format!(
                 "there is no key or password for {self}: the blueprint gives none, and you have no SSH agent or key"
@@ -133,22 +157,23 @@ impl Login {
         context: &Context,
         settings: &SshSettings,
         config: &Config,
+        named_by: NamedBy,
         behind: &[Login],
     ) -> Result<Route> {
-        let command = |text: &str| Ok(Route::Command(self.fill(text, quote)));
+        let command = |text: &str| Ok(Route::Command(config.fill(text, &self.user, self.port, quote)));
         // Of several jumps, the last is reached through the others.
         let jump = |hosts: &str| {
             let (earlier, last) = hosts.rsplit_once(',').map_or((None, hosts), |(first, last)| (Some(first), last));
             SshSettings { host: Some(last.into()), gateway: earlier.map(Value::from), ..SshSettings::default() }
         };
-        let gateway = match (&settings.gateway, config.get("proxyjump"), config.get("proxycommand")) {
-            (Some(Value::String(text)), ..) if text.trim().contains(' ') => return command(text),
-            (Some(Value::String(hosts)), ..) => jump(hosts),
-            (Some(mapping @ Value::Object(_)), ..) => SshSettings::read("`gateway`", mapping)?,
-            (Some(Value::Bool(false)), ..) | (None, None, None) => return Ok(Route::Direct),
-            (Some(_), ..) => return refuse("`gateway` must be a host, a mapping of settings, or a command"),
-            (None, Some(hosts), _) => jump(hosts),
-            (None, None, Some(text)) => return command(text),
+        let gateway = match (&settings.gateway, config.proxy()) {
+            (Some(Value::String(text)), _) if text.trim().contains(' ') => return command(text),
+            (Some(Value::String(hosts)), _) => jump(hosts),
+            (Some(mapping @ Value::Object(_)), _) => SshSettings::read("`gateway`", mapping)?,
+            (Some(Value::Bool(false)), _) | (None, None) => return Ok(Route::Direct),
+            (Some(_), _) => return refuse("`gateway` must be a host, a mapping of settings, or a command"),
+            (None, Some(Proxy::Jump(hosts))) => jump(&config.fill(hosts, &self.user, self.port, str::to_string)),
+            (None, Some(Proxy::Command(text))) => return command(text),
         };
         if behind.len() == MOST_GATEWAYS {
             return refuse(format!("the gateways to {self} go round in a circle"));
@@ -161,15 +186,7 @@ impl Login {
             ..gateway
         };
         let behind = [behind, std::slice::from_ref(self)].concat();
-        Ok(Route::Gateway(Login::resolve_hop(context, gateway, &behind).await?.into()))
-    }
-
-    /// Replaces OpenSSH's tokens. A host's name is known to be harmless to a shell, and a user's is not.
-    fn fill(&self, text: &str, escape: fn(&str) -> String) -> String {
-        let fill = |part: &str| {
-            let part = part.replace("%d", "~").replace("%p", &self.port.to_string()).replace("%h", &self.host);
-            part.replace("%r", &escape(&self.user))
-        };
-        text.split("%%").map(fill).collect::<Vec<_>>().join("%")
+        let named_by = if settings.gateway.is_none() { NamedBy::Config } else { named_by };
+        Ok(Route::Gateway(Login::resolve_hop(context, gateway, named_by, &behind).await?.into()))
     }
 }

@@ -1,6 +1,7 @@
 //! Runs commands and scripts on another machine over SSH.
 
 mod agent;
+mod algorithms;
 mod config;
 mod connection;
 mod credentials;
@@ -8,7 +9,9 @@ mod host_key;
 mod job;
 mod keeper;
 mod login;
+mod pem;
 mod pool;
+mod proxy_command;
 mod settings;
 mod shell;
 mod transfer;

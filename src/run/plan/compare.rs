@@ -5,19 +5,24 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
+use serde_json::Value;
 
 use super::Entry;
 use super::differ::Differ;
 use crate::blueprint::Implementation;
 use crate::engine::baseline::{self, Unknown};
-use crate::engine::{self, Context, Failure, Mode, Preview, Reconciler, Session};
+use crate::engine::{self, Context, EventKind, Failure, FieldDiff, Mode, Preview, Reconciler, Session};
 use crate::state::InstanceRecord;
 use crate::topology::InstanceId;
+use crate::topology::python::is_truthy;
 use crate::workflow::converge::{self, Action, Change, Decision};
 use crate::workflow::{Call, DeploymentSnapshot, InstanceSpec, Step, install, operation};
 
 /// How long a back end has to say what would change, unless `--timeout` gives another limit.
 const PREVIEW_TIMEOUT: Duration = Duration::from_secs(120);
+/// The same once the instance's turn has come.
+const DUE_TIMEOUT: Duration = Duration::from_secs(15 * 60);
+const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 
 /// The question of what to do with one instance.
 pub(super) struct Comparison<'a> {
@@ -32,6 +37,8 @@ pub(super) struct Comparison<'a> {
     pub previews_creation: bool,
     /// Its new container holds the old one's resources.
     pub keeps_place: bool,
+    /// Its turn has come, so a server's passing trouble is waited out as by a step.
+    pub is_due: bool,
 }
 
 /// The answer to a `Comparison`.
@@ -67,6 +74,7 @@ impl<'a> Comparison<'a> {
             is_downstream: false,
             previews_creation: false,
             keeps_place: false,
+            is_due: true,
         }
     }
 
@@ -100,7 +108,26 @@ impl<'a> Comparison<'a> {
         } else if entry.differences.previewed.is_none() || entry.diffs.is_empty() {
             entry.diffs.extend(baseline_diffs);
         }
+        if entry.action == Action::Create && self.previews_creation && entry.diffs.is_empty() {
+            entry.diffs = self.settings();
+        }
         Verdict { entry, steps: decision.steps }
+    }
+
+    /// The properties and inputs that a new instance is made with, less those that are empty or off.
+    fn settings(&self) -> Vec<FieldDiff> {
+        let pending = Some(&*self.pending);
+        let mut values = baseline::of_properties(self.session, self.wanted, pending);
+        for call in install::calls(self.wanted).iter().filter(|call| !self.session.can_reconcile(call)) {
+            for (name, value) in baseline::of_step(self.session, call, Default::default(), pending).inputs {
+                values.entry(name).or_insert(value);
+            }
+        }
+        let mut values = Value::from(values);
+        self.session.mask().hide_secret_parts(&mut values, baseline::Placeholder::hide);
+        let mut diffs = Vec::new();
+        add_leaves("", &values, &mut diffs);
+        diffs
     }
 
     async fn preview(&self, calls: &[Call], entry: &mut Entry) {
@@ -131,25 +158,43 @@ impl<'a> Comparison<'a> {
         }
     }
 
-    /// Asks in a slot. A server that stays out of reach is left for the step itself to wait for.
+    /// Asks in a slot. While planning, a server that stays out of reach is left until the instance's turn.
     async fn ask(&self, reconciler: &dyn Reconciler, call: &Call) -> engine::Result<Option<Preview>, engine::Error> {
         let slot = self.session.new_slot();
         self.session.take_slot(&slot).await?;
         let stopwatch = slot.stopwatch();
+        let own = call.operation.timeout.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+        let given =
+            own.filter(|_| self.is_due).or(self.session.settings().timeout).filter(|timeout| !timeout.is_zero());
+        let timeout = given.unwrap_or(if self.is_due { DUE_TIMEOUT } else { PREVIEW_TIMEOUT });
         let attempts = async {
             let backoff = ExponentialBuilder::new().with_min_delay(Duration::from_millis(50)).with_factor(2.5);
-            let mut pauses = backoff.with_max_times(if self.is_downstream { 0 } else { 5 }).build();
+            let retries = if self.is_due {
+                usize::MAX
+            } else if self.is_downstream {
+                0
+            } else {
+                5
+            };
+            let mut pauses = backoff.with_max_delay(LONGEST_PAUSE).with_max_times(retries).build();
             loop {
                 let context = Context::in_slot(slot.clone(), self.session, call, Mode::Preview(self.pending.clone()))?;
-                let outcome = reconciler.diff(&context).await;
-                let is_transient = outcome.as_ref().is_err_and(|error| matches!(error.failure, Failure::Transient(_)));
-                match pauses.next() {
-                    Some(pause) if is_transient => slot.lend(tokio::time::sleep(pause)).await,
-                    _ => return outcome,
+                let error = match reconciler.diff(&context).await {
+                    Err(error) if matches!(error.failure, Failure::Transient(_)) => error,
+                    outcome => return outcome,
+                };
+                let Some(pause) = pauses.next().filter(|pause| stopwatch.elapsed() + *pause < timeout) else {
+                    return Err(error);
+                };
+                if self.is_due {
+                    let source = self.session.source_of(&self.wanted.instance, Some(&call.key.operation));
+                    let retrying = EventKind::Retrying { message: error.to_string(), seconds: pause.as_secs_f64() };
+                    self.session.emit(Some(source), retrying);
                 }
+                let pause = self.session.signals().outdated.run_until_cancelled(tokio::time::sleep(pause));
+                slot.lend(pause).await.ok_or_else(engine::Error::interrupted)?;
             }
         };
-        let timeout = self.session.settings().timeout.filter(|timeout| !timeout.is_zero()).unwrap_or(PREVIEW_TIMEOUT);
         tokio::select! {
             biased;
             outcome = attempts => outcome,
@@ -192,4 +237,15 @@ fn note_preview(entry: &mut Entry, preview: Preview) {
     }
     entry.resources.extend(preview.resources);
     entry.destroys.extend(preview.destroys);
+}
+
+fn add_leaves(path: &str, value: &Value, diffs: &mut Vec<FieldDiff>) {
+    match value {
+        Value::Object(entries) if baseline::Placeholder::of(value).is_none() => {
+            let dot = if path.is_empty() { "" } else { "." };
+            entries.iter().for_each(|(key, inner)| add_leaves(&format!("{path}{dot}{key}"), inner, diffs));
+        }
+        _ if is_truthy(value) => diffs.push(FieldDiff { path: path.into(), old: None, new: Some(value.clone()) }),
+        _ => {}
+    }
 }

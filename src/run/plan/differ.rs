@@ -88,7 +88,13 @@ impl<'a> Differ<'a> {
     }
 
     async fn compare_step(&mut self, call: &Call, stored: &StepBaseline) {
-        let files = baseline::current_files(self.session, call, Some(stored)).await;
+        let mut files = baseline::current_files(self.session, call, Some(stored)).await;
+        let resolved = self.session.environment.backends.operation(&call.operation.implementation);
+        let is_judged = resolved.is_some_and(|found| found.handler.reconciler().is_some_and(|one| one.judges_files()));
+        // Without a claim, as after an import, a back end has nothing to judge by.
+        if is_judged && !self.record.resources.is_empty() {
+            files.clone_from(&stored.files);
+        }
         let mut now = self.reader.step(call, files, Some(stored));
         if now == *stored {
             return;

@@ -5,7 +5,7 @@ mod compare;
 mod data;
 mod differ;
 mod handover;
-pub(super) mod holders;
+mod holders;
 pub(super) mod losses;
 pub(super) mod preflight;
 pub(super) mod repair;
@@ -13,6 +13,7 @@ mod replace;
 mod select;
 mod shown;
 mod side_effects;
+pub(super) mod survey;
 pub(super) mod teardown;
 #[cfg(test)]
 mod tests;
@@ -263,6 +264,7 @@ impl Planner<'_> {
                 is_downstream: self.is_downstream(wanted, &entries),
                 previews_creation: self.previews_creation,
                 keeps_place: self.keeps_place(wanted, &entries),
+                is_due: false,
             };
             let comparisons: Vec<_> = wave.iter().map(|wanted| comparison(*wanted).run().boxed()).collect();
             let verdicts: Vec<_> = futures::stream::iter(comparisons).buffered(at_once).collect().await;

@@ -17,6 +17,8 @@ use crate::workflow::{Call, InstanceSpec, install};
 pub(in crate::run) struct Preflight {
     problems: IndexMap<String, IndexSet<NodeId>>,
     secrets_written: HashSet<String>,
+    /// Each with its readers.
+    missing_secrets: IndexMap<String, IndexSet<NodeId>>,
 }
 
 impl Preflight {
@@ -77,18 +79,21 @@ impl Preflight {
     fn needs(&mut self, session: &Session, spec: &InstanceSpec) -> Result<()> {
         let (topology, node) = (&spec.revision.topology, &spec.instance.node);
         for need in topology.needs.get(node).into_iter().flatten() {
-            if let Some(problem) = self.unmet(session, topology, need)? {
+            if let Some(problem) = self.unmet(session, topology, node, need)? {
                 self.add(node, problem);
             }
         }
         Ok(())
     }
 
-    fn unmet(&self, session: &Session, topology: &Topology, need: &Need) -> Result<Option<String>> {
+    fn unmet(&mut self, session: &Session, topology: &Topology, node: &NodeId, need: &Need) -> Result<Option<String>> {
         let makes_deployments = |node: &Template| MAKE_DEPLOYMENTS.iter().any(|name| node.types.includes(name));
         Ok(match need {
             Need::Secret(name) if self.secrets_written.contains(name) || session.secret(name)?.is_some() => None,
-            Need::Secret(name) => Some(format!("there is no secret `{name}`; set it with `ctl secrets set {name}`")),
+            Need::Secret(name) => {
+                self.missing_secrets.entry(name.clone()).or_default().insert(node.clone());
+                None
+            }
             Need::DeploymentGroup => {
                 Some("ctl does not support `get_group_capability`: it has no deployment groups".into())
             }
@@ -104,8 +109,19 @@ impl Preflight {
         })
     }
 
-    fn finish(self) -> Result<()> {
+    fn finish(mut self) -> Result<()> {
         const MOST_NODES: usize = 6;
+        let names: Vec<_> = self.missing_secrets.keys().collect();
+        let problem = match names[..] {
+            [] => None,
+            [name] => Some(format!("there is no secret `{name}`; set it with `ctl secrets set {name}`")),
+            _ => Some(format!(
+                "there is no secret {}; set each with `ctl secrets set NAME`, or all with `ctl secrets import`",
+                quoted(names)
+            )),
+        };
+        self.problems
+            .extend(problem.map(|problem| (problem, self.missing_secrets.values().flatten().cloned().collect())));
         let line = |(problem, nodes): (String, IndexSet<NodeId>)| {
             let more = if nodes.len() > MOST_NODES {
                 format!(" and {} more", nodes.len() - MOST_NODES)

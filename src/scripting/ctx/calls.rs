@@ -43,6 +43,10 @@ pub(super) enum Call {
         path: String,
         variables: Option<Values>,
     },
+    /// Whether a resource could not be had because there is none.
+    IsMissing {
+        path: String,
+    },
     Folder {
         path: String,
     },
@@ -168,6 +172,7 @@ pub(super) async fn answer(script: &Script, call: Call) -> Result<Reply> {
         }
         Call::Store { instance, changes } => store(script, &instance, changes).await?,
         Call::Resource { path, variables } => encode(&words::contents(script, &path, variables.as_ref()).await?).into(),
+        Call::IsMissing { path } => words::contents(script, &path, None).await.is_err().into(),
         Call::Folder { path } => {
             let files = script.context()?.folder(&path).await?;
             files

@@ -23,6 +23,7 @@ pub const FILES: &[(&str, &str)] = python_files![
     "cloudify/_ending.py",
     "cloudify/_run.py",
     "cloudify/_stored.py",
+    "cloudify/constants.py",
     "cloudify/context.py",
     "cloudify/decorators.py",
     "cloudify/exceptions.py",

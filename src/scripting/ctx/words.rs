@@ -17,7 +17,8 @@ use crate::sdk::template;
 use crate::state::PropertyKind;
 use crate::topology::{Values, path, python};
 
-const METHODS: [&str; 10] = [
+const METHODS: [&str; 11] = [
+    "capabilities",
     "logger",
     "send_event",
     "returns",
@@ -97,6 +98,7 @@ pub(super) async fn answer(script: &Script, words: &[Value]) -> Result<Reply> {
         ("download_resource" | "download_resource_and_render" | "get_resource" | "get_resource_and_render", _) => {
             return resource(script, &first, rest).await;
         }
+        ("capabilities", _) => capabilities(script.context()?, rest)?,
         ("plugin", "workdir") => json!(script.session().lasting_folder().await?),
         ("node" | "instance" | "source" | "target", _) => return end(script, words).await.map(Reply::Result),
         _ => {
@@ -105,6 +107,24 @@ pub(super) async fn answer(script: &Script, words: &[Value]) -> Result<Reply> {
         }
     };
     Ok(Reply::Result(value))
+}
+
+/// The runtime properties of the instance's targets: all of them by instance, or the one of a name.
+fn capabilities(context: &Context, words: &[Value]) -> Result<Value> {
+    let mut all = Values::new();
+    for related in context.this().relationships() {
+        context.note_read(&related.target, PropertyKind::Runtime, Vec::new());
+        all.insert(related.target.id().to_string(), related.target.runtime_properties().into());
+    }
+    let (method, rest) = split(words);
+    if method == "get_all" {
+        return read(&all, rest);
+    }
+    let name = words.first().map(python::display).unwrap_or_default();
+    match all.values().filter_map(|properties| properties.get(&name)).collect::<Vec<_>>()[..] {
+        [only] => Ok(only.clone()),
+        ref found => refuse(format!("{} of the related instances have the capability `{name}`", found.len())),
+    }
 }
 
 fn attribute(owner: &str, facts: &Values, words: &[Value], others: &[&str]) -> Result<Value> {

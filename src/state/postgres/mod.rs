@@ -1,6 +1,7 @@
 //! The database for a team. One connection both writes and holds the advisory locks, so a run that has
 //! lost its lock cannot write.
 
+mod options;
 mod server;
 mod tls;
 

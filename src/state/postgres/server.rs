@@ -4,9 +4,11 @@ use std::time::Duration;
 
 use tokio::runtime::Runtime;
 use tokio::task::JoinHandle;
-use tokio_postgres::config::Host;
+use tokio_postgres::config::{Host, SslMode};
+use tokio_postgres::error::SqlState;
 use tokio_postgres::{Client, Config};
 
+use super::options::Options;
 use super::tls::Tls;
 use crate::state::{Error, Failure, Result};
 
@@ -55,19 +57,9 @@ impl std::fmt::Display for Server {
 impl Server {
     /// The error never quotes the URL, which may hold a password.
     pub fn parse(url: &str) -> Result<Server, String> {
-        let (address, query) = url.split_once('?').unwrap_or((url, ""));
-        let mut tls = Tls::from_environment();
-        let is_other = |pair: &&str| {
-            url::form_urlencoded::parse(pair.as_bytes()).next().is_some_and(|(name, value)| !tls.take(&name, &value))
-        };
-        let others: Vec<_> = query.split('&').filter(is_other).collect();
-        let mut config: Config = format!("{address}?{}", others.join("&")).parse().map_err(|error| cause(&error))?;
-        if config.get_hosts().iter().any(|host| matches!(host, Host::Tcp(name) if name.contains('@'))) {
-            return Err("an `@` in the password must be written as `%40`".into());
-        }
-        if let (None, Ok(password)) = (config.get_password(), std::env::var("PGPASSWORD")) {
-            config.password(password);
-        }
+        let mut options = Options::of(url)?;
+        let tls = Tls::take_from(&mut options);
+        let mut config: Config = options.to_words().parse().map_err(|error| cause(&error))?;
         let name = config.get_application_name().unwrap_or("ctl").to_string();
         let patience = config.get_connect_timeout().copied().unwrap_or(CONNECT_TIMEOUT);
         config.ssl_mode(tls.mode()?).application_name(name).connect_timeout(patience);
@@ -84,7 +76,14 @@ impl Server {
         // The library's own time-out is for each host, and ends before the handshake.
         let each = self.config.get_connect_timeout().copied().unwrap_or(CONNECT_TIMEOUT);
         let patience = each.saturating_mul(self.config.get_hosts().len().max(1) as u32);
-        let connected = within(&runtime, patience, self.config.connect(connector)).map_err(|why| self.unusable(why))?;
+        let connect = |config: &Config| within(&runtime, patience, config.connect(connector.clone()));
+        let mut connected = connect(&self.config).map_err(|why| self.unusable(why))?;
+        if self.config.get_ssl_mode() == SslMode::Prefer
+            && connected.as_ref().is_err_and(is_about_tls)
+            && let Ok(Ok(in_clear)) = connect(self.config.clone().ssl_mode(SslMode::Disable))
+        {
+            connected = Ok(in_clear);
+        }
         let (client, connection) = connected.map_err(|error| self.unusable(cause(&error)))?;
         let (place, failure) = (self.to_string(), failure.clone());
         let task = runtime.spawn(async move {
@@ -112,6 +111,11 @@ impl Server {
     pub(super) fn lost(&self, cause: String) -> Error {
         Error::Disconnected { place: self.to_string(), cause }
     }
+}
+
+/// Whether the handshake failed, or the server's rules turn the connection down. libpq then tries without TLS.
+fn is_about_tls(error: &tokio_postgres::Error) -> bool {
+    error.code() == Some(&SqlState::INVALID_AUTHORIZATION_SPECIFICATION) || error.to_string().contains("TLS handshake")
 }
 
 pub(super) fn cause(error: &tokio_postgres::Error) -> String {

@@ -124,7 +124,7 @@ fn what_was_changed_or_deleted_by_hand_is_reported_and_repaired(helm: &str) {
 
     app.ns.kubectl(&["delete", "configmap/web"]);
     app.ctl("plan --check").status(3).says("ConfigMap/web: (missing)");
-    app.ctl("run-workflow check_status").success().says("ConfigMap/web is missing");
+    app.ctl("run-workflow check_status").status(1).says("ConfigMap/web is missing");
     app.ctl("run-workflow heal").success();
     assert_eq!(app.changes(), ["upgrade web"]);
     app.ctl("plan --check").success();

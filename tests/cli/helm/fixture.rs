@@ -115,6 +115,7 @@ impl Project {
         let is_change = |call: &String| {
             ["upgrade", "uninstall", "rollback"].iter().any(|verb| call.starts_with(verb))
                 && !call.contains("--dry-run")
+                && !call.contains("--help")
         };
         let short = |call: String| call.split(' ').take(2).collect::<Vec<_>>().join(" ");
         self.calls().into_iter().filter(is_change).map(short).collect()

@@ -18,6 +18,8 @@ mod converge;
 mod environment;
 mod faults;
 mod fixture;
+mod like_helm;
+mod mistakes;
 mod process;
 mod recovery;
 mod reference;

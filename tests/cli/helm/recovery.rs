@@ -32,7 +32,8 @@ fn a_pending_install_and_a_pending_upgrade_are_repaired_by_the_next_install(helm
     let app = Project::new(helm);
     kill_both(&app);
     assert_eq!(app.history("web"), ["pending-install"]);
-    app.converge("-i address=false", &["web create"], &["uninstall web", "upgrade web"]).says("left pending-install");
+    app.converge("-i address=false", &["web create"], &["upgrade web"]).says("left pending-install");
+    assert_eq!(app.history("web"), ["deployed"]);
 
     kill_both(&app);
     assert_eq!(app.history("web"), ["deployed", "pending-upgrade"]);

@@ -103,7 +103,7 @@ fn deployments_share_a_release_only_if_they_agree_on_it_and_the_last_one_removes
     let app = Project::new("helm3");
     app.ctl("install -d one").success();
     app.changes();
-    app.ctl("install -d two -i greeting=other").status(1).says("of deployment `one`, with other contents");
+    app.ctl("install -d two -i greeting=other").status(2).says("of deployment `one`, with other contents");
     app.ctl("install -d two -i greeting=hello").success().says("sharing Helm release");
     app.ctl("uninstall -d one").success().says("keeping Helm release");
     assert_eq!(app.changes(), NOTHING);
@@ -127,8 +127,8 @@ fn what_is_sure_to_fail_is_refused_before_anything_runs() {
     assert_eq!(app.calls(), NOTHING);
 
     app.nodes(&app.release("web", "chatr", ""));
-    app.ctl("install").status(1).says("the chart `chatr` is neither a folder of the blueprint");
-    app.uninstall_leaves_nothing();
+    app.ctl("install").status(2).says("the chart `chatr` is neither a folder of the blueprint");
+    assert_eq!(app.changes(), NOTHING);
 }
 
 #[test]

@@ -178,13 +178,15 @@ fn many_objects_take_one_request_each_to_write_and_one_list_to_compare() {
     };
     // Each run first reads the cluster's identity and, unless it only deletes, the core group's kinds.
     dev.ctl("install").success();
-    assert_eq!(tally(), (2, 0, COUNT, 0));
+    // Only the first objects of one shape are checked beforehand.
+    assert_eq!(tally(), (2, 20, COUNT, 0));
     dev.ctl("install").success();
     assert_eq!(tally(), (3, 0, 0, 0));
     dev.patch("cm/c7", json!({"data": {"more": "1"}}));
     dev.edit("blueprint.yaml", r#""name":"c9"},"data":{"key":"1""#, r#""name":"c9"},"data":{"key":"2""#);
     dev.ctl("install").success();
-    assert_eq!(tally(), (3, 2, 1, 0));
+    // The managers of an edited object's fields are read before and after its apply.
+    assert_eq!(tally(), (5, 3, 1, 0));
     dev.ctl("uninstall").success();
     assert_eq!(tally(), (1, 0, 0, COUNT));
 }

@@ -1,8 +1,11 @@
 //! The Kubernetes back end, against the lab's cluster.
 
 mod clients;
+mod configurations;
 mod converge;
 mod faults;
+mod like_kubectl;
+mod mistakes;
 mod objects;
 mod operations;
 mod ownership;
@@ -10,6 +13,7 @@ pub mod proxy;
 mod reference;
 mod sharing;
 mod tokens;
+mod truth;
 mod waiting;
 mod with_pods;
 

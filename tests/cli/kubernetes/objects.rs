@@ -183,7 +183,7 @@ fn what_the_cluster_cannot_take_fails_at_once_with_the_cause() {
         .concat(),
     );
     dev.ctl("install")
-        .status(1)
+        .status(2)
         .says("does not serve the kind `Deployment` in `extensions/v1beta1`; it is served in `apps/v1`")
         .says(".spec.prots: field not declared in schema")
         .says("Invalid value: \"Not valid?\"")

@@ -165,8 +165,9 @@ fn what_cloudify_installed_is_unchanged_after_an_import_and_is_the_deployments_o
     dev.write("../cfy/cfy.json", json!([instance("kept"), instance("edited")]).to_string());
     dev.ctl("state import --from-cfy ../cfy blueprint.yaml").success();
     dev.ctl("plan --check").success();
-    dev.nodes(&(config_map("kept", "1", "") + &config_map("edited", "2", "")));
+    dev.nodes(&(config_map("kept", "1", "") + &config_map("edited", "2", "").replace("key", "other")));
     dev.converge(&["edited update"]).never_says("adopted");
+    assert_eq!(dev.field("cm/edited", "/data"), json!({"other": "2"}));
     dev.ctl("uninstall").success();
     assert_eq!(dev.ns.names("cm"), NONE);
 }

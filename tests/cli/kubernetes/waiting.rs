@@ -134,7 +134,7 @@ fn a_crash_loop_fails_the_install_and_an_old_pod_that_blocks_its_mending_is_name
     ));
     let state = json!({"waiting": {"reason": "CrashLoopBackOff"}});
     let container =
-        json!({"name": "main", "image": "i", "imageID": "", "ready": false, "restartCount": 1, "state": state});
+        json!({"name": "main", "image": "i", "imageID": "", "ready": false, "restartCount": 4, "state": state});
     let mut install = dev.spawn("install");
     install.wait_for("pod db-0 is Unschedulable", 1);
     dev.ns.set_status("pod/db-0", json!({"phase": "Running", "containerStatuses": [container]}));

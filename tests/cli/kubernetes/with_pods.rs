@@ -64,3 +64,33 @@ fn a_job_is_waited_for_and_a_failed_one_shows_its_log() {
     dev.ns.kubectl(&["delete", "job", "once"]);
     dev.ctl("plan --check").success();
 }
+
+#[test]
+fn a_container_that_crashes_until_what_it_needs_is_up_is_shown_at_once_and_waited_for() {
+    let script =
+        format!("echo >>/tries/n; [ $(wc -l </tries/n) -gt 2 ] || {{ echo no database yet; exit 1; }}; {SERVE}");
+    let mounted = "volumes: [{name: t, emptyDir: {}}], containers: [{volumeMounts: [{name: t, mountPath: /tries}], ";
+    let dev = Dev::with_nodes(&running("web", &lab("LAB_IMAGE"), &script).replace("containers: [{", mounted));
+    dev.ctl("install").success().says("main | no database yet");
+}
+
+#[test]
+fn a_job_that_deletes_itself_counts_only_if_it_was_seen_to_complete() {
+    let mut dev = Dev::with_nodes(&node("job", "FileDefinedResource", "file: {resource_path: job.yaml}", ""));
+    let container = format!("{{name: main, image: '{}', command: [sh, -c, 'exit 3']}}", lab("LAB_IMAGE"));
+    let template = format!("{{spec: {{restartPolicy: Never, containers: [{container}]}}}}");
+    let spec = format!("{{backoffLimit: 0, ttlSecondsAfterFinished: 0, template: {template}}}");
+    dev.write("job.yaml", format!("{{apiVersion: batch/v1, kind: Job, metadata: {{name: once}}, spec: {spec}}}"));
+    let proxy = super::proxy::Proxy::before(&mut dev);
+    let may_not_watch = |seen: &super::proxy::Seen| match seen.line.contains("watch=true") {
+        true => super::proxy::refusal(403, "no watching"),
+        false => super::proxy::Reply::Forward,
+    };
+    proxy.rule(may_not_watch);
+    dev.ctl("install").status(1).says("BackoffLimitExceeded");
+    dev.edit("job.yaml", "exit 3", "exit 0");
+    dev.ctl("install").success();
+    crate::support::eventually("the Job has gone", || dev.ns.get("job/once").is_none());
+    dev.ctl("plan --check").success();
+    dev.ctl("run-workflow check_status").success();
+}

@@ -2,6 +2,7 @@
 
 mod command;
 mod concurrent;
+mod downloads;
 mod own_secrets;
 mod processes;
 mod python;

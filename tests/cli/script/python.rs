@@ -136,3 +136,54 @@ fn a_missing_python_is_reported_before_anything_runs() {
     dev.set("PATH", dev.outside("home"));
     dev.ctl("install").status(2).says("a Python script needs `python3`");
 }
+
+#[test]
+fn what_published_scripts_import_is_there() {
+    let script = r#"
+        from cloudify import constants, ctx, exceptions, utils
+
+        runner = utils.LocalCommandRunner(logger=ctx.logger)
+        assert runner.run("sh -c 'echo $A'", execution_env={"A": "two words"}).std_out == "two words"
+        assert runner.run(["false"], exit_on_failure=False).return_code == 1
+        stored = ctx.instance.runtime_properties
+        stored["codes"] = []
+        for attempt, kind in [
+            (lambda: runner.run("sh -c 'exit 4'"), exceptions.CommandExecutionException),
+            (lambda: ctx.get_resource("absent"), exceptions.HttpException),
+            (lambda: ctx.download_resource_and_render("absent"), exceptions.HttpException),
+        ]:
+            try:
+                attempt()
+            except kind as error:
+                stored["codes"].append(error.code)
+        stored._set_changed()
+        assert ctx.type == constants.NODE_INSTANCE and ctx.instance.node.id == "web"
+        assert (ctx.deployment.tenant_name, ctx.operation.relationship) == (ctx.tenant_name, None)
+        assert ctx.get_resource_and_render("form", {"n": 7}) == b"web-007"
+        utils.setup_logger("own").info("from a logger of its own")"#;
+    let dev = created_by("a.py", script, "");
+    dev.write("form", "{{ '%s-%03d' % (ctx.node.id, n) }}");
+    dev.ctl("install").success().says("from a logger of its own");
+    assert_eq!(dev.runtime_properties("web"), json!({"codes": [4, 404, 404]}));
+}
+
+#[test]
+fn capabilities_are_the_runtime_properties_of_what_a_node_is_related_to() {
+    let dev = Sandbox::with_blueprint(
+        "
+        node_templates:
+          db: { type: cloudify.nodes.Root, interfaces: { cloudify.interfaces.lifecycle: { create: db.sh } } }
+          web:
+            type: cloudify.nodes.Root
+            interfaces: { cloudify.interfaces.lifecycle: { create: web.sh, start: web.py } }
+            relationships: [{ type: cloudify.relationships.depends_on, target: db }]",
+    );
+    dev.write("db.sh", "ctx instance runtime-properties port 5432");
+    dev.write("web.sh", r#"ctx --json-output capabilities get_all | grep -c '"port": "5432"' >>"$TRACE""#);
+    dev.write(
+        "web.py",
+        "from cloudify import ctx\nprint('port', ctx.capabilities['port'], len(ctx.capabilities.get_all()))",
+    );
+    dev.ctl("install").success().says("port 5432 1");
+    assert_eq!(dev.trace(), ["1"]);
+}

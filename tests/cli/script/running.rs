@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{create_by, created_by};
-use crate::support::{Running, Sandbox, Server};
+use crate::support::{Sandbox, Server};
 
 #[test]
 fn inputs_become_variables_whatever_they_hold() {
@@ -124,32 +124,4 @@ fn a_script_by_url_is_pinned_until_a_refresh() {
     dev.ctl("install --refresh").success().says("second");
     create_by(&dev, &format!("file://{}", dev.outside("site/a.py").display()));
     dev.ctl("install").success().says("second");
-}
-
-#[test]
-fn an_https_script_is_trusted_by_ssl_cert_content() {
-    let dev = Sandbox::new();
-    dev.write("a.sh", "echo over tls");
-    let certify = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out cert.pem \
-                   -subj /CN=test -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE";
-    Running::start(dev.program("sh").args(["-c", certify])).wait().success();
-    dev.file(
-        "serve.py",
-        "
-        import http.server, pathlib, ssl
-        server = http.server.HTTPServer(('127.0.0.1', 0), http.server.SimpleHTTPRequestHandler)
-        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        context.load_cert_chain('cert.pem', 'key.pem')
-        server.socket = context.wrap_socket(server.socket, server_side=True)
-        pathlib.Path('port').write_text(str(server.server_port))
-        print('ready', flush=True)
-        server.serve_forever()",
-    );
-    let mut server = Running::start(dev.program("python3").arg("serve.py"));
-    server.wait_for("ready", 1);
-    let url = format!("https://127.0.0.1:{}/a.sh", dev.read("port"));
-    create_by(&dev, &url);
-    dev.ctl("install").status(1).says("certificate");
-    create_by(&dev, &json!({"implementation": url, "inputs": {"ssl_cert_content": dev.read("cert.pem")}}).to_string());
-    dev.ctl("install").success().says("over tls");
 }

@@ -4,6 +4,7 @@ mod agent;
 mod commands;
 mod faults;
 pub mod host;
+mod like_ssh;
 mod logins;
 mod minikube;
 mod scripts;

@@ -23,6 +23,7 @@ mod backup;
 mod cloudify;
 mod folder;
 mod format;
+mod like_psql;
 mod postgres;
 mod reference;
 mod secrets;

@@ -14,6 +14,7 @@ use crate::client::gcp::{Credentials, send_logged};
 use crate::engine::{Context, Failure, Remote, Session, explain};
 use crate::sdk::wait::{Backoff, Interval};
 use crate::sdk::{Error, Result};
+use crate::state::tls::Authorities;
 
 /// The pauses between two polls, and between two tries of one request.
 pub const INTERVAL: Interval = Interval::millis(50, 5000);
@@ -197,7 +198,11 @@ impl Client {
             lost.because(explain(&error))
         };
         let http = match request.upload {
-            Some(_) => Remote::builder().read_timeout(UPLOAD_TIMEOUT).build().map_err(lost)?,
+            Some(_) => Remote::trusting(Authorities::SystemAnd(Vec::new()), None)
+                .map_err(crate::engine::Failure::Fatal)?
+                .read_timeout(UPLOAD_TIMEOUT)
+                .build()
+                .map_err(lost)?,
             None => self.session.remote().client()?.clone(),
         };
         let mut builder = http.request(request.method.clone(), request.path.url(request.verb)?).query(&request.query);

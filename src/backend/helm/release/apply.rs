@@ -2,19 +2,20 @@
 
 use std::path::PathBuf;
 
-use serde::Deserialize;
 use serde_json::json;
 
 use super::drift::Drift;
+use super::restart::Past;
 use super::state::{Place, ReleaseState};
 use super::status::{Phase, Status};
 use super::watch::Watch;
 use super::{Config, Release};
 use crate::backend::helm::chart::{Chart, Index, Pin};
 use crate::backend::helm::flags::{self, Flags};
-use crate::backend::helm::program::{self, Command, Version, is_fatal};
+use crate::backend::helm::program::{self, Command, Program, Version, is_fatal};
 use crate::backend::helm::repository::Repository;
 use crate::backend::helm::values::Values;
+use crate::backend::helm::{registry, user};
 use crate::client::kubernetes::AddressWait;
 use crate::engine::{Failure, Level};
 use crate::sdk::{Error, Result};
@@ -34,9 +35,15 @@ pub struct Wanted {
     values: Values,
     pub flags: Flags,
     pub digest: Digest,
+    /// The same, as an earlier ctl recorded it.
+    former_digest: Digest,
+    /// The chart as the blueprint names it.
+    reference: String,
     /// Once it has been fetched.
     path: Option<PathBuf>,
     pub pin: Option<Pin>,
+    /// For the registries of its dependencies, once it has been fetched.
+    logins: Flags,
 }
 
 impl Wanted {
@@ -48,12 +55,28 @@ impl Wanted {
         let flags = config.flags.clone().without(&flags::FETCH);
         let mut flags = flags.without(&[flags::GLOBAL, flags::CLUSTER, flags::VALUES, flags::PULL, SET_BY_CTL]);
         flags = flags.without(&[&["keep-history", "cascade"]]);
-        let digest =
-            Digest::of(json!([chart.digest(), values, flags.clone().without(&[WAITING])]).to_string().as_bytes());
+        let marks = flags.clone().without(&[WAITING]);
+        let [digest, former_digest] = [chart.digest(), chart.digest_of_bytes()]
+            .map(|chart| Digest::of(json!([chart, values, marks]).to_string().as_bytes()));
         if matches!(chart, Chart::Archive { .. }) {
             flags = flags.then(config.flags.only(&[flags::PROVENANCE]));
         }
-        Ok(Wanted { chart, values, flags, digest, path: None, pin: None })
+        Ok(Wanted {
+            chart,
+            values,
+            flags,
+            digest,
+            former_digest,
+            reference: config.chart.clone(),
+            path: None,
+            pin: None,
+            logins: Flags::default(),
+        })
+    }
+
+    /// Whether it is what a release's record says was installed.
+    pub fn is(&self, state: &ReleaseState) -> bool {
+        state.applied.as_ref().is_some_and(|applied| [&self.digest, &self.former_digest].contains(&applied))
     }
 
     /// Whether the last install on record was of this. Under `--refresh`, a remote chart is pulled to find out.
@@ -63,7 +86,7 @@ impl Wanted {
             self.pin = None;
             self.fetch(release, Index::Newest).await?;
         }
-        Ok(state.applied.as_ref() == Some(&self.digest) && self.pin == state.pin)
+        Ok(self.is(state) && self.pin == state.pin)
     }
 
     pub async fn fetch(&mut self, release: &Release, index: Index) -> Result<PathBuf> {
@@ -73,11 +96,36 @@ impl Wanted {
         let (path, pin) = self.chart.fetch(&release.helm, release.folder.path(), self.pin.as_ref(), index).await?;
         self.pin = pin;
         if self.flags.is_on("dependency-update") {
-            for repository in Repository::all(&release.helm) {
-                repository.restore(&release.helm).await?;
-            }
+            self.reach_dependencies(&release.helm).await?;
         }
         Ok(self.path.insert(path).clone())
+    }
+
+    /// Gives helm the repositories and logins that the chart's dependencies may need.
+    async fn reach_dependencies(&mut self, helm: &Program) -> Result<()> {
+        let (named, mut repositories) = (self.chart.repositories(), Repository::all(helm));
+        let is_named = |one: &Repository| {
+            let spellings =
+                [format!("@{}", one.name), format!("alias:{}", one.name), one.url.trim_end_matches('/').into()];
+            named.iter().any(|name| spellings.iter().any(|spelling| spelling == name.trim_end_matches('/')))
+        };
+        for theirs in user::repositories().into_iter().filter(is_named) {
+            if repositories.iter().all(|own| own.name != theirs.name) {
+                repositories.push(theirs);
+            }
+        }
+        for repository in repositories {
+            repository.restore(helm).await?;
+        }
+        let mut logins = Vec::new();
+        for registry in named.iter().filter(|name| name.starts_with("oci://")) {
+            logins.push(registry::restore(helm, registry).await?);
+        }
+        // One command has one file of logins, and the blueprint's come first.
+        if logins.iter().all(|flags| flags.iter().next().is_some()) {
+            self.logins = logins.pop().unwrap_or_default();
+        }
+        Ok(())
     }
 }
 
@@ -104,16 +152,19 @@ impl Release {
             flags = flags.or("reset-values", "");
         }
         let chart = wanted.fetch(self, Index::Newest).await?;
-        let (values, input) = wanted.values.hand_over(self.folder.path())?;
-        Ok(self.command("upgrade").arg(chart).arg("--install").flags(&flags).args(values).input(input))
+        if self.flags.get("registry-config").is_none() {
+            flags = flags.then(wanted.logins.clone());
+        }
+        let command = self.command("upgrade").arg(&chart).arg("--install").flags(&flags);
+        wanted.values.hand_to(wanted.chart.name_in(command, &chart, &wanted.reference), self.folder.path())
     }
 
     /// The revision that an upgrade would make.
-    pub(super) async fn render(&self, wanted: &mut Wanted, before: &Status) -> Result<Status> {
+    pub(super) async fn render(&self, wanted: &mut Wanted, before: Option<&Status>) -> Result<Status> {
         // With the server's help, templates that look objects up render as they really would.
         let how = if self.helm.version().await? >= Version(3, 13) { "server" } else { "" };
         let flags = wanted.flags.clone().without(&[WAITING]).or("dry-run", how);
-        Status::read(self.upgrade_command(wanted, flags, Some(before)).await?.json().await?)
+        Status::read(self.upgrade_command(wanted, flags, before).await?.json().await?)
     }
 
     /// Installs or upgrades, and waits. On success `state` has how the release was left, and is the caller's to store.
@@ -143,7 +194,9 @@ impl Release {
             Ok(printed) => printed,
             Err(failure) => {
                 match self.status().await {
-                    Ok(None) if before.is_none() && state.left.is_none() => self.claims().release(&self.identity())?,
+                    Ok(None) if before.is_none() && state.left.is_none() && state.addresses.is_empty() => {
+                        self.claims().release(&self.identity())?
+                    }
                     Ok(now) if now.as_ref().is_none_or(|now| !now.phase.is_locked()) => self.claim(state).await?,
                     Err(lost) if matches!(lost.failure, Failure::Transient(_)) => return Err(lost),
                     _ => {}
@@ -154,6 +207,12 @@ impl Release {
         self.claim(state).await?;
         let status = Status::read(program::parse("upgrade", &printed)?)?;
         self.store_output(&status)?;
+        for template in status.unreadable() {
+            context.log(
+                Level::Warning,
+                format!("cannot read what `{template}` renders, so its objects are not watched for drift"),
+            );
+        }
         if waits_here {
             watch.until_ready(&status).await?;
         }
@@ -178,20 +237,18 @@ impl Release {
         }
         let message = format!("repairing {}, which an interrupted run left {}", self.place, locked.word());
         self.context().log(Level::Warning, message);
-        match is_to_remove {
-            true => self.remove(state, locked, Flags::default()).await?,
-            false => self.roll_back(state, locked).await?,
+        if self.has_never_deployed(state, locked).await? {
+            self.restart(state, locked).await?;
+        } else if is_to_remove {
+            self.remove(state, locked, Flags::default()).await?;
+        } else {
+            self.roll_back(state, locked).await?;
         }
         self.status().await
     }
 
     /// To the last revision that worked. Even a rollback that fails frees the lock.
     async fn roll_back(&self, state: &mut ReleaseState, status: &Status) -> Result<()> {
-        #[derive(Deserialize)]
-        struct Past {
-            revision: u64,
-            status: Phase,
-        }
         let history: Vec<Past> = self.command("history").json().await?;
         let earlier = history.iter().filter(|past| past.revision < status.revision);
         let best = earlier

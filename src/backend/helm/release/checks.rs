@@ -10,11 +10,11 @@ use super::status::Phase;
 use super::{Config, Release, Setup};
 use crate::client::kubernetes::{Readiness, readiness};
 use crate::engine::{Context, Handler, Level, Reconciler};
-use crate::sdk::{NoVerdict, Result};
+use crate::sdk::{Error, NoVerdict, Result};
 use crate::topology::Values;
 use crate::workflow::operation;
 
-/// Fails unless the release is deployed. Gives what is wrong with its objects, if anything is.
+/// Fails unless the release is deployed, and its objects are there and ready.
 pub struct CheckStatus(pub Setup);
 
 #[async_trait]
@@ -38,10 +38,7 @@ impl Handler for CheckStatus {
             return Ok(Value::Null);
         }
         let problems: Vec<_> = objects.iter().filter_map(|object| release.problem(object)).collect();
-        for problem in &problems {
-            context.log(Level::Warning, problem);
-        }
-        Ok(if problems.is_empty() { Value::Null } else { json!(problems) })
+        if problems.is_empty() { Ok(Value::Null) } else { Err(Error::failed(problems.join("; "))) }
     }
 
     fn reconciler(&self) -> Option<&dyn Reconciler> {
@@ -64,7 +61,7 @@ impl Handler for CheckDrift {
             Some(status) if status.phase != Phase::Deployed => vec![format!("{} is {}", release.place, status.word())],
             _ => release.drift(&state, status.as_ref()).await?.diffs.into_iter().map(|diff| diff.path).collect(),
         };
-        if state.applied.is_some() && state.applied != Some(Wanted::read(&release, &config).await?.digest) {
+        if state.applied.is_some() && !Wanted::read(&release, &config).await?.is(&state) {
             found.push("the chart or its values are not those of the blueprint".into());
         }
         Ok(if found.is_empty() { Value::Null } else { json!(found) })
@@ -77,7 +74,11 @@ impl Release {
         match object.live.as_deref().map(readiness) {
             None if kind != "Job" => Some(format!("{label} is missing")),
             Some(Readiness::Waiting(why) | Readiness::Failed(why)) => Some(format!("{label} is not ready: {why}")),
-            Some(Readiness::Unaddressed(why)) if kind == "Service" => Some(format!("{label} is not ready: {why}")),
+            // A local cluster never gives an address, and the pods may be serving all the same.
+            Some(Readiness::Unaddressed(why)) if kind == "Service" => {
+                self.context().log(Level::Warning, format!("{label} is not ready: {why}"));
+                None
+            }
             _ => None,
         }
     }

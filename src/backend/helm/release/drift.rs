@@ -15,6 +15,8 @@ use crate::engine::FieldDiff;
 use crate::sdk::Result;
 use crate::topology::Values;
 
+const REPLICAS: &str = "/spec/replicas";
+
 /// What something else has changed since ctl left the release.
 #[derive(Default)]
 pub struct Drift {
@@ -47,7 +49,18 @@ impl Release {
         let mut drift = Drift::default();
         for object in self.objects(status.documents()).await? {
             let label = self.label(&object.document);
-            match (own_fields(&object), left.objects.get(&label)) {
+            let (mut now, before) = (own_fields(&object), left.objects.get(&label));
+            if let Some((count, earlier)) = now
+                .as_mut()
+                .and_then(|now| now.pointer_mut(REPLICAS))
+                .zip(before.and_then(|before| before.pointer(REPLICAS)))
+                && count != earlier
+                && let Some(live) = &object.live
+                && self.cluster.is_autoscaled(live).await
+            {
+                count.clone_from(earlier);
+            }
+            match (now, before) {
                 (Some(now), Some(before)) if now != *before => {
                     drift.diffs.extend(kubernetes::diffs(&label, &now, before));
                     drift.edited.insert(label);

@@ -18,12 +18,12 @@ pub(super) struct Contents<'a> {
 impl Differing<ReleaseState> for Contents<'_> {
     async fn fields(&self, theirs: &ReleaseState) -> Result<Vec<String>> {
         let mut wanted = Wanted::read(self.release, self.config).await?;
-        if theirs.applied.as_ref() == Some(&wanted.digest) {
+        if wanted.is(theirs) {
             return Ok(Vec::new());
         }
         let is_same = match (&theirs.left, self.release.status().await?) {
             (Some(left), Some(status)) if !status.phase.is_locked() => {
-                self.release.render(&mut wanted, &status).await?.contents() == left.contents
+                self.release.render(&mut wanted, Some(&status)).await?.contents() == left.contents
             }
             _ => false,
         };

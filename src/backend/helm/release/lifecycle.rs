@@ -5,14 +5,14 @@ use serde_json::Value;
 
 use super::apply::Wanted;
 use super::drift::Drift;
-use super::holders::{self, Contents};
+use super::holders::Contents;
 use super::state::{Place, ReleaseState};
 use super::status::{INSTALL_OUTPUT, Phase, RUNTIME_PROPERTIES, Status};
-use super::{Config, Release, Setup, config, preview};
+use super::{Config, Release, Setup, config, preview, survey};
 use crate::backend::helm::binary;
 use crate::backend::helm::chart::Index;
 use crate::backend::helm::flags::{self, Flags};
-use crate::engine::{Context, Handler, Holder, Intent, Level, Preview, Reconciler};
+use crate::engine::{Context, Handler, Holder, Level, Preview, Reconciler, Survey};
 use crate::sdk::claims::Owner;
 use crate::sdk::{Error, Result};
 use crate::state::Claim;
@@ -43,6 +43,10 @@ impl Reconciler for Install {
         preview::preview(context, Config::of(context, self.0)?).await.map(Some)
     }
 
+    fn judges_files(&self) -> bool {
+        true
+    }
+
     fn holder(&self) -> Option<&dyn Holder> {
         Some(self)
     }
@@ -50,8 +54,12 @@ impl Reconciler for Install {
 
 #[async_trait]
 impl Holder for Install {
-    async fn intents(&self, context: &Context) -> Result<Vec<Intent>> {
-        holders::intents(context, &Config::of(context, self.0)?).await
+    fn finds_mistakes(&self) -> bool {
+        true
+    }
+
+    async fn survey(&self, context: &Context) -> Result<Survey> {
+        survey::survey(context, &Config::of(context, self.0)?).await
     }
 }
 
@@ -80,18 +88,21 @@ async fn install(context: &Context, config: Config) -> Result<()> {
         (None, None) => ReleaseState::new(release.place.clone()),
     };
     let was_locked = status.as_ref().is_some_and(|status| status.phase.is_locked());
-    let status = release.unlock(&mut state, status).await?;
+    let mut status = release.unlock(&mut state, status).await?;
     let is_applied = wanted.is_applied(&release, &state).await?;
     let drift = release.drift(&state, status.as_ref()).await?;
     match &status {
         Some(status) if is_applied && drift.diffs.is_empty() => release.observe(status).await?,
         _ => {
             wanted.fetch(&release, Index::Newest).await?;
-            if was_locked
-                && !context.has_consent()
-                && let Some(status) = &status
+            if was_locked && !context.has_consent() {
+                release.refuse_losses(&mut wanted, &state, status.as_ref()).await?;
+            }
+            if let Some(failed) = &status
+                && release.has_never_deployed(&state, failed).await?
             {
-                release.refuse_losses(&mut wanted, status).await?;
+                release.restart(&mut state, failed).await?;
+                status = None;
             }
             state.applied = None;
             state.pin.clone_from(&wanted.pin);
@@ -206,7 +217,7 @@ impl Release {
     /// Joins the owners of a release that exists, unless that would overwrite what they installed.
     async fn share_with(&self, claim: &Claim, wanted: &mut Wanted, status: &Status) -> Result<ReleaseState> {
         let owner = format!("`{}` of deployment `{}`", claim.instance, claim.deployment);
-        if status.phase != Phase::Deployed || self.render(wanted, status).await?.contents() != status.contents() {
+        if status.phase != Phase::Deployed || self.render(wanted, Some(status)).await?.contents() != status.contents() {
             let message = format!("{} belongs to {owner}, with other contents", self.place);
             return Err(Error::fatal(message).advise("choose another name"));
         }

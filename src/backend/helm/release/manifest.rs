@@ -26,19 +26,31 @@ pub struct Object {
     pub live: Option<Arc<Value>>,
 }
 
-pub fn read(manifest: &str) -> Vec<Document> {
-    let mut documents = Vec::new();
-    for (at, part) in format!("\n{manifest}").split("\n---\n# Source: ").enumerate() {
+/// Each template's name with its documents, or `None` if they do not parse.
+pub fn parts(manifest: &str) -> Vec<(String, Option<Vec<Value>>)> {
+    let whole = format!("\n{manifest}");
+    let parse = |(at, part): (usize, &str)| {
         let (template, part) = part.split_once('\n').filter(|_| at > 0).unwrap_or(("", part));
         // The line break that the split took may end a block of text.
         let part = format!("{part}\n");
-        for body in serde_yaml::Deserializer::from_str(&part).map_while(|one| Value::deserialize(one).ok()) {
+        let strictly =
+            serde_yaml::Deserializer::from_str(&part).map(|one| Value::deserialize(one).ok()).collect::<Option<_>>();
+        // Helm reads YAML 1.1, with its tags and its looser indentation.
+        (template.to_string(), strictly.or_else(|| crate::yaml::parse_values(&part).ok()))
+    };
+    whole.split("\n---\n# Source: ").enumerate().map(parse).collect()
+}
+
+pub fn read(manifest: &str) -> Vec<Document> {
+    let mut documents = Vec::new();
+    for (template, bodies) in parts(manifest) {
+        for body in bodies.unwrap_or_default() {
             let bodies = match body["items"].as_array() {
                 Some(items) if text_at(&body, "/kind").ends_with("List") => items.clone(),
                 _ => vec![body],
             };
             let bodies = bodies.into_iter().filter(|body| body["kind"].is_string());
-            documents.extend(bodies.map(|body| Document { template: template.into(), body }));
+            documents.extend(bodies.map(|body| Document { template: template.clone(), body }));
         }
     }
     documents

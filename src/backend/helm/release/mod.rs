@@ -8,10 +8,12 @@ mod holders;
 mod lifecycle;
 mod manifest;
 mod preview;
+mod restart;
 mod state;
 mod status;
 mod storage;
 mod strays;
+mod survey;
 mod watch;
 
 pub use checks::{CheckDrift, CheckStatus};
@@ -28,6 +30,8 @@ use crate::engine::Context;
 use crate::sdk::Result;
 
 pub const TYPE: &str = crate::standard!("nodes.helm.Release");
+/// The default of `max_sleep_time`.
+const USUAL_LIMIT: std::time::Duration = std::time::Duration::from_secs(900);
 const KUBECONFIG: &str = "kubeconfig";
 
 /// One release, with the helm and the cluster that reach it.
@@ -37,6 +41,8 @@ struct Release {
     place: Place,
     is_external: bool,
     address_wait: AddressWait,
+    /// The blueprint says how long to wait.
+    has_deadline: bool,
     /// Those that every command takes.
     flags: Flags,
     /// Holds the kubeconfig, so that no credential is on a command line, and the user's own plays no part.
@@ -49,6 +55,7 @@ impl Release {
         files::write(&folder.path().join(KUBECONFIG), cluster.kubeconfig().as_bytes(), files::PRIVATE)?;
         let flags = config.flags.only(&[flags::GLOBAL]).without(&[&["namespace"]]).or("namespace", &place.namespace);
         Ok(Release {
+            has_deadline: config.flags.given("timeout").is_some() || helm.limit != USUAL_LIMIT,
             helm,
             cluster,
             place,
@@ -73,5 +80,11 @@ impl Release {
     fn command(&self, name: &'static str) -> Command<'_> {
         let command = self.helm.command(name).arg(&self.place.name).flags(&self.flags);
         command.arg("--kubeconfig").arg(self.folder.path().join(KUBECONFIG))
+    }
+}
+
+impl Drop for Release {
+    fn drop(&mut self) {
+        self.cluster.keep_tokens_of(self.context(), &self.folder.path().join(KUBECONFIG));
     }
 }

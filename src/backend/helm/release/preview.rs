@@ -57,7 +57,7 @@ pub(super) async fn preview(context: &Context, config: Config) -> Result<Preview
     } else if let Some(status) =
         status.filter(|status| !status.phase.is_locked() && (!is_applied || is_altered(status)))
     {
-        let rendered = release.render(&mut wanted, &status).await?;
+        let rendered = release.render(&mut wanted, Some(&status)).await?;
         if let Some((old, new)) = state.pin.as_ref().zip(wanted.pin.as_ref()) {
             let [old, new] = [old, new].map(|pin| json!(pin.version));
             preview.diffs.extend(FieldDiff::between("chart version", Some(&old), Some(&new)));
@@ -69,9 +69,25 @@ pub(super) async fn preview(context: &Context, config: Config) -> Result<Preview
 
 impl Release {
     /// For a release that was locked, and so could not be rendered, when the run asked for consent.
-    pub(super) async fn refuse_losses(&self, wanted: &mut Wanted, status: &Status) -> Result<()> {
+    pub(super) async fn refuse_losses(
+        &self,
+        wanted: &mut Wanted,
+        state: &ReleaseState,
+        status: Option<&Status>,
+    ) -> Result<()> {
         let mut preview = Preview::default();
-        self.compare(status, &self.render(wanted, status).await?, &mut preview);
+        let held: Vec<_> = state.addresses.iter().filter(|address| address.holds_data()).collect();
+        match status {
+            Some(status) => self.compare(status, &self.render(wanted, Some(status)).await?, &mut preview),
+            // Its history has just been dropped.
+            None if !held.is_empty() => {
+                let mut kept = ReleaseState::default();
+                self.track(&mut kept, Some(&self.render(wanted, None).await?)).await?;
+                let lost = held.iter().filter(|address| !kept.addresses.iter().any(|one| one.is_same(address)));
+                preview.destroys.extend(lost.map(|address| format!("{address} of {}", self.place)));
+            }
+            None => {}
+        }
         if preview.destroys.is_empty() { Ok(()) } else { Err(Error::needs_consent(&preview.destroys)) }
     }
 

@@ -76,6 +76,15 @@ impl Status {
         manifest::read(self.manifest())
     }
 
+    /// The templates of which `documents` lacks something.
+    pub fn unreadable(&self) -> Vec<String> {
+        manifest::parts(self.manifest())
+            .into_iter()
+            .filter(|(_, bodies)| bodies.is_none())
+            .map(|(name, _)| name)
+            .collect()
+    }
+
     pub fn hooks(&self) -> Vec<Document> {
         let hooks = items_at(&self.printed, "/hooks").iter();
         hooks.filter_map(|hook| hook["manifest"].as_str()).flat_map(manifest::read).collect()
@@ -97,7 +106,7 @@ impl Release {
             Err(failure) => Err(failure),
         };
         match ask().await {
-            Err(error) if is_fatal(&error) => {}
+            Err(error) if !error.is_interrupted() => {}
             outcome => return outcome,
         }
         // The same request from here tells a busy or lost server from a refusal. If it passes, so may have the trouble.

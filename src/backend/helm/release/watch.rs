@@ -1,4 +1,4 @@
-//! Looks on while helm waits: says what for, and gives up as soon as a pod cannot start.
+//! Looks on while helm waits: says what for, and gives up once a pod cannot start.
 
 use std::collections::HashMap;
 use std::sync::Mutex;
@@ -9,7 +9,7 @@ use super::Release;
 use super::manifest::Document;
 use super::status::Status;
 use crate::backend::helm::program::is_fatal;
-use crate::client::kubernetes::{self, Address, AddressWait, Readiness};
+use crate::client::kubernetes::{self, Address, AddressWait, Readiness, Waiter};
 use crate::engine::lock;
 use crate::sdk::json::items_at;
 use crate::sdk::wait::{Backoff, Interval};
@@ -156,7 +156,9 @@ impl<'a> Watch<'a> {
             let Ok(Some(address)) = cluster.address_of(&document.body, &place.namespace).await else { continue };
             let Ok(Some(live)) = cluster.read_cached(&address, 0).await else { continue };
             let is_untouched = self.untouched.get(kubernetes::uid(&live)) == Some(&live["metadata"]["generation"]);
-            match cluster.health(&live).await {
+            let waiter = Waiter::of(self.release.context());
+            let waiter = Waiter { has_deadline: waiter.has_deadline || self.release.has_deadline, ..waiter };
+            match cluster.health_for(&live, Some(waiter)).await {
                 Readiness::Failed(why) if blames_untouched || !is_untouched => {
                     return Err(Error::fatal(address.to_string()).because(why));
                 }

@@ -12,6 +12,7 @@ use super::answer::Answer;
 use crate::engine::{Context, Failure, Level, Remote, explain};
 use crate::sdk::{Error, Result, json};
 use crate::state::Digest;
+use crate::state::tls::{self, Authorities, ClientCertificate};
 use crate::topology::{Values, python};
 
 const MAX_ANSWER_BYTES: usize = 64 << 20;
@@ -192,20 +193,25 @@ impl Request {
         let unusable = |what: &'static str| {
             move |error: reqwest::Error| Error::fatal(format!("cannot use {what}")).because(explain(&error))
         };
-        // A server may take as long to answer as the call's `timeout`, or else the operation's, allows.
-        let mut builder = Remote::builder().read_timeout(Duration::from_secs(24 * 60 * 60));
-        builder = match &self.verify {
+        let authorities = match &self.verify {
             Value::String(given) if self.ssl && !given.is_empty() => {
-                let authorities = reqwest::Certificate::from_pem_bundle(&pem(context, given).await?);
-                builder.tls_certs_only(authorities.map_err(unusable("`verify`"))?)
+                let found = tls::certificates(&pem(context, given).await?);
+                Authorities::Only(found.map_err(|why| Error::fatal("cannot use `verify`").because(why))?)
             }
+            Value::Bool(false) => Authorities::Anyone,
             // Plain HTTP is not spared the check, since it may be redirected.
-            other => builder.tls_danger_accept_invalid_certs(other == false),
+            _ => Authorities::SystemAnd(Vec::new()),
         };
+        let mut own = None;
         if let Some(given) = self.cert.as_deref().filter(|given| !given.is_empty()) {
-            builder =
-                builder.identity(reqwest::Identity::from_pem(&pem(context, given).await?).map_err(unusable("`cert`"))?);
+            let both = pem(context, given).await?.to_vec();
+            own = Some(ClientCertificate { chain: both.clone(), key: both });
         }
+        let builder = Remote::trusting(authorities, own.as_ref());
+        // A server may take as long to answer as the call's `timeout`, or else the operation's, allows.
+        let mut builder = builder
+            .map_err(|why| Error::fatal("cannot use `cert`").because(why))?
+            .read_timeout(Duration::from_secs(24 * 60 * 60));
         if let Some(proxy) = self.proxies.get(if self.ssl { "https" } else { "http" }).or(self.proxies.get("all")) {
             builder = builder.proxy(reqwest::Proxy::all(proxy).map_err(unusable("`proxies`"))?);
         }

@@ -5,12 +5,12 @@ import os
 
 from . import _client
 from ._stored import Attributes, ReadOnly, RuntimeProperties
-from .exceptions import NonRecoverableError
+from .exceptions import HttpException, NonRecoverableError
 
 MYPY = False
 if MYPY:
     import logging
-    from typing import Any, Dict, List, Optional
+    from typing import Any, Callable, Dict, List, Optional
 
 _ends = {}  # type: Dict[str, End]
 
@@ -109,6 +109,7 @@ class End(object):
         # type: (Dict[str, Any]) -> None
         self.instance = Instance(described["instance"], described["relationships"])
         self.node = Node(described["node"], self.instance.id)
+        self.instance.__dict__["node"] = self.node
 
 
 def _end(instance, described=None):
@@ -132,6 +133,30 @@ class Relationship(object):
         return _end(self._target)
 
 
+class Capabilities(object):
+    """The runtime properties of an instance's relationships' targets."""
+
+    def __init__(self, instance):
+        # type: (Instance) -> None
+        self._instance = instance
+
+    def get_all(self):
+        # type: () -> Dict[str, Dict[str, Any]]
+        targets = [relationship.target.instance for relationship in self._instance.relationships]
+        return {target.id: dict(target.runtime_properties) for target in targets}
+
+    def __contains__(self, key):
+        # type: (str) -> bool
+        return any(key in properties for properties in self.get_all().values())
+
+    def __getitem__(self, key):
+        # type: (str) -> Any
+        values = [properties[key] for properties in self.get_all().values() if key in properties]
+        if len(values) != 1:
+            raise NonRecoverableError("{} of the related instances have the capability `{}`".format(len(values), key))
+        return values[0]
+
+
 class Operation(Facts):
     def retry(self, message=None, retry_after=None):
         # type: (Any, Optional[float]) -> None
@@ -147,12 +172,22 @@ class Plugin(object):
         return os.environ.get("CTX_DOWNLOADS") or _client.words("plugin", "workdir")
 
 
+def _resource(path, fetch):
+    # type: (Any, Callable[[], Any]) -> Any
+    try:
+        return fetch()
+    except NonRecoverableError as error:
+        if _client.call("is_missing", path=_client.text(path)):
+            raise HttpException(path, 404, _client.text(error))
+        raise
+
+
 def _download(method, path, target, variables, source=None, destination=None, params=None):
     # type: (str, Any, Any, Any, Any, Any, Any) -> Any
     """The last three are the fabric plugin's names for the three before them."""
     target = target or destination
     named = {"target_path": target and os.path.abspath(target), "template_variables": variables or params}
-    return _client.words(method, path or source, named)
+    return _resource(path or source, lambda: _client.words(method, path or source, named))
 
 
 class Common(object):
@@ -180,7 +215,7 @@ class Common(object):
 
     def get_resource(self, resource_path):
         # type: (str) -> bytes
-        return base64.b64decode(_client.call("resource", path=resource_path))
+        return base64.b64decode(_resource(resource_path, lambda: _client.call("resource", path=resource_path)))
 
     def download_resource(self, resource_path=None, target_path=None, **named):
         # type: (Optional[str], Optional[str], **Any) -> Any
@@ -223,6 +258,11 @@ class Context(Common):
         # type: () -> End
         return self._end("target", "target")
 
+    @property
+    def capabilities(self):
+        # type: () -> Capabilities
+        return Capabilities(self.instance)
+
     def returns(self, value):
         # type: (Any) -> None
         _client.words("returns", value)
@@ -237,7 +277,8 @@ class Context(Common):
 
     def get_resource_and_render(self, resource_path, template_variables=None):
         # type: (str, Optional[Dict[str, Any]]) -> bytes
-        return base64.b64decode(_client.call("resource", path=resource_path, variables=template_variables or {}))
+        asked = {"path": resource_path, "variables": template_variables or {}}
+        return base64.b64decode(_resource(resource_path, lambda: _client.call("resource", **asked)))
 
     def download_resource_and_render(self, resource_path=None, target_path=None, template_variables=None, **named):
         # type: (Optional[str], Optional[str], Optional[Dict[str, Any]], **Any) -> Any

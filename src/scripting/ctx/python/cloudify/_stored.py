@@ -81,6 +81,11 @@ class RuntimeProperties(Plain):
         dict.__setitem__(mapping, path[-1], value)
         self.save("hold_back")
 
+    def _set_changed(self):
+        # type: () -> None
+        """Scripts call this after a change inside a value."""
+        self.save("hold_back")
+
     def _encoded(self):
         # type: () -> Dict[str, str]
         return {name: _client.dumps(value) for name, value in self.items()}

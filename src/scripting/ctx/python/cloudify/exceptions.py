@@ -30,11 +30,36 @@ class OperationRetry(RecoverableError):
 
 
 class HttpException(NonRecoverableError):
-    pass
+    """A resource is missing, which a Manager's file server reports by HTTP."""
+
+    def __init__(self, url="", code=None, message="", causes=None):
+        # type: (Any, Optional[int], Any, Any) -> None
+        NonRecoverableError.__init__(self, message or url, causes=causes)
+        self.url, self.code, self.message = url, code, message
+
+
+class CommandExecutionError(RuntimeError):
+    """A command could not be started."""
+
+    def __init__(self, command="", error=None):
+        # type: (Any, Any) -> None
+        RuntimeError.__init__(self, "cannot run `{}`: {}".format(command, error))
+        self.command, self.error = command, error
 
 
 class CommandExecutionException(Exception):
-    pass
+    """A command has failed."""
+
+    def __init__(self, command="", error=None, output=None, code=None):
+        # type: (Any, Any, Any, Optional[int]) -> None
+        Exception.__init__(self, command, error, output, code)
+        self.command, self.error, self.output, self.code = command, error, output, code
+
+    def __str__(self):
+        # type: () -> str
+        if self.code is None:
+            return str(self.command)
+        return "{!r} exited with status {}: {!r}".format(self.command, self.code, self.error)
 
 
 class TimeoutException(Exception):
