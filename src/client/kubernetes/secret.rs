@@ -41,7 +41,7 @@ fn objects_in(text: &str) -> Vec<(Range<usize>, Value)> {
     if !text.contains("Secret") || !text.contains("kind") {
         return Vec::new();
     }
-    let mut documents = vec![0..0];
+    let mut documents: Vec<Range<usize>> = vec![Range::default()];
     for line in text.split_inclusive('\n') {
         let Some(last) = documents.last_mut() else { break };
         let end = last.end + line.len();

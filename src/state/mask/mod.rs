@@ -54,6 +54,9 @@ fn is_credential(key: &str, value: &Value) -> bool {
     value.as_str().is_some_and(|text| text.len() >= SHORTEST && holds_credential(key))
 }
 
+/// A YAML document, with its place in a text.
+type Document = (Range<usize>, Value);
+
 /// A kind of object whose contents are secret, whatever its fields are called. Back ends declare these.
 #[derive(Clone, Copy)]
 pub struct SecretShape {
@@ -61,8 +64,8 @@ pub struct SecretShape {
     pub secret_parts: fn(&Values) -> &'static [&'static str],
     /// The texts in those fields, each with whether it is hidden everywhere else too.
     pub values_in: fn(&Values) -> Vec<(String, bool)>,
-    /// The YAML documents of a text that hold such objects, each with its place.
-    pub objects_in: fn(&str) -> Vec<(Range<usize>, Value)>,
+    /// The YAML documents of a text that hold such objects.
+    pub objects_in: fn(&str) -> Vec<Document>,
     /// Whether a dotted path, as a plan shows it, leads into the secret part of one.
     pub is_secret_path: fn(&str) -> bool,
 }

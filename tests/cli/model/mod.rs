@@ -61,7 +61,7 @@ fn evict(stage: &Stage) {
 fn play(seed: u64) {
     let mut random = StdRng::seed_from_u64(seed);
     let engine = if seed % 3 == 1 { Engine::Postgres } else { Engine::Sqlite };
-    let mut stage = Stage::new(seed, engine, seed % 8 == 0);
+    let mut stage = Stage::new(seed, engine, seed.is_multiple_of(8));
     let ids = if random.random_bool(0.25) { &["one", "two", "three"][..] } else { &["one", "two"] };
     let mut users: Vec<_> = ids.iter().map(|id| User::new(id, &stage, random.random())).collect();
     for round in 0..ROUNDS {
