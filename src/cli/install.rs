@@ -6,6 +6,7 @@ use super::app::{App, working_directory};
 use super::{arguments, options, outputs};
 use crate::blueprint::names::PARENT_LABEL;
 use crate::blueprint::{NodeId, Report};
+use crate::engine::Remote;
 use crate::run::{Install, Result, Runner};
 use crate::state::Store;
 
@@ -46,6 +47,9 @@ pub struct Target {
     /// Fetch remote imports, scripts, archives and chart versions again
     #[arg(long)]
     refresh: bool,
+    /// Do not ask servers and clouds about nodes that are as they were last installed
+    #[arg(long)]
+    no_drift: bool,
     #[command(flatten)]
     run: options::Run,
 }
@@ -59,6 +63,11 @@ impl Target {
         let mut runner = app.runner(store, &self.run)?;
         (runner.environment.settings.refresh, runner.environment.settings.replace) =
             (self.refresh, nodes(&self.replace));
+        if self.no_drift {
+            let mut remote = Remote::new(app.global.map.clone());
+            remote.skips_drift = true;
+            runner.environment.remote = remote.into();
+        }
         Ok(runner)
     }
 

@@ -43,6 +43,16 @@ pub trait Handler: Send + Sync {
         None
     }
 
+    /// For a relationship's `establish`: `Some` if it can tell that what it did has been undone, so that it is run again.
+    fn link_check(&self) -> Option<&dyn Reconciler> {
+        None
+    }
+
+    /// Whether removing what it makes is a loss. This covers claims that were stored before ctl counted them as one.
+    fn makes_data(&self) -> bool {
+        false
+    }
+
     /// Whether it changes nothing outside this deployment's own records and folders, so that later steps can be
     /// surveyed before it.
     fn is_bookkeeping(&self) -> bool {
@@ -69,6 +79,16 @@ pub trait Reconciler: Send + Sync {
     /// Whether `diff` tells if a change to the step's files matters, so that their bytes are not compared.
     fn judges_files(&self) -> bool {
         false
+    }
+
+    /// Whether `diff` can find nothing but drift while the step is as its baseline has it. `--no-drift` then skips it.
+    fn asks_only_for_drift(&self) -> bool {
+        false
+    }
+
+    /// The task that does `check_status` or `check_drift`, given by its full name, for a type that does not map it.
+    fn check_task(&self, _operation: &str) -> Option<&'static str> {
+        None
     }
 
     /// `Some` if other nodes could name the same resources.

@@ -25,6 +25,7 @@ mod ownership;
 mod placeholder;
 mod preview;
 pub mod process;
+mod reading;
 mod reads;
 mod rebase;
 mod records;
@@ -37,6 +38,7 @@ mod slot;
 mod steps;
 mod synonyms;
 mod tokens;
+mod vanished;
 mod view;
 
 pub(crate) use backend::Resolved;

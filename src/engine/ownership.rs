@@ -85,6 +85,11 @@ impl Context {
         Ok(self.deployment.set_resource(self.this().id(), identity, None)?)
     }
 
+    /// Says that a cloud has turned the delete down and left the resource whole, so that an install may keep it.
+    pub(crate) fn note_delete_refused(&self) -> Result<()> {
+        Ok(self.deployment.update(self.this().id(), |record| record.set_delete_refused(true))?)
+    }
+
     /// The other instances, of any deployment, that claim a resource.
     pub(crate) fn other_owners(&self, identity: &Identity) -> Result<Vec<Claim>> {
         let spellings = self.spellings(identity);

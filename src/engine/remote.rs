@@ -30,13 +30,15 @@ pub enum Mapped {
 pub struct Remote {
     map: Vec<(String, String)>,
     client: OnceLock<Result<reqwest::Client, String>>,
+    /// `--no-drift`: servers are not asked about what the blueprint leaves as it was.
+    pub(crate) skips_drift: bool,
 }
 
 impl Remote {
     pub const MAX_BYTES: usize = 256 << 20;
 
     pub fn new(map: Vec<(String, String)>) -> Remote {
-        Remote { map, client: OnceLock::new() }
+        Remote { map, ..Remote::default() }
     }
 
     fn rewrite(&self, url: &str) -> Option<String> {

@@ -12,6 +12,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::instance::set_entry;
 use super::scratch::Scratch;
+use super::vanished::Vanished;
 use super::{
     Deployments, Error, Event, EventKind, EventSource, Failure, Level, NodeInstance, OpenDeployment, Registry, Remote,
     Result, Sink, Slot, View, lock,
@@ -95,6 +96,7 @@ pub struct Shared {
     /// The nodes of `--take-over`.
     taking_over: Mutex<HashSet<NodeId>>,
     said: Mutex<HashSet<String>>,
+    pub(super) vanished: Mutex<Vanished>,
     caches: Mutex<HashMap<TypeId, Arc<dyn Any + Send + Sync>>>,
     /// The step that runs this deployment as its child.
     parent_slot: Option<Arc<Slot>>,
@@ -152,6 +154,7 @@ impl Session {
             consented: Mutex::default(),
             taking_over: Mutex::default(),
             said: Mutex::default(),
+            vanished: Mutex::default(),
             caches: Mutex::default(),
             parent_slot: Slot::parent_of_this_task(),
             plan_scratch: OnceCell::new(),

@@ -182,6 +182,10 @@ impl<'a> StepWalk<'a> {
             let name = operation::short(&call.key.operation);
             self.warn(None, format!("repeating {name}, which an earlier run began and did not finish"));
         }
+        if deployment.record(id).is_some_and(|record| record.was_delete_refused()) {
+            // Whatever runs now may do what the delete did not.
+            deployment.update(id, |record| record.set_delete_refused(false))?;
+        }
         if call.key.operation == operation::UNLINK {
             // Once it has begun the link may be gone, so an install that keeps the link must establish it again.
             deployment.update(id, |record| forget_establish(record, &call.key))?;
@@ -218,7 +222,9 @@ impl<'a> StepWalk<'a> {
         let Some(record) = deployment.record(id).filter(|record| !record.state.exists()) else { return Ok(()) };
         // A blueprint may switch `delete` off in order to leave something behind.
         for (identity, resource) in &record.resources {
-            self.warn(None, format!("leaving {}: no operation of the node deletes it", resource.description));
+            if !self.session.has_vanished(identity, resource) {
+                self.warn(None, format!("leaving {}: no operation of the node deletes it", resource.description));
+            }
             deployment.set_resource(id, identity, None)?;
         }
         if steps.iter().any(|step| matches!(step, Step::Forget)) {

@@ -10,9 +10,9 @@ use super::plan::losses;
 use super::plan::repair::repair;
 use super::plan::teardown::tear_down;
 use super::workflows::{parameters, tolerance};
-use super::{Error, Result};
+use super::{Error, Result, checks};
 use crate::engine::{EventKind, RunSummary, Session};
-use crate::state::InstanceState;
+use crate::state::{InstanceRecord, InstanceState};
 use crate::topology::{InstanceId, Values};
 use crate::workflow::converge::Action;
 use crate::workflow::execute::{Order, Sweep};
@@ -82,7 +82,7 @@ fn healthy_data(
             None => named.contains(id),
         };
         if !is_condemned {
-            let destroys = losses::of(&snapshot, record, &HashSet::new());
+            let destroys = losses::of(session, &snapshot, record, &HashSet::new());
             at_stake.push(Loss { instance: id.clone(), doing: "reinstalling", is_certain: true, destroys });
         }
     }
@@ -113,12 +113,17 @@ pub(super) async fn heal(run: &Run, allowed: &HashSet<InstanceId>) -> Result<Run
     let mut summary = RunSummary::default();
     if given.check_status {
         let graph = Sweep { model: &snapshot, selected: &scope, order: Order::Any }.check_status(Tolerance::Ignore);
-        summary.add(session.run_graph(graph, None).await);
+        let graph = checks::complete(session, graph, &scope, CHECK_STATUS, Tolerance::Ignore);
+        summary.add(checks::run(session, graph).await);
     }
     let snapshot = session.deployment.snapshot();
+    let has_check = |record: &InstanceRecord| {
+        let is_built_in = || checks::built_in(session, &snapshot.definition(record), CHECK_STATUS).is_some();
+        maps(&snapshot, &record.instance.id, CHECK_STATUS) || given.check_status && is_built_in()
+    };
     let is_unhealthy = |id: &InstanceId| match &snapshot.records[id] {
         record if record.state != InstanceState::Started => record.state.exists() || given.node_instance_id.is_some(),
-        record if maps(&snapshot, id, CHECK_STATUS) => record.health.as_ref().is_some_and(|health| !health.is_ok),
+        record if has_check(record) => record.health.as_ref().is_some_and(|health| !health.is_ok),
         _ => given.node_instance_id.is_some(),
     };
     let (healable, mut broken): (HashSet<_>, HashSet<_>) =

@@ -1,6 +1,7 @@
 //! Drives a command: takes the lock, checks what can be known, then runs task graphs in sequence.
 
 mod archive;
+mod checks;
 mod children;
 mod consent;
 mod drive;

@@ -12,7 +12,7 @@ use super::plan::preflight::Preflight;
 use super::plan::teardown::tear_down;
 use super::plan::{Plan, Selection, Use};
 use super::plan::{apply, survey};
-use super::{Error, Install, Result, Runner, Uninstall, heal, scale};
+use super::{Error, Install, Result, Runner, Uninstall, checks, heal, scale};
 use crate::blueprint::{self, Activity, Arguments, Report, Role, Workflow, quoted, suggestion};
 use crate::engine::{EventKind, Level, OpenDeployment, Purpose, Registry, RunSummary, View, decode};
 use crate::state::{DeploymentId, InstanceState};
@@ -200,8 +200,14 @@ impl Runner {
             Builtin::Stop => sweep(Order::SourcesFirst).stop(inputs),
             Builtin::Restart => sweep(Order::SourcesFirst).stop(&given.stop_parms),
             Builtin::Pull => sweep(Order::TargetsFirst).operations(Verb::RUN, &[operation::PULL], inputs),
-            Builtin::CheckStatus => sweep(Order::TargetsFirst).check_status(Tolerance::Once),
-            Builtin::CheckDrift => sweep(Order::TargetsFirst).check_drift(Tolerance::Once),
+            Builtin::CheckStatus => {
+                let mapped = sweep(Order::TargetsFirst).check_status(Tolerance::Once);
+                checks::complete(session, mapped, &selected, operation::CHECK_STATUS, Tolerance::Once)
+            }
+            Builtin::CheckDrift => {
+                let mapped = sweep(Order::TargetsFirst).check_drift(Tolerance::Once);
+                checks::complete(session, mapped, &selected, operation::CHECK_DRIFT, Tolerance::Once)
+            }
             Builtin::ExecuteOperation => {
                 let graph = sweep(Order::TargetsFirst).operations(Verb::RUN, &[&given.operation], inputs);
                 if given.allow_kwargs_override != Some(true) {
@@ -217,6 +223,9 @@ impl Runner {
         run.begin(None, false).await?;
         if builtin == Builtin::CheckDrift {
             selected.iter().try_for_each(|id| session.deployment.update(id, |record| record.drift = Value::Null))?;
+        }
+        if matches!(builtin, Builtin::CheckStatus | Builtin::CheckDrift) {
+            return Ok(checks::run(session, graph).await);
         }
         let mut summary = session.run_graph(graph, None).await;
         if builtin == Builtin::Restart && summary.is_ok() {

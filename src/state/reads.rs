@@ -15,6 +15,7 @@ const LOOKUPS: &str = "lookups";
 const LINK_WRITES: &str = "written by relationships";
 const OWN_LINK_WRITES: &str = "written by own relationships";
 const BEGUN_CREATE: &str = "begun create";
+const DELETE_REFUSED: &str = "delete refused";
 
 /// What one step read by itself, as a script does through `ctx`. Its files are in its baseline.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -181,6 +182,19 @@ impl InstanceRecord {
             Some(begun) => self.notes.insert(BEGUN_CREATE.into(), json!(begun)),
             None => self.notes.shift_remove(BEGUN_CREATE),
         };
+    }
+
+    /// Whether the instance's last step was a delete that a cloud turned down, so that its resource is whole.
+    pub(crate) fn was_delete_refused(&self) -> bool {
+        self.notes.contains_key(DELETE_REFUSED)
+    }
+
+    pub(crate) fn set_delete_refused(&mut self, is_so: bool) {
+        if is_so {
+            self.notes.insert(DELETE_REFUSED.into(), true.into());
+        } else {
+            self.notes.shift_remove(DELETE_REFUSED);
+        }
     }
 
     pub(super) fn extend_note(&mut self, note: &str, entries: impl IntoIterator<Item = (String, Value)>) {

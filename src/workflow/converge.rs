@@ -144,7 +144,7 @@ impl Case<'_> {
 
     fn must_replace(&self) -> bool {
         self.found.is_forced
-            || self.record.state == InstanceState::Deleting
+            || self.record.state == InstanceState::Deleting && !self.record.was_delete_refused()
             || self.old.instance.container != self.wanted.instance.container
             || self.found.previewed == Some(Change::Replace)
             || self.has_operations() && self.changes_kind()

@@ -33,6 +33,10 @@ const BUSY: [&str; 10] = [
     "VolumeInUse",
 ];
 
+/// How EKS speaks of a role that is too new for it, or whose policies are.
+const OF_NEW_ROLE: [&str; 5] =
+    ["assume", "does not exist", "error in role params", "amazon eks managed policies", "policy must include"];
+
 /// One operation's connection to an account and region.
 pub struct Cloud {
     pub client: Client,
@@ -90,6 +94,8 @@ impl Cloud {
     async fn connect(context: &Context, config: Config) -> Result<Cloud> {
         let client = Client::open(context, config).await?;
         let location = AccountRegion { account: client.caller_account().await?.into(), region: client.region().into() };
+        let AccountRegion { account, region } = &location;
+        context.say_once(Level::Info, format!("in AWS account {account}, region {region}"));
         Ok(Cloud { client, location, new_region: None, context: context.clone() })
     }
 
@@ -135,9 +141,8 @@ impl Cloud {
     fn is_too_early(&self, request: &Request, error: &ApiError) -> bool {
         let removes = ["Delete", "Deregister", "Detach", "Disassociate", "Release", "Revoke", "Terminate"];
         let message = error.to_string();
-        // EKS says of a new role that it cannot be assumed.
-        let is_unknown = error.is_not_found()
-            || error.code() == "InvalidParameterException" && message.to_lowercase().contains("assume");
+        let is_of_role = OF_NEW_ROLE.iter().any(|words| message.to_lowercase().contains(words));
+        let is_unknown = error.is_not_found() || error.code() == "InvalidParameterException" && is_of_role;
         if !is_unknown || removes.iter().any(|verb| request.action.starts_with(verb)) {
             return false;
         }

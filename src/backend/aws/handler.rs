@@ -1,12 +1,14 @@
 //! The handler of every AWS operation, which runs its substeps in order.
 
+use std::time::Duration;
+
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
 use super::context::{AwsContext, ID};
 use super::operation::{Operation, Substep};
 use super::{current, health, holders, keys, legacy, lifecycle, links, machine, peering, preview};
-use crate::engine::{Context, Handler, Holder, Preview, Provides, Reconciler, Survey};
+use crate::engine::{Context, Handler, Holder, Policy, Preview, Provides, Reconciler, Survey};
 use crate::sdk::json::{get, text};
 use crate::sdk::{Error, Result, secrets};
 
@@ -36,6 +38,16 @@ impl Handler for Operation {
         secrets::provides_generated(context, keys::secret_name(&aws))
     }
 
+    fn makes_data(&self) -> bool {
+        self.substeps.iter().any(|substep| matches!(substep, Substep::Create(made) if made.kind.holds_data))
+    }
+
+    /// EKS may take far longer than anything else.
+    fn policy(&self, context: &Context, usual: Policy) -> Policy {
+        let timeout = if context.task().contains(".eks.") { Some(Duration::from_secs(90 * 60)) } else { usual.timeout };
+        Policy { timeout, ..usual }
+    }
+
     fn reconciler(&self) -> Option<&dyn Reconciler> {
         self.substeps.iter().all(Substep::is_repeatable).then_some(self)
     }
@@ -45,6 +57,10 @@ impl Handler for Operation {
 impl Reconciler for Operation {
     async fn diff(&self, context: &Context) -> Result<Option<Preview>> {
         preview::of(&AwsContext::new(context, self.generation)?, self).await
+    }
+
+    fn asks_only_for_drift(&self) -> bool {
+        true
     }
 
     fn holder(&self) -> Option<&dyn Holder> {
@@ -57,6 +73,10 @@ impl Holder for Operation {
     async fn survey(&self, context: &Context) -> Result<Survey> {
         let aws = AwsContext::new(context, self.generation)?;
         let mut intents = Vec::new();
+        if self.makes_a_resource() {
+            // Connecting says where, before anything is made.
+            aws.cloud().await?;
+        }
         for substep in self.substeps_for(&aws) {
             if let Substep::Create(node_type) = substep {
                 intents.extend(holders::intent(&aws, node_type).await?);
@@ -67,6 +87,10 @@ impl Holder for Operation {
 }
 
 impl Operation {
+    fn makes_a_resource(&self) -> bool {
+        self.substeps.iter().any(|substep| matches!(substep, Substep::Create(_)))
+    }
+
     async fn run_substep(&self, aws: &AwsContext, substep: &Substep) -> Result<Value> {
         match *substep {
             Substep::Prepare => aws.publish(json!({"resource_config": current::parameters(aws)}))?,

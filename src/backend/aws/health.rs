@@ -47,10 +47,10 @@ pub async fn drift(aws: &AwsContext, kind: Option<&Kind>) -> Result<Value> {
                 drift.insert(name, json!({"expected": expected, "actual": actual}));
             }
         };
-        for name in kind.updates.iter().map(|update| update.parameter).chain(["InstanceType"]) {
-            let actual = &found[if name == "SecurityGroupIds" { "SecurityGroups" } else { name }];
-            if state.parameters.contains_key(name) && !actual.is_null() {
-                compare(name.into(), get(&state.parameters, name), actual);
+        for update in kind.updates {
+            let actual = &found[update.described_as.unwrap_or(update.parameter)];
+            if state.parameters.contains_key(update.parameter) && !actual.is_null() {
+                compare(update.parameter.into(), get(&state.parameters, update.parameter), actual);
             }
         }
         let actual = tags::of_resource(&found);

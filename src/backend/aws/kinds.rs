@@ -30,6 +30,8 @@ pub struct Kind {
     pub states: States,
     pub updates: &'static [Update],
     pub holds_data: bool,
+    /// If it holds data, the parameters that replace it. A change to one that is neither here nor in `updates` is an error.
+    pub fixed: &'static [&'static str],
 }
 
 /// Any state that is not listed is one to wait through.
@@ -72,6 +74,7 @@ macro_rules! regular {
             states: STATELESS,
             updates: &[],
             holds_data: false,
+            fixed: &[],
         }
     };
 }
@@ -101,6 +104,8 @@ pub const ADDRESS: Kind = Kind {
     delete: "ReleaseAddress",
     delete_by: Some("AllocationId"),
     id: "PublicIp",
+    holds_data: true,
+    fixed: &["Address", "CustomerOwnedIpv4Pool", "Domain", "IpamPoolId", "NetworkBorderGroup", "PublicIpv4Pool"],
     ..regular!("elastic IP", "elastic-ip", "Address")
 };
 pub const NAT_GATEWAY: Kind = Kind {
@@ -128,6 +133,7 @@ pub const IMAGE: Kind = Kind {
     delete: "DeregisterImage",
     states: States { gone: &["deregistered"], ..AVAILABLE },
     holds_data: true,
+    fixed: &["BlockDeviceMappings", "InstanceId", "Name", "NoReboot"],
     ..regular!("image", "image", "Image")
 };
 pub const VOLUME: Kind = Kind {
@@ -135,6 +141,7 @@ pub const VOLUME: Kind = Kind {
     states: States { ready: &["available", "in-use"], gone: &["deleting", "deleted"], ..AVAILABLE },
     updates: updates::OF_VOLUME,
     holds_data: true,
+    fixed: &["AvailabilityZone", "AvailabilityZoneId", "Encrypted", "KmsKeyId", "OutpostArn", "SnapshotId"],
     ..regular!("volume", "volume", "Volume")
 };
 pub const INSTANCE: Kind = Kind {
@@ -151,6 +158,19 @@ pub const INSTANCE: Kind = Kind {
     },
     updates: updates::OF_INSTANCE,
     holds_data: true,
+    fixed: &[
+        "BlockDeviceMappings",
+        "EnclaveOptions",
+        "HibernationOptions",
+        "ImageId",
+        "InstanceMarketOptions",
+        "KeyName",
+        "LaunchTemplate",
+        "NetworkInterfaces",
+        "Placement",
+        "PrivateIpAddress",
+        "SubnetId",
+    ],
     ..regular!("VM", "instance", "Instance")
 };
 pub const ROLE: Kind = Kind {
@@ -172,6 +192,7 @@ pub const CLUSTER: Kind = Kind {
     states: OF_EKS,
     updates: updates::OF_CLUSTER,
     holds_data: true,
+    fixed: &["bootstrapSelfManagedAddons", "name", "outpostConfig", "roleArn"],
     ..regular!("EKS cluster", "cluster", "Cluster")
 };
 pub const NODE_GROUP: Kind = Kind {
@@ -183,6 +204,18 @@ pub const NODE_GROUP: Kind = Kind {
     unique: &["clusterName", "nodegroupName"],
     states: OF_EKS,
     updates: updates::OF_NODE_GROUP,
+    holds_data: true,
+    fixed: &[
+        "amiType",
+        "capacityType",
+        "clusterName",
+        "diskSize",
+        "instanceTypes",
+        "nodeRole",
+        "nodegroupName",
+        "remoteAccess",
+        "subnets",
+    ],
     ..regular!("node group", "nodegroup", "Nodegroup")
 };
 
@@ -237,6 +270,11 @@ impl Kind {
 
     pub fn is_gone(&self, resource: &Value) -> bool {
         self.states.gone.contains(&self.state(resource))
+    }
+
+    /// It is ready for changes, and does not do its job.
+    pub fn is_degraded(&self, resource: &Value) -> bool {
+        self.state(resource) == "DEGRADED"
     }
 
     /// Whether it will never be ready.

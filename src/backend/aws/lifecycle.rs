@@ -3,10 +3,10 @@
 use serde_json::{Value, json};
 
 use super::context::{AwsContext, ID};
-use super::kinds::Kind;
+use super::kinds::{self, Kind};
 use super::resource::{self, NodeType, Wanted};
 use super::{current, tags};
-use crate::sdk::json::{fields, omit, pick, text};
+use crate::sdk::json::{fields, omit, overlay, pick, text};
 use crate::sdk::{Error, Result};
 use crate::workflow::operation;
 
@@ -47,7 +47,12 @@ pub async fn create(aws: &AwsContext, node_type: &NodeType) -> Result<()> {
         aws.publish(json!({"aws_resource_arn": arn}))?;
     }
     if !aws.is_legacy() {
-        aws.publish(json!({"create_response": found}))?;
+        let mut response = found.clone();
+        if *kind == kinds::ROLE {
+            // The plugin stores the whole reply, and blueprints read `Role.Arn` in it.
+            overlay(&mut response, &json!({"Role": found}));
+        }
+        aws.publish(json!({"create_response": response}))?;
     } else if !kind.state(&found).is_empty() {
         aws.publish(json!({"aws_resource_state": kind.state(&found)}))?;
     }
@@ -82,5 +87,5 @@ pub async fn modify(aws: &AwsContext, kind: &Kind, action: &'static str, given: 
         request.parameters.extend(change);
         aws.cloud().await?.change(&request, &[]).await?;
     }
-    Ok(())
+    resource::accept_as_it_is(aws, kind).await
 }

@@ -83,6 +83,13 @@ async fn switch(aws: &AwsContext, mut vm: Value, from: &str, action: &'static st
     Ok(vm)
 }
 
+/// Does `work` with the VM stopped, and starts it again whatever comes of that.
+pub async fn while_stopped(aws: &AwsContext, vm: &Value, work: impl Future<Output = Result<()>>) -> Result<()> {
+    let stopped = switch(aws, vm.clone(), "running", "StopInstances", "stopped").await?;
+    let outcome = work.await;
+    outcome.and(switch(aws, stopped, "stopped", "StartInstances", "running").await.map(drop))
+}
+
 pub async fn start(aws: &AwsContext) -> Result<()> {
     let id = aws.own_id()?;
     let mut vm = lifecycle::describe(aws, &INSTANCE, &id).await?;

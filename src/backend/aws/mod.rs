@@ -5,9 +5,11 @@
 //! an id, and `links` for what associates two things.
 
 mod associations;
+mod changes;
 mod cloud;
 mod context;
 mod current;
+mod groups;
 mod handler;
 mod health;
 mod holders;

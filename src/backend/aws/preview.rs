@@ -1,7 +1,8 @@
 //! What an install step would change: the blueprint against the record, and the record against AWS.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
+use super::changes::{self, Changes};
 use super::context::{AwsContext, ID, LATER};
 use super::kinds::Kind;
 use super::links::{self, Link, LinkSet, Listings};
@@ -9,11 +10,13 @@ use super::operation::{Operation, Substep};
 use super::resource::{self, NodeType, Wanted};
 use super::resource_state::identity;
 use super::state::{ResourceState, Stage};
-use super::{kinds, lifecycle, updates};
+use super::{kinds, lifecycle};
 use crate::engine::{FieldDiff, Preview};
 use crate::sdk::Result;
+use crate::sdk::changes::Effect;
 use crate::sdk::json::text;
 use crate::state::InstanceState;
+use crate::topology::Values;
 use crate::workflow::converge::Change;
 
 pub async fn of(aws: &AwsContext, operation: &Operation) -> Result<Option<Preview>> {
@@ -106,23 +109,31 @@ async fn of_resource(aws: &AwsContext, operation: &Operation, node_type: &NodeTy
         state.parameters = old.parameters;
         state.tags = old.tags;
     }
+    let (mut actual, mut health) = (Values::new(), None);
     if state.is_seen
         && let Some(id) = &state.id
     {
-        let found = resource::describe(aws.cloud().await?, kind, id, &state.parameters).await?;
-        if found.as_ref().is_none_or(|found| kind.is_lost(found)) {
-            let actual = found.as_ref().map_or("deleted", |found| kind.state(found));
-            let ready = kind.states.ready.first().copied().unwrap_or("present");
-            return Ok(replacing(preview, diff("state", actual, ready)));
-        }
+        let found = resource::describe_again(aws, kind, id, &state).await?;
+        let ready = kind.states.ready.first().copied().unwrap_or("present");
+        let Some(found) = found.as_ref().filter(|found| !kind.is_lost(found)) else {
+            return Ok(replacing(
+                preview,
+                diff("state", found.as_ref().map_or("deleted", |found| kind.state(found)), ready),
+            ));
+        };
+        health = kind.is_degraded(found).then(|| diff("state", kind.state(found), ready));
+        actual = changes::observe(aws, kind, found, &wanted.parameters).await?;
     }
-    preview.diffs = FieldDiff::of_fields("", &state.parameters, &wanted.parameters);
-    preview.diffs.extend(FieldDiff::between("tags", Some(&json!(state.tags)), Some(&json!(wanted.tags))));
-    preview.change = match updates::between(kind, &state.parameters, &wanted.parameters) {
-        Err(_) => Change::Replace,
-        Ok(_) if preview.diffs.is_empty() => Change::None,
-        Ok(_) => Change::InPlace,
+    state.is_adopted = false;
+    let changes = Changes::between(aws, &state, &wanted, &actual)?;
+    let is_recorded = (&state.parameters, &state.tags) == (&wanted.parameters, &wanted.tags);
+    preview.change = match changes.effect() {
+        Some(Effect::Replace) => Change::Replace,
+        None if is_recorded && health.is_none() => Change::None,
+        _ if aws.context.is_being_replaced() => Change::Replace,
+        _ => changes.require_in_place(aws, &preview.summary).map(|()| Change::InPlace)?,
     };
+    preview.diffs = changes.shown().into_iter().chain(health).collect();
     Ok(preview)
 }
 

@@ -5,22 +5,27 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::cloud::{Cloud, PROPAGATION, age};
+use super::changes::{self, Changes};
+use super::cloud::{Cloud, POLL_INTERVAL, PROPAGATION, age};
 use super::context::{AwsContext, ID};
 use super::kinds::{self, Kind};
 use super::resource_state::identity;
 use super::state::{AccountRegion, ClaimState, ResourceState};
 use super::tags::{self, Tags};
 use super::values::id_prefix;
-use super::{holders, keys, updates};
+use super::{groups, holders, keys};
 use crate::client::aws::Service;
 use crate::engine::Level;
+use crate::sdk::changes::broken;
 use crate::sdk::json::{fill, items, pick, text, without_blanks};
+use crate::sdk::wait::Backoff;
 use crate::sdk::{Error, Result};
 use crate::topology::Values;
 
 /// How long after a request that got no answer its resource may still turn up.
 const DOUBT: Duration = Duration::from_secs(5);
+/// How often a new resource is looked for again, which takes about a second.
+const SECOND_LOOKS: u32 = 4;
 const NAME_TAKEN: [&str; 4] =
     ["EntityAlreadyExists", "InvalidGroup.Duplicate", "InvalidKeyPair.Duplicate", "ResourceInUseException"];
 
@@ -57,6 +62,19 @@ pub async fn describe(cloud: &Cloud, kind: &Kind, id: &str, scope: &Values) -> R
     Ok(kind.found_in(&reply).into_iter().find(|found| text(&found[kind.id]).as_deref() == Some(id)))
 }
 
+/// For one that AWS has listed before. While it is new, another of AWS's servers may not have heard of it.
+pub async fn describe_again(aws: &AwsContext, kind: &Kind, id: &str, state: &ResourceState) -> Result<Option<Value>> {
+    let is_new = !state.is_adopted && age(state.asked_at) < PROPAGATION;
+    let mut backoff = Backoff::new(POLL_INTERVAL);
+    for _ in 0..if is_new { SECOND_LOOKS } else { 0 } {
+        match describe(aws.cloud().await?, kind, id, &state.parameters).await? {
+            None => backoff.pause().await,
+            found => return Ok(found),
+        }
+    }
+    describe(aws.cloud().await?, kind, id, &state.parameters).await
+}
+
 pub async fn search(cloud: &Cloud, kind: &Kind, filter: &str, value: &str) -> Result<Vec<Value>> {
     let request = kind.service.request(kind.describe, json!({"Filters": [{"Name": filter, "Values": [value]}]}));
     Ok(kind.found_in(&cloud.read(&request).await?))
@@ -75,6 +93,7 @@ async fn locate(aws: &AwsContext, kind: &Kind, state: &mut ResourceState) -> Res
     loop {
         let age = age(state.asked_at);
         let found = match state.id.clone().or_else(|| kind.chosen_name(&state.parameters)) {
+            Some(id) if state.is_seen => describe_again(aws, kind, &id, state).await?,
             Some(id) => describe(cloud, kind, &id, &state.parameters).await?,
             None => bearing_token(cloud, kind, state).await?.into_iter().next(),
         };
@@ -123,7 +142,10 @@ pub async fn require(aws: &AwsContext, kind: &Kind, id: &str, scope: &Values) ->
             }
             found
         }
-        None => describe(cloud, kind, id, scope).await?.into_iter().collect(),
+        None => match ResourceState::on_record(aws, kind)?.filter(|own| own.id.as_deref() == Some(id)) {
+            Some(own) => Vec::from_iter(describe_again(aws, kind, id, &own).await?),
+            None => Vec::from_iter(describe(cloud, kind, id, scope).await?),
+        },
     };
     if found.len() == 1 {
         return Ok(found.remove(0));
@@ -159,6 +181,7 @@ pub async fn create(aws: &AwsContext, wanted: &Wanted) -> Result<Value> {
             destroy(aws, kind, &resource, &state.parameters).await?;
         }
     }
+    let is_new = found.is_none();
     let (mut state, resource) = match (earlier, found) {
         (Some(state), Some(resource)) => (state, resource),
         (earlier, _) => ask(aws, wanted, earlier).await?,
@@ -169,18 +192,49 @@ pub async fn create(aws: &AwsContext, wanted: &Wanted) -> Result<Value> {
     }
     cloud.note_as_new(&[state.id.clone(), text(&resource["AllocationId"]), tags::arn(&resource)], state.asked_at);
 
-    let mut resource = await_ready(aws, kind, resource, &state.parameters).await?;
-    if (&state.parameters, &state.tags) != (&wanted.parameters, &wanted.tags) {
-        updates::apply(aws, kind, &state, &resource, &wanted.parameters).await?;
-        state.parameters = wanted.parameters.clone();
-        state.is_adopted = false;
-        state.amend(aws, kind, &resource)?;
-        tags::update(cloud, kind, &resource, &state.tags, &wanted.tags).await?;
-        state.tags = wanted.tags.clone();
-        resource = require(aws, kind, state.id.as_deref().unwrap_or_default(), &state.parameters).await?;
-    }
+    let resource = await_ready(aws, kind, resource, &state.parameters).await?;
+    let resource = bring_up_to_date(aws, wanted, &mut state, resource, is_new).await?;
     state.amend(aws, kind, &resource)?;
+    if kind.is_degraded(&resource) {
+        return Err(broken(kind.failure(&resource), aws.this().node()));
+    }
     Ok(resource)
+}
+
+async fn bring_up_to_date(
+    aws: &AwsContext,
+    wanted: &Wanted,
+    state: &mut ResourceState,
+    mut resource: Value,
+    is_new: bool,
+) -> Result<Value> {
+    let kind = wanted.kind;
+    let mut actual = changes::observe(aws, kind, &resource, &wanted.parameters).await?;
+    if state.is_adopted {
+        // Nothing is on record of what it was made with, so whatever differs in AWS is changed.
+        state.accepted = Some(Values::new());
+        (state.parameters, state.tags) = (wanted.parameters.clone(), wanted.tags.clone());
+    }
+    let changes = Changes::between(aws, state, wanted, &actual)?;
+    if !is_new && changes.effect().is_some() {
+        changes.apply(aws, state, wanted, &resource).await?;
+        resource = require(aws, kind, state.id.as_deref().unwrap_or_default(), &wanted.parameters).await?;
+        actual = changes::observe(aws, kind, &resource, &wanted.parameters).await?;
+    }
+    (state.parameters, state.tags, state.is_adopted) = (wanted.parameters.clone(), wanted.tags.clone(), false);
+    state.accepted = Some(changes::deviations(state, &actual));
+    Ok(resource)
+}
+
+/// For an operation that changes the resource apart from its parameters: what it has done is no drift.
+pub async fn accept_as_it_is(aws: &AwsContext, kind: &Kind) -> Result<()> {
+    let Some(mut state) = ResourceState::on_record(aws, kind)?.filter(|_| !kind.updates.is_empty()) else {
+        return Ok(());
+    };
+    let Some(resource) = find(aws, kind).await? else { return Ok(()) };
+    let actual = changes::observe(aws, kind, &resource, &state.parameters).await?;
+    state.accepted = Some(changes::deviations(&state, &actual));
+    state.amend(aws, kind, &resource)
 }
 
 /// The record for a resource that is there already: another node's, as after a renaming, or a node group.
@@ -199,6 +253,14 @@ async fn share_or_adopt(aws: &AwsContext, wanted: &Wanted) -> Result<Option<Reso
     match describe(cloud, kind, &name, &wanted.parameters).await? {
         None => Ok(None),
         Some(_) if *kind == kinds::NODE_GROUP => {
+            let node = aws.this().node();
+            let is_held = aws.claims().other_owner(&identity)?.is_some();
+            if !is_held && !aws.context.has_consent() && !aws.context.may_take_over(node) {
+                return Err(Error::fatal(format!("the node group `{name}` exists already, and ctl did not make it"))
+                    .advise(format!(
+                        "choose another name, set `use_external_resource: true`, or adopt it with `--take-over {node}`"
+                    )));
+            }
             aws.context.log(Level::Warning, format!("adopting the node group {name}, which uninstall will delete"));
             let names = pick(&wanted.parameters, kind.unique);
             Ok(Some(ResourceState::new(aws, &cloud.location, kind, names).adopted(name)))
@@ -307,7 +369,18 @@ async fn destroy(aws: &AwsContext, kind: &Kind, resource: &Value, scope: &Values
         if *kind == kinds::IMAGE && !items(&resource["BlockDeviceMappings"]).is_empty() {
             request.parameters.insert("DeleteAssociatedSnapshots".into(), true.into());
         }
-        cloud.remove(&request, &[]).await?;
+        if *kind == kinds::GROUP && aws.context.workflow != "uninstall" {
+            groups::release_members(aws, resource).await?;
+        }
+        match cloud.change(&request, &[]).await {
+            Err(error) if !error.is_not_found() => {
+                if !error.code().is_empty() && !error.is_in_doubt() {
+                    aws.context.note_delete_refused()?;
+                }
+                return Err(error.into());
+            }
+            _ => {}
+        }
     }
     let mut poll = aws.poll();
     while !kind.states.going.is_empty() {

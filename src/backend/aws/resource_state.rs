@@ -7,11 +7,11 @@ use super::context::{AwsContext, ID};
 use super::kinds::{self, Kind};
 use super::state::{AccountRegion, ClaimState, ResourceState, mentioned};
 use super::tags::{self, Tags};
-use super::{keys, peering};
+use super::{groups, keys, peering};
 use crate::client::kubernetes::server_identity;
 use crate::sdk::Result;
 use crate::sdk::claims::Description;
-use crate::sdk::json::{fields, get, text, without_blanks};
+use crate::sdk::json::{fields, get, omit, text, without_blanks};
 use crate::state::Identity;
 use crate::topology::Values;
 
@@ -45,6 +45,7 @@ impl ResourceState {
             is_adopted: false,
             parameters,
             tags: Tags::new(),
+            accepted: None,
         }
     }
 
@@ -93,7 +94,8 @@ impl ResourceState {
     }
 
     fn description(&self, kind: &Kind, resource: &Value) -> Description {
-        let mut within = mentioned(&self.parameters.clone().into());
+        let changeable = groups::MEMBERS.iter().filter(|(member, ..)| *member == kind).map(|(_, groups, ..)| *groups);
+        let mut within = mentioned(&omit(self.parameters.clone(), &Vec::from_iter(changeable)).into());
         let cluster = fields(&json!({"name": get(&self.parameters, "clusterName")}));
         within.extend(identity(&self.location, &kinds::CLUSTER, &cluster));
         let mut also_known_as = mentioned(&json!([self.id, resource["AllocationId"], tags::arn(resource)]));

@@ -67,6 +67,10 @@ pub struct ResourceState {
     pub is_adopted: bool,
     pub parameters: Values,
     pub tags: Tags,
+    /// The parameters that AWS showed otherwise once they had been sent, with what it showed. While they stay so, they
+    /// have not drifted. ctl 0.1.0 stored none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub accepted: Option<Values>,
 }
 
 /// The record of a link between resources, such as a route, a rule or an attachment.

@@ -103,7 +103,8 @@ pub async fn update(cloud: &Cloud, kind: &Kind, resource: &Value, old: &Tags, ne
             request("UntagRole", json!({"RoleName": resource["RoleName"], "TagKeys": removed})),
         ),
     };
-    if new.iter().any(|(key, value)| old.get(key) != Some(value)) {
+    let actual = of_resource(resource);
+    if new.iter().any(|(key, value)| old.get(key) != Some(value) || actual.get(key) != Some(value)) {
         cloud.change(&set, &[]).await?;
     }
     if !removed.is_empty() {

@@ -1,147 +1,189 @@
-//! The parameters that can change without replacing their resource.
+//! The parameters that can change without replacing their resource, and the requests that change them.
 
 use serde_json::{Value, json};
 
-use super::context::AwsContext;
-use super::kinds::{self, Kind};
-use super::state::ResourceState;
-use super::values::satisfies;
-use crate::client::aws::Service;
-use crate::sdk::json::{fields, get, items, text, without_blanks};
-use crate::sdk::{Error, Result};
-use crate::topology::Values;
+use crate::sdk::json::{fields, items, omit, text, without_blanks};
 
 /// How one parameter is changed in place.
 pub struct Update {
     pub parameter: &'static str,
-    action: &'static str,
-    /// From the old and the new value, what the action takes. `None` if this change cannot be made in place.
-    send: fn(&Value, &Value) -> Option<Value>,
-    /// The name under which the action takes it.
-    sent_as: &'static str,
+    pub action: &'static str,
+    /// From the parameter's name and its old and new values, what each request takes. `None` if this change cannot be
+    /// made in place.
+    pub send: fn(&str, &Value, &Value) -> Option<Vec<Value>>,
+    /// The field that has it when AWS describes the resource, if that is not `parameter`.
+    pub described_as: Option<&'static str>,
+    /// Given what was sent and what AWS has, whether that is AWS's to change, and so no drift.
+    pub may_move: fn(&Value, &Value) -> bool,
+    pub needs_stop: bool,
 }
 
-/// The action takes the new value as it is. It has no way to say that there is none.
+/// The action takes the new value as it is. One that is taken out of the blueprint stays as it is.
 const fn set(parameter: &'static str, action: &'static str) -> Update {
-    Update { parameter, action, send: |_, new| Some(new.clone()).filter(|new| !new.is_null()), sent_as: parameter }
+    Update {
+        parameter,
+        action,
+        send: |name, _, new| Some(Vec::from_iter((!new.is_null()).then(|| json!({name: new})))),
+        described_as: None,
+        may_move: |_, _| false,
+        needs_stop: false,
+    }
+}
+
+const fn attribute(parameter: &'static str) -> Update {
+    let send = |name: &str, old: &Value, new: &Value| {
+        let unset = match name {
+            "InstanceInitiatedShutdownBehavior" => "stop".into(),
+            "UserData" => "".into(),
+            _ if old.is_boolean() => false.into(),
+            _ => Value::Null,
+        };
+        let value = if new.is_null() { &unset } else { new };
+        Some(Vec::from_iter((!value.is_null()).then(|| json!({name: {"Value": value}}))))
+    };
+    Update { send, ..set(parameter, "ModifyInstanceAttribute") }
+}
+
+/// With none, the VPC's default group is filled in.
+const fn groups(parameter: &'static str, action: &'static str) -> Update {
+    Update { send: |_, _, new| Some(vec![json!({"Groups": items(new)})]), ..set(parameter, action) }
+}
+
+/// EKS upgrades by itself, and never goes back.
+const fn version(parameter: &'static str, action: &'static str) -> Update {
+    Update { may_move: |_, _| true, ..set(parameter, action) }
 }
 
 pub const OF_INTERFACE: &[Update] = &[
-    set("Groups", "ModifyNetworkInterfaceAttribute"),
+    groups("Groups", "ModifyNetworkInterfaceAttribute"),
     Update {
-        send: |_, new| Some(json!({"Value": text(new).unwrap_or_default()})),
+        send: |name, _, new| Some(vec![json!({name: {"Value": text(new).unwrap_or_default()}})]),
         ..set("Description", "ModifyNetworkInterfaceAttribute")
     },
 ];
-pub const OF_INSTANCE: &[Update] =
-    &[Update { sent_as: "Groups", ..set("SecurityGroupIds", "ModifyInstanceAttribute") }];
+/// What needs a stop comes last, so that the VM is down for as short a time as can be.
+pub const OF_INSTANCE: &[Update] = &[
+    Update { described_as: Some("SecurityGroups"), ..groups("SecurityGroupIds", "ModifyInstanceAttribute") },
+    attribute("DisableApiStop"),
+    attribute("DisableApiTermination"),
+    attribute("InstanceInitiatedShutdownBehavior"),
+    Update {
+        send: |_, _, new| Some(Vec::from_iter(new.is_object().then(|| new.clone()))),
+        ..set("MetadataOptions", "ModifyInstanceMetadataOptions")
+    },
+    Update { needs_stop: true, ..attribute("EbsOptimized") },
+    Update { needs_stop: true, ..attribute("InstanceType") },
+    Update { needs_stop: true, ..attribute("UserData") },
+];
 pub const OF_VOLUME: &[Update] = &[
-    set("Size", "ModifyVolume"),
+    // A volume cannot shrink.
+    Update { may_move: |sent, actual| number(actual) > number(sent), ..set("Size", "ModifyVolume") },
     set("VolumeType", "ModifyVolume"),
     set("Iops", "ModifyVolume"),
     set("Throughput", "ModifyVolume"),
+    set("MultiAttachEnabled", "ModifyVolume"),
 ];
 pub const OF_ROLE: &[Update] = &[
-    Update { sent_as: "PolicyDocument", ..set("AssumeRolePolicyDocument", "UpdateAssumeRolePolicy") },
-    Update { send: |_, new| Some(text(new).unwrap_or_default().into()), ..set("Description", "UpdateRole") },
-    set("MaxSessionDuration", "UpdateRole"),
+    Update {
+        send: |_, _, new| (!new.is_null()).then(|| vec![json!({"PolicyDocument": new})]),
+        // IAM gives a policy back in words of its own.
+        may_move: |_, _| true,
+        ..set("AssumeRolePolicyDocument", "UpdateAssumeRolePolicy")
+    },
+    Update {
+        send: |name, _, new| Some(vec![json!({name: text(new).unwrap_or_default()})]),
+        ..set("Description", "UpdateRole")
+    },
+    Update {
+        send: |name, _, new| Some(vec![json!({name: if new.is_null() { 3600.into() } else { new.clone() }})]),
+        ..set("MaxSessionDuration", "UpdateRole")
+    },
 ];
 pub const OF_CLUSTER: &[Update] = &[
-    set("version", "UpdateClusterVersion"),
-    set("logging", "UpdateClusterConfig"),
-    Update { send: changed_fields, ..set("resourcesVpcConfig", "UpdateClusterConfig") },
+    version("version", "UpdateClusterVersion"),
+    Update { send: logging, ..set("logging", "UpdateClusterConfig") },
+    Update { send: vpc_config, ..set("resourcesVpcConfig", "UpdateClusterConfig") },
+    Update { send: access_config, ..set("accessConfig", "UpdateClusterConfig") },
+    Update {
+        send: |name, _, new| Some(vec![json!({name: *new == true})]),
+        ..set("deletionProtection", "UpdateClusterConfig")
+    },
+    set("controlPlaneScalingConfig", "UpdateClusterConfig"),
+    set("remoteNetworkConfig", "UpdateClusterConfig"),
+    set("upgradePolicy", "UpdateClusterConfig"),
+    set("zonalShiftConfig", "UpdateClusterConfig"),
 ];
 pub const OF_NODE_GROUP: &[Update] = &[
-    set("scalingConfig", "UpdateNodegroupConfig"),
+    Update { may_move: is_only_autoscaled, ..set("scalingConfig", "UpdateNodegroupConfig") },
     set("updateConfig", "UpdateNodegroupConfig"),
+    set("nodeRepairConfig", "UpdateNodegroupConfig"),
     Update { send: labels, ..set("labels", "UpdateNodegroupConfig") },
     Update { send: taints, ..set("taints", "UpdateNodegroupConfig") },
-    set("version", "UpdateNodegroupVersion"),
-    set("releaseVersion", "UpdateNodegroupVersion"),
+    version("version", "UpdateNodegroupVersion"),
+    version("releaseVersion", "UpdateNodegroupVersion"),
+    Update { send: launch_template, ..set("launchTemplate", "UpdateNodegroupVersion") },
 ];
 
-fn changed_fields(old: &Value, new: &Value) -> Option<Value> {
-    Some(new.as_object()?.clone().into_iter().filter(|(name, value)| old[name] != *value).collect())
+fn number(value: &Value) -> Option<u64> {
+    text(value)?.parse().ok()
 }
 
-fn labels(old: &Value, new: &Value) -> Option<Value> {
+/// Within its limits, a group's size is an autoscaler's to choose.
+fn is_only_autoscaled(sent: &Value, actual: &Value) -> bool {
+    ["minSize", "maxSize"].iter().all(|limit| sent[limit].is_null() || number(&sent[limit]) == number(&actual[limit]))
+}
+
+/// A type of log that is not mentioned stays as it is, so one that was dropped has to be switched off by name.
+fn logging(name: &str, old: &Value, new: &Value) -> Option<Vec<Value>> {
+    let mut setups = items(&new["clusterLogging"]).to_vec();
+    let is_mentioned = |kind: &&Value| setups.iter().any(|setup| items(&setup["types"]).contains(kind));
+    let were_on = items(&old["clusterLogging"]).iter().filter(|setup| setup["enabled"] == true);
+    let dropped: Vec<_> = were_on.flat_map(|setup| items(&setup["types"])).filter(|kind| !is_mentioned(kind)).collect();
+    setups.extend((!dropped.is_empty()).then(|| json!({"types": dropped, "enabled": false})));
+    Some(Vec::from_iter((!setups.is_empty()).then(|| json!({name: {"clusterLogging": setups}}))))
+}
+
+/// EKS takes the network in one request, and who may reach the cluster in another. What is taken out gets its default.
+fn vpc_config(name: &str, old: &Value, new: &Value) -> Option<Vec<Value>> {
+    let network = json!({"subnetIds": null, "securityGroupIds": []});
+    let access =
+        json!({"endpointPublicAccess": true, "endpointPrivateAccess": false, "publicAccessCidrs": ["0.0.0.0/0"]});
+    let known = fields(&network).into_iter().chain(fields(&access)).map(|(field, _)| field).collect::<Vec<_>>();
+    let others = omit(fields(new), &known.iter().map(String::as_str).collect::<Vec<_>>());
+    let others = others.into_iter().map(|(field, _)| json!({field: null}));
+    let request = |defaults: Value| {
+        let mut changed = fields(&defaults);
+        let is_changed = changed.keys().any(|field| old[field] != new[field]);
+        changed.retain(|field, _| !old[field].is_null() || !new[field].is_null());
+        changed
+            .iter_mut()
+            .filter(|(field, _)| !new[*field].is_null())
+            .for_each(|(field, value)| *value = new[field].clone());
+        changed.retain(|_, value| !value.is_null());
+        (is_changed && !changed.is_empty()).then(|| json!({name: changed}))
+    };
+    Some([network, access].into_iter().chain(others).filter_map(request).collect())
+}
+
+/// Only the mode is sent: whether the creator is an administrator matters only when the cluster is made.
+fn access_config(name: &str, old: &Value, new: &Value) -> Option<Vec<Value>> {
+    let mode = new.get("authenticationMode").filter(|mode| old["authenticationMode"] != **mode);
+    Some(Vec::from_iter(mode.map(|mode| json!({name: {"authenticationMode": mode}}))))
+}
+
+/// A group can move to another version of its template, and not to another template.
+fn launch_template(name: &str, old: &Value, new: &Value) -> Option<Vec<Value>> {
+    let is_same = new.is_object() && ["id", "name"].iter().all(|field| old[field] == new[field]);
+    is_same.then(|| vec![json!({name: new})])
+}
+
+fn labels(name: &str, old: &Value, new: &Value) -> Option<Vec<Value>> {
     let removed: Vec<_> = fields(old).into_iter().map(|(name, _)| name).filter(|name| new[name].is_null()).collect();
-    Some(without_blanks(fields(&json!({"addOrUpdateLabels": new, "removeLabels": removed}))).into())
+    Some(vec![json!({name: without_blanks(fields(&json!({"addOrUpdateLabels": new, "removeLabels": removed})))})])
 }
 
-fn taints(old: &Value, new: &Value) -> Option<Value> {
+fn taints(name: &str, old: &Value, new: &Value) -> Option<Vec<Value>> {
     let stays = |taint: &Value| items(new).iter().any(|kept| ["key", "effect"].iter().all(|at| kept[at] == taint[at]));
     let removed: Vec<_> = items(old).iter().filter(|taint| !stays(taint)).collect();
-    Some(without_blanks(fields(&json!({"addOrUpdateTaints": new, "removeTaints": removed}))).into())
-}
-
-/// Each action with its parameters.
-type Actions = indexmap::IndexMap<(&'static str, &'static str), Values>;
-
-/// How to get from `old` to `new` in place, or else the parameter that rules it out.
-pub fn between(kind: &Kind, old: &Values, new: &Values) -> Result<Actions, String> {
-    let mut actions = Actions::new();
-    for name in old.keys().chain(new.keys()).filter(|name| old.get(*name) != new.get(*name)) {
-        let update = kind.updates.iter().find(|update| update.parameter == name).ok_or(name)?;
-        let value = (update.send)(get(old, name), get(new, name)).ok_or(name)?;
-        // A volume takes one modification in hours, and these two take one parameter a request.
-        let is_alone = ["ModifyNetworkInterfaceAttribute", "UpdateClusterConfig"].contains(&update.action);
-        let request = actions.entry((update.action, if is_alone { update.parameter } else { "" })).or_default();
-        request.insert(update.sent_as.into(), value);
-    }
-    Ok(actions)
-}
-
-/// Brings the parameters of a resource that is ready up to date.
-pub async fn apply(
-    aws: &AwsContext,
-    kind: &Kind,
-    state: &ResourceState,
-    resource: &Value,
-    wanted: &Values,
-) -> Result<()> {
-    let mut old = state.parameters.clone();
-    if state.is_adopted {
-        old = wanted.clone();
-        for name in kind.updates.iter().map(|update| update.parameter) {
-            if wanted.get(name).is_some_and(|asked| !satisfies(&resource[name], asked)) {
-                old.insert(name.into(), resource[name].clone());
-            }
-        }
-    }
-    let id = state.id.as_deref().unwrap_or_default();
-    let actions = between(kind, &old, wanted).map_err(|name| {
-        Error::fatal(format!("`{name}` of {} {id} cannot be changed in place", kind.noun))
-            .advise(format!("give `--replace {}` to make a new one", aws.this().node()))
-    })?;
-    for ((action, _), parameters) in actions {
-        let mut request = kind.request(action, kind.id, id, wanted);
-        request.parameters.extend(parameters);
-        let reply = aws.cloud().await?.change(&request, &[]).await?;
-        await_eks_update(aws, kind, &request.parameters, reply).await?;
-    }
-    Ok(())
-}
-
-/// A failed update leaves its cluster or node group active, so only the update itself tells.
-async fn await_eks_update(aws: &AwsContext, kind: &Kind, subject: &Values, mut reply: Value) -> Result<()> {
-    let names = if *kind == kinds::CLUSTER {
-        json!({"name": get(subject, "name")})
-    } else {
-        json!({"name": get(subject, "clusterName"), "nodegroupName": get(subject, "nodegroupName")})
-    };
-    let mut request = Service::Eks.request("DescribeUpdate", names);
-    request.parameters.insert("updateId".into(), reply["update"]["id"].clone());
-    let mut poll = aws.poll();
-    loop {
-        match reply["update"]["status"].as_str() {
-            Some("InProgress") => poll.wait(format!("the {} is being updated", kind.noun)).await?,
-            Some(status @ ("Failed" | "Cancelled")) => {
-                let reason = text(&reply["update"]["errors"][0]["errorMessage"]).unwrap_or_else(|| status.into());
-                return Err(Error::fatal(format!("the update of the {} failed", kind.noun)).because(reason));
-            }
-            _ => return Ok(()),
-        }
-        reply = aws.cloud().await?.read(&request).await?;
-    }
+    Some(vec![json!({name: without_blanks(fields(&json!({"addOrUpdateTaints": new, "removeTaints": removed})))})])
 }

@@ -1,11 +1,13 @@
 //! A node's `client_config`: whose credentials, which project, and where.
 
+use std::sync::OnceLock;
+
 use serde_json::Value;
 
-use super::api::Client;
+use super::api::{Client, SCHEME};
 use super::values::{last_segment, text};
-use crate::client::gcp::Credentials;
-use crate::engine::{Context, NodeInstance, Session};
+use crate::client::gcp::{Credentials, gcloud_project};
+use crate::engine::{Context, Level, NodeInstance, Session};
 use crate::sdk::environment::variable;
 use crate::sdk::json::is_blank;
 use crate::sdk::{Error, Result};
@@ -39,12 +41,20 @@ impl Config {
         let credentials = Credentials::load(session, auth.unwrap_or(&Value::Null)).await;
         let project = match (&credentials, auth) {
             // As in the plugin, a key that the blueprint gives overrides `project`. The user's own key does not.
-            (Ok(key), Some(_)) => project_of(key).or(setting("project")),
-            (Err(_), Some(_)) => None,
-            (credentials, None) => {
-                let of_key = credentials.as_ref().ok().and_then(|key| project_of(key).or(key.quota_project_id.clone()));
-                setting("project").or(variable("GOOGLE_CLOUD_PROJECT")).or(of_key)
+            (Ok(key), Some(_)) => {
+                if let Some((of_key, given)) = project_of(key).zip(setting("project"))
+                    && of_key != given
+                {
+                    let warning = format!("`project` is `{given}`, but the key in `auth` overrides it with `{of_key}`");
+                    session.say_once(Level::Warning, warning);
+                }
+                project_of(key).or(setting("project"))
             }
+            (Err(_), Some(_)) => None,
+            (credentials, None) => setting("project")
+                .or(variable("GOOGLE_CLOUD_PROJECT"))
+                .or(credentials.as_ref().ok().and_then(project_of))
+                .or_else(|| unnamed_project(session, instance)),
         };
         let mut zone = match instance.record().runtime_properties.get("gcp_zone") {
             Some(zone) if !is_blank(zone) => Some(text(zone)),
@@ -68,4 +78,33 @@ impl Config {
 
 fn project_of(key: &Credentials) -> Option<String> {
     key.project_id.clone().filter(|project| !project.is_empty())
+}
+
+/// The project of the nodes that name none, once it has been chosen for the run.
+#[derive(Default)]
+struct UnnamedProject(OnceLock<Option<String>>);
+
+/// gcloud's project changes from day to day, so it counts only until the deployment has something in a project.
+fn unnamed_project(session: &Session, instance: &NodeInstance) -> Option<String> {
+    if session.settings().replace.contains(instance.node())
+        && let Some(project) = gcloud_project()
+    {
+        return Some(project);
+    }
+    let names_none = |other: &NodeInstance| {
+        let own = other.properties().ok().and_then(|properties| written(&properties.into()).ok()).unwrap_or_default();
+        own["auth"].is_null() && is_blank(&own["project"])
+    };
+    let choose = || {
+        let instances = session.instances();
+        let placed = instances.iter().filter_map(|other| Some((recorded_project(other)?, other)));
+        placed.filter(|(_, other)| names_none(other)).map(|(project, _)| project).next().or_else(gcloud_project)
+    };
+    recorded_project(instance).or_else(|| session.cache::<UnnamedProject>().0.get_or_init(choose).clone())
+}
+
+fn recorded_project(instance: &NodeInstance) -> Option<String> {
+    let record = instance.record();
+    let mut own = record.resources.iter().filter(|(identity, _)| identity.as_str().starts_with(SCHEME));
+    own.find_map(|(_, resource)| resource.handle["project"].as_str()).map(String::from)
 }

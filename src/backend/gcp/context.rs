@@ -8,10 +8,11 @@ use serde_json::Value;
 
 use super::api::{Api, ApiResult, Client, INTERVAL, Request, ResourcePath};
 use super::config::Config;
-use super::values::{last_segment, pruned, text};
+use super::resource::Kind;
+use super::values::{last_segment, pruned, region_of, text};
 use crate::blueprint::Hierarchy;
 use crate::blueprint::names::PREFIX;
-use crate::engine::{Context, NodeInstance, ResourceGuard, decode};
+use crate::engine::{Context, Handler, Level, NodeInstance, ResourceGuard, decode};
 use crate::sdk::json::{entries, is_blank};
 use crate::sdk::wait::Poll;
 use crate::sdk::{Error, Result};
@@ -20,10 +21,10 @@ use crate::workflow::operation;
 /// What a handler may ask about any implementation string. The table of tasks passes it in.
 #[derive(Clone, Copy)]
 pub struct TaskIndex {
-    /// Whether it is one of this plugin's operations.
-    pub is_operation: fn(&str) -> bool,
-    /// The label of the kind of resource that it creates, if any.
-    pub creates: fn(&str) -> Option<&'static str>,
+    /// Its handler, if it is one of this plugin's operations.
+    pub handler: fn(&str) -> Option<Box<dyn Handler>>,
+    /// The kind of resource that it creates, if any.
+    pub creates: fn(&str) -> Option<&'static Kind>,
 }
 
 /// The engine's context for one operation, with what every GCP operation reads from it.
@@ -150,7 +151,7 @@ impl GcpContext {
     pub fn region(&self) -> Result<String> {
         match self.input("region") {
             Some(region) => Ok(last_segment(&region).into()),
-            None => self.zone().map(|zone| zone.rsplit_once('-').map_or(&*zone, |(region, _)| region).into()),
+            None => self.zone().map(|zone| region_of(&zone)),
         }
     }
 
@@ -164,6 +165,18 @@ impl GcpContext {
             }
         }
         found
+    }
+
+    /// Says, once for the run, in which project and location a resource is.
+    pub fn announce(&self, path: &ResourcePath) {
+        if path.project().is_empty() {
+            return;
+        }
+        let places = ["zones", "regions", "locations"].iter().find_map(|collection| path.after(collection));
+        let place =
+            places.map(|place| format!(", {} {place}", if region_of(place) == place { "region" } else { "zone" }));
+        let message = format!("in Google Cloud project {}{}", path.project(), place.unwrap_or_default());
+        self.context.say_once(Level::Info, message);
     }
 
     /// Keeps other steps from a resource until the guard is dropped.

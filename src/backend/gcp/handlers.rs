@@ -4,10 +4,12 @@ use async_trait::async_trait;
 use futures::future::BoxFuture;
 use serde_json::Value;
 
-use super::checks;
+use super::compute::parts::{self, Parts};
 use super::context::{GcpContext, TaskIndex, clear_runtime_properties};
 use super::resource::{self, Kind};
-use crate::engine::{Context, Handler, Holder, Preview, Reconciler, Survey};
+use super::services::{gke, pubsub};
+use super::{checking, checks};
+use crate::engine::{Context, Handler, Holder, Policy, Preview, Reconciler, Survey};
 use crate::sdk::{NoVerdict, Result};
 use crate::workflow::operation;
 
@@ -32,12 +34,24 @@ impl Handler for Create {
     fn reconciler(&self) -> Option<&dyn Reconciler> {
         Some(self)
     }
+
+    fn makes_data(&self) -> bool {
+        self.kind.holds_data
+    }
+
+    fn policy(&self, context: &Context, usual: Policy) -> Policy {
+        gke::policy(context.task(), usual)
+    }
 }
 
 #[async_trait]
 impl Reconciler for Create {
     async fn diff(&self, context: &Context) -> Result<Option<Preview>> {
-        resource::preview(&GcpContext::new(context, self.tasks).await?, self.kind)
+        resource::preview(&GcpContext::new(context, self.tasks).await?, self.kind).await
+    }
+
+    fn check_task(&self, operation: &str) -> Option<&'static str> {
+        checking::task_for(operation)
     }
 
     fn holder(&self) -> Option<&dyn Holder> {
@@ -48,7 +62,7 @@ impl Reconciler for Create {
 #[async_trait]
 impl Holder for Create {
     async fn survey(&self, context: &Context) -> Result<Survey> {
-        resource::intents(&GcpContext::new(context, self.tasks).await?, self.kind).await.map(Survey::of_intents)
+        resource::survey(&GcpContext::new(context, self.tasks).await?, self.kind).await
     }
 }
 
@@ -70,6 +84,10 @@ impl Handler for Delete {
 
     fn validate(&self, context: &Context) -> Result<()> {
         checks::of_inputs_and_files(context)
+    }
+
+    fn policy(&self, context: &Context, usual: Policy) -> Policy {
+        gke::policy(context.task(), usual)
     }
 }
 
@@ -98,6 +116,74 @@ impl Handler for Action {
 
     fn reconciler(&self) -> Option<&dyn Reconciler> {
         self.is_repeatable.then_some(&NoVerdict)
+    }
+
+    fn policy(&self, context: &Context, usual: Policy) -> Policy {
+        gke::policy(context.task(), usual)
+    }
+}
+
+/// Puts parts into a resource, such as a tag on a machine.
+pub struct Link {
+    pub parts: Parts,
+    pub tasks: TaskIndex,
+}
+
+#[async_trait]
+impl Handler for Link {
+    async fn run(&self, context: &Context) -> Result<Value> {
+        checks::of_inputs(context)?;
+        parts::link(&GcpContext::new(context, self.tasks).await?, self.parts).await?;
+        Ok(Value::Null)
+    }
+
+    fn validate(&self, context: &Context) -> Result<()> {
+        checks::of_inputs_and_files(context)
+    }
+
+    fn link_check(&self) -> Option<&dyn Reconciler> {
+        Some(self)
+    }
+}
+
+#[async_trait]
+impl Reconciler for Link {
+    async fn diff(&self, context: &Context) -> Result<Option<Preview>> {
+        parts::preview(&GcpContext::new(context, self.tasks).await?, self.parts).await.map(Some)
+    }
+}
+
+/// Sets the policy `of` a topic or a subscription.
+pub struct SetPolicy {
+    pub of: &'static str,
+    pub tasks: TaskIndex,
+}
+
+#[async_trait]
+impl Handler for SetPolicy {
+    async fn run(&self, context: &Context) -> Result<Value> {
+        checks::of_inputs(context)?;
+        pubsub::set_policy(&GcpContext::new(context, self.tasks).await?, self.of).await?;
+        Ok(Value::Null)
+    }
+
+    fn validate(&self, context: &Context) -> Result<()> {
+        checks::of_inputs_and_files(context)
+    }
+
+    fn reconciler(&self) -> Option<&dyn Reconciler> {
+        Some(self)
+    }
+}
+
+#[async_trait]
+impl Reconciler for SetPolicy {
+    async fn diff(&self, context: &Context) -> Result<Option<Preview>> {
+        pubsub::preview_policy(&GcpContext::new(context, self.tasks).await?, self.of).await
+    }
+
+    fn check_task(&self, operation: &str) -> Option<&'static str> {
+        checking::task_for(operation)
     }
 }
 

@@ -2,6 +2,7 @@
 //! `services`, and `tasks` says which implementation string does what to which.
 
 mod api;
+mod checking;
 mod checks;
 mod compute;
 mod config;
@@ -10,6 +11,8 @@ mod handlers;
 mod resource;
 mod services;
 mod tasks;
+#[cfg(test)]
+mod tests;
 mod values;
 
 use crate::blueprint::Definitions;

@@ -1,24 +1,21 @@
 //! What each implementation string does.
 
-use super::checks;
-use super::compute::{balancing, instance, keypair, network, parts, power, storage};
+use super::compute::{balancing, certificate, instance, keypair, network, parts, power, storage};
 use super::context::{TaskIndex, clear_runtime_properties};
-use super::handlers::{Action, ActionFn, Create, Delete, Local, Validation};
+use super::handlers::{Action, ActionFn, Create, Delete, Link, Local, SetPolicy, Validation};
 use super::resource::{self, Kind};
 use super::services::{discovery, dns, gke, iam, logging, monitoring, pubsub};
+use super::{checking, checks};
 use crate::engine::{Handler, WorkflowHandler};
 
 const PACKAGE: &str = "cloudify_gcp.";
 const CLUSTER_MODULE: &str = "cloudify_gcp.container_engine.cluster.";
 const NODE_POOL_MODULE: &str = "cloudify_gcp.container_engine.node_pool.";
 
-const INDEX: TaskIndex = TaskIndex {
-    is_operation: |task| operation(task).is_some(),
-    creates: |task| Some(kind_created_by(task.strip_prefix(PACKAGE)?)?.label),
-};
+const INDEX: TaskIndex = TaskIndex { handler: operation, creates: |task| kind_created_by(task.strip_prefix(PACKAGE)?) };
 
 /// The modules whose `create` and `delete` take the common path.
-const KINDS: &[(&str, &Kind)] = &[
+pub(super) const KINDS: &[(&str, &Kind)] = &[
     ("admin.projects", &iam::PROJECT),
     ("compute.address", &network::ADDRESS),
     ("compute.backend_service", &balancing::BACKEND_SERVICE),
@@ -34,7 +31,7 @@ const KINDS: &[(&str, &Kind)] = &[
     ("compute.region_backend_service", &balancing::REGION_BACKEND_SERVICE),
     ("compute.route", &network::ROUTE),
     ("compute.security_group", &network::SECURITY_GROUP),
-    ("compute.ssl_certificate", &balancing::SSL_CERTIFICATE),
+    ("compute.ssl_certificate", &certificate::SSL_CERTIFICATE),
     ("compute.subnetwork", &network::SUBNETWORK),
     ("compute.target_proxy", &balancing::TARGET_PROXY),
     ("compute.url_map", &balancing::URL_MAP),
@@ -59,6 +56,9 @@ macro_rules! call {
 }
 
 pub fn operation(task: &str) -> Option<Box<dyn Handler>> {
+    if [checking::STATUS, checking::DRIFT].contains(&task) {
+        return Some(Box::new(checking::Check(INDEX)));
+    }
     let task = task.strip_prefix(PACKAGE)?;
     if let Some(kind) = kind_created_by(task) {
         return Some(Box::new(Create { kind, tasks: INDEX }));
@@ -67,15 +67,15 @@ pub fn operation(task: &str) -> Option<Box<dyn Handler>> {
         return Some(Box::new(Delete { kind, tasks: INDEX }));
     }
     Some(match task {
-        "compute.backend_service.add_backend" => action(call!(parts::link, parts::backend)),
+        "compute.backend_service.add_backend" => link(parts::backend),
         "compute.backend_service.remove_backend" => action(call!(parts::unlink, parts::backend)),
         "compute.disk.resize" => action(call!(storage::resize)),
         "compute.forwarding_rule.creation_validation" => Box::new(Validation(checks::forwarding_rule)),
         "compute.global_forwarding_rule.creation_validation" => Box::new(Validation(checks::forwarding_rule)),
-        "compute.instance.add_external_ip" => action(call!(parts::link, parts::external_address)),
-        "compute.instance.add_instance_tag" => action(call!(parts::link, parts::tags)),
+        "compute.instance.add_external_ip" => link(parts::external_address),
+        "compute.instance.add_instance_tag" => link(parts::tags),
         "compute.instance.add_ssh_key" => Box::new(Local(keypair::authorize)),
-        "compute.instance.attach_disk" => action(call!(parts::link, parts::disk)),
+        "compute.instance.attach_disk" => link(parts::disk),
         "compute.instance.contained_in" => Box::new(Local(keypair::inherit)),
         "compute.instance.detach_disk" => action(call!(parts::unlink, parts::disk)),
         "compute.instance.instance_remove_access_config" => action(call!(parts::remove_access)),
@@ -85,11 +85,11 @@ pub fn operation(task: &str) -> Option<Box<dyn Handler>> {
         "compute.instance.start" => action(call!(power::start)),
         "compute.instance.stop" => action(call!(power::stop)),
         "compute.instance.validate_contained_in_network" => Box::new(Validation(|_| Ok(()))),
-        "compute.instance_group.add_to_instance_group" => action(call!(parts::link, parts::member)),
+        "compute.instance_group.add_to_instance_group" => link(parts::member),
         "compute.instance_group.remove_from_instance_group" => action(call!(parts::unlink, parts::member)),
         "compute.keypair.create" => repeatable(call!(keypair::create)),
         "compute.keypair.delete" => Box::new(Local(clear_runtime_properties)),
-        "compute.region_backend_service.add_backend" => action(call!(parts::link, parts::region_backend)),
+        "compute.region_backend_service.add_backend" => link(parts::region_backend),
         "compute.region_backend_service.remove_backend" => action(call!(parts::unlink, parts::region_backend)),
         "compute.security_group.configure" => repeatable(call!(network::read_rules)),
         "compute.security_group.creation_validation" => Box::new(Validation(checks::security_group)),
@@ -112,8 +112,8 @@ pub fn operation(task: &str) -> Option<Box<dyn Handler>> {
         "pubsub.acknowledge.create" => action(call!(pubsub::acknowledge)),
         "pubsub.message.publish" => action(call!(pubsub::publish)),
         "pubsub.pull_request.pull" => action(call!(pubsub::pull)),
-        "pubsub.subscription_policy.set_policy" => repeatable(call!(pubsub::set_policy, "subscription")),
-        "pubsub.topic_policy.set_policy" => repeatable(call!(pubsub::set_policy, "topic")),
+        "pubsub.subscription_policy.set_policy" => Box::new(SetPolicy { of: "subscription", tasks: INDEX }),
+        "pubsub.topic_policy.set_policy" => Box::new(SetPolicy { of: "topic", tasks: INDEX }),
         "workflows.resources.deinitialize" => Box::new(Local(clear_runtime_properties)),
         "workflows.resources.initialize" => repeatable(call!(discovery::initialize)),
         _ => return None,
@@ -156,6 +156,10 @@ fn kind_of_module(module: &str) -> Option<&'static Kind> {
 
 fn action(run: ActionFn) -> Box<dyn Handler> {
     Box::new(Action { run, is_repeatable: false, tasks: INDEX })
+}
+
+fn link(parts: parts::Parts) -> Box<dyn Handler> {
+    Box::new(Link { parts, tasks: INDEX })
 }
 
 fn repeatable(run: ActionFn) -> Box<dyn Handler> {

@@ -37,6 +37,46 @@ pub fn last_segment(url: &str) -> &str {
     url.rsplit('/').next().unwrap_or(url)
 }
 
+/// `europe-west1` of `europe-west1-b`. A region is its own.
+pub fn region_of(location: &str) -> String {
+    location.split('-').take(2).collect::<Vec<_>>().join("-")
+}
+
+/// Whether Google's `actual` is its way of writing what was `asked`: a number as text, or a reference in full.
+pub fn is_same(actual: &Value, asked: &Value) -> bool {
+    if actual.is_object() || actual.is_array() || actual.is_null() {
+        return false;
+    }
+    let (actual, asked) = (text(actual), text(asked));
+    let (whole, part) = (reference(&actual), reference(&asked));
+    actual == asked || whole.starts_with("projects/") && (whole == part || whole.ends_with(&format!("/{part}")))
+}
+
+/// One of Google's URLs from `projects/` on. Any other text is given back.
+fn reference(text: &str) -> &str {
+    let start = text.find("/projects/").filter(|start| text[..*start].contains(".googleapis.com/"));
+    start.map_or(text, |start| &text[start + 1..])
+}
+
+/// The value of a field such as `config.labels`, or null.
+pub fn at<'a>(body: &'a Value, field: &str) -> &'a Value {
+    field.split('.').fold(body, |value, name| &value[name])
+}
+
+/// Sets a field such as `config.labels`. A null removes it.
+pub fn set_at(body: &mut Value, field: &str, value: Value) {
+    if body.is_null() && !value.is_null() {
+        *body = Value::Object(Default::default());
+    }
+    let Some(fields) = body.as_object_mut() else { return };
+    match field.split_once('.') {
+        Some((outer, _)) if value.is_null() && !fields.contains_key(outer) => {}
+        Some((outer, inner)) => set_at(fields.entry(outer).or_insert(Value::Null), inner, value),
+        None if value.is_null() => _ = fields.shift_remove(field),
+        None => _ = fields.insert(field.into(), value),
+    }
+}
+
 /// Makes any text a valid name for Compute.
 pub fn normalized(name: &str) -> String {
     let mut name = name.to_ascii_lowercase().replace('_', "-");

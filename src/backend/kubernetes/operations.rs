@@ -47,6 +47,10 @@ impl Reconciler for Create {
         open(context, self.0).await?.preview().await.map(Some)
     }
 
+    fn asks_only_for_drift(&self) -> bool {
+        true
+    }
+
     fn holder(&self) -> Option<&dyn Holder> {
         Some(self)
     }
@@ -101,6 +105,10 @@ impl Handler for Update {
 impl Reconciler for Update {
     async fn diff(&self, context: &Context) -> Result<Option<Preview>> {
         open(context, self.0).await?.preview_update().await
+    }
+
+    fn asks_only_for_drift(&self) -> bool {
+        true
     }
 }
 

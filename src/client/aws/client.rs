@@ -108,7 +108,9 @@ impl Client {
     }
 
     async fn assume(&self, role: &str, caller: &Credentials) -> sdk::Result<Credentials> {
-        let request = Service::Sts.request("AssumeRole", json!({"RoleArn": role, "RoleSessionName": "ctl"}));
+        let external_id = &self.connection.config.external_id;
+        let asked = json!({"RoleArn": role, "RoleSessionName": "ctl", "ExternalId": external_id});
+        let request = Service::Sts.request("AssumeRole", asked);
         let reply = self.call_as(caller, &request).await?;
         let text = |name| reply["Credentials"][name].as_str().map(String::from);
         let expiry = text("Expiration").and_then(|time| time.parse::<jiff::Timestamp>().ok()).map(SystemTime::from);

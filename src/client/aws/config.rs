@@ -10,6 +10,7 @@ use crate::topology::Values;
 const KEY_ID: &str = "aws_access_key_id";
 const SECRET: &str = "aws_secret_access_key";
 const SESSION_TOKEN: &str = "aws_session_token";
+const EXTERNAL_ID: &str = "external_id";
 /// Later ones win.
 const SECTIONS: [&str; 2] = ["aws_config", "client_config"];
 
@@ -32,6 +33,8 @@ pub struct Config {
     pub(super) keys: Option<Keys>,
     pub(super) profile: Option<String>,
     pub(super) role: Option<String>,
+    /// What the role's trust policy asks its callers for.
+    pub(super) external_id: Option<String>,
     pub(super) endpoint: Option<String>,
     pub region: Option<String>,
     /// For when neither the node nor the user's own settings name a region.
@@ -75,7 +78,8 @@ impl Config {
         let in_endpoint = || Some(endpoint.as_ref()?.strip_prefix("ec2.")?.strip_suffix(".amazonaws.com")?.to_owned());
         let region = region.or_else(in_endpoint);
         let role = text("assume_role").or_else(|| variable("AWS_ASSUME_ROLE_ARN"));
-        Ok(Config { keys, role, endpoint, region, ..Config::default() })
+        let external_id = text(EXTERNAL_ID).or_else(|| variable("AWS_ASSUME_ROLE_EXTERNAL_ID"));
+        Ok(Config { keys, role, external_id, endpoint, region, ..Config::default() })
     }
 }
 

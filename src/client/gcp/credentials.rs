@@ -1,17 +1,21 @@
 //! Reads Google credentials in the forms that blueprints write, and finds the user's own.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::PathBuf;
 
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::web_url;
+use super::keyless::{Federation, Impersonation};
+use super::{gcloud, web_url};
 use crate::engine::{Failure, Level, Session, decode};
 use crate::sdk::environment::{expand_home, variable};
 use crate::sdk::{Error, Result};
 
 const WHAT: &str = "the Google credentials";
 const TOKEN_URI: &str = "https://oauth2.googleapis.com/token";
+/// Where Terraform and gcloud look for a ready token.
+const TOKEN_VARIABLES: [&str; 2] = ["GOOGLE_OAUTH_ACCESS_TOKEN", "CLOUDSDK_AUTH_ACCESS_TOKEN"];
 /// Longer text is more likely a damaged key than a path, and is never shown.
 const LONGEST_PATH: usize = 255;
 
@@ -30,6 +34,11 @@ pub struct Credentials {
 pub(super) enum Grant {
     ServiceAccount(ServiceAccount),
     User(User),
+    Federation(Federation),
+    /// With the caller's own credentials.
+    Impersonation(Impersonation, Box<Grant>),
+    /// An access token that the user has got already.
+    Token(String),
     /// The machine's own account, from the host in `GCE_METADATA_HOST`.
     #[default]
     Metadata,
@@ -58,6 +67,55 @@ fn token_uri() -> String {
     TOKEN_URI.into()
 }
 
+impl Grant {
+    fn of_key(session: &Session, key: &Value) -> Result<Grant> {
+        if !key.is_object() {
+            return Err(Error::fatal(format!("{WHAT} must be a mapping, JSON text or a path")));
+        }
+        let kind = key["type"].as_str();
+        let of_type = format!("{WHAT} of type `{}`", kind.unwrap_or_default());
+        let acting_as = |caller: Grant| {
+            let impersonation: Impersonation = decode(&of_type, key)?;
+            impersonation.validate()?;
+            Ok(Grant::Impersonation(impersonation, caller.into()))
+        };
+        match (kind, key["access_token"].as_str()) {
+            (None | Some("authorized_user"), _) if key.get("refresh_token").is_some() => {
+                let user: User = decode(WHAT, key)?;
+                web_url("`token_uri`", &user.token_uri)?;
+                Ok(Grant::User(user))
+            }
+            (None, Some(token)) if key.get("private_key").is_none() => {
+                session.mask().learn(token.trim());
+                Ok(Grant::Token(token.trim().into()))
+            }
+            (None | Some("service_account"), _) => {
+                let mut account: ServiceAccount = decode(WHAT, key)?;
+                web_url("`token_uri`", &account.token_uri)?;
+                account.private_key = account.private_key.replace("\\n", "\n");
+                session.mask().learn(&account.private_key);
+                Ok(Grant::ServiceAccount(account))
+            }
+            (Some("external_account"), _) => {
+                let federation: Federation = decode(&of_type, key)?;
+                federation.validate()?;
+                let own = Grant::Federation(federation);
+                if key["service_account_impersonation_url"].is_null() { Ok(own) } else { acting_as(own) }
+            }
+            (Some("impersonated_service_account"), _) if key["source_credentials"].is_object() => {
+                acting_as(Grant::of_key(session, &key["source_credentials"])?)
+            }
+            (Some("impersonated_service_account"), _) => {
+                Err(Error::fatal(format!("{of_type} need `source_credentials`")))
+            }
+            (Some(other), _) => Err(Error::fatal(format!("{WHAT} are of type `{other}`")).advise(
+                "ctl needs a `service_account`, an `authorized_user`, an `external_account`, \
+                 an `impersonated_service_account` or an `access_token`",
+            )),
+        }
+    }
+}
+
 impl Credentials {
     /// `given` is a key as a mapping, as JSON text or as the path of a file, perhaps inside `{value: …}`.
     /// Null, and nothing else, stands for the application-default credentials.
@@ -74,6 +132,9 @@ impl Credentials {
             Value::String(text) => match text.trim_start_matches('\u{feff}').trim() {
                 "" => Err(Error::fatal(format!("{WHAT} are empty"))),
                 json if json.starts_with('{') => Credentials::of_json(session, json),
+                token if token.starts_with("ya29.") && !token.ends_with(".json") => {
+                    Credentials::of_key(session, &json!({"access_token": token}))
+                }
                 path if path.len() <= LONGEST_PATH && !path.contains(['\n', '"']) => {
                     let path = expand_home(path).display().to_string();
                     let neither =
@@ -99,38 +160,27 @@ impl Credentials {
 
     fn of_key(session: &Session, key: &Value) -> Result<Credentials> {
         session.mask().learn_named(key);
-        if !key.is_object() {
-            return Err(Error::fatal(format!("{WHAT} must be a mapping, JSON text or a path")));
-        }
-        let grant = match key["type"].as_str() {
-            None | Some("authorized_user") if key.get("refresh_token").is_some() => {
-                let user: User = decode(WHAT, key)?;
-                web_url("`token_uri`", &user.token_uri)?;
-                Grant::User(user)
-            }
-            None | Some("service_account") => {
-                let mut account: ServiceAccount = decode(WHAT, key)?;
-                web_url("`token_uri`", &account.token_uri)?;
-                account.private_key = account.private_key.replace("\\n", "\n");
-                session.mask().learn(&account.private_key);
-                Grant::ServiceAccount(account)
-            }
-            Some(other) => {
-                return Err(Error::fatal(format!("{WHAT} are of type `{other}`"))
-                    .advise("ctl needs a service account's key or a user's `refresh_token`"));
-            }
-        };
+        let grant = Grant::of_key(session, key)?;
         Ok(Credentials { grant, ..decode(WHAT, key)? })
+    }
+
+    /// The same for credentials that are the same caller. It is no secret.
+    pub(crate) fn caller(&self) -> u64 {
+        BuildHasherDefault::<DefaultHasher>::new().hash_one(&self.grant)
     }
 
     fn application_default(session: &Session) -> Result<Credentials> {
         let using = |source: &str| {
             session.say_once(Level::Info, format!("using the application-default Google credentials of {source}"));
         };
-        let gcloud = variable("CLOUDSDK_CONFIG").map(PathBuf::from);
-        let gcloud = gcloud.or_else(|| Some(std::env::home_dir()?.join(".config/gcloud")));
-        let gcloud = gcloud.map(|folder| folder.join("application_default_credentials.json"));
+        let gcloud = gcloud::folder().map(|folder| folder.join("application_default_credentials.json"));
         let named = variable("GOOGLE_APPLICATION_CREDENTIALS").map(PathBuf::from);
+        if named.is_none()
+            && let Some((name, token)) = TOKEN_VARIABLES.into_iter().find_map(|name| Some((name, variable(name)?)))
+        {
+            session.say_once(Level::Info, format!("using the Google token in {name}"));
+            return Credentials::of_key(session, &json!({"access_token": token}));
+        }
         if let Some(path) = named.or(gcloud.filter(|path| path.exists())) {
             let unreadable = |why| Error::fatal(format!("cannot read {WHAT} in {}", path.display())).because(why);
             let credentials = Credentials::of_file(session, &std::fs::read(&path).map_err(unreadable)?)?;

@@ -1,19 +1,22 @@
 //! Google credentials and access tokens, for the GCP back end and for GKE clusters.
 
 mod credentials;
+mod gcloud;
+mod keyless;
 mod token;
 
 use serde_json::Value;
 use url::Url;
 
 pub use credentials::Credentials;
+pub(crate) use gcloud::gcloud_project;
 
 use crate::engine::{Failure, Result, Session};
 use crate::sdk::environment::variable;
 
-/// A token for the `cloud-platform` scope, cached for the run and masked. See `Credentials::read` for the forms.
+/// A token for Google's APIs and for GKE clusters, cached for the run and masked. See `Credentials::read` for the forms.
 pub async fn access_token(session: &Session, credentials: &Value) -> Result<String> {
-    Credentials::read(session, credentials).await?.token(session).await
+    Ok(Credentials::load(session, credentials).await?.token_for_clusters(session).await?)
 }
 
 /// Where a request for one of Google's URLs goes: `CTL_GCP_ENDPOINT` replaces the origin, and the path is kept.

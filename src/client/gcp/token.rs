@@ -10,7 +10,7 @@ use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use gcp_auth::CustomServiceAccount;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::credentials::{Credentials, Grant, ServiceAccount};
 use super::{redirected, send_logged, web_url};
@@ -19,19 +19,24 @@ use crate::sdk::environment::variable;
 use crate::sdk::{Error, Result};
 
 const SCOPE: &str = "https://www.googleapis.com/auth/cloud-platform";
+/// With the second scope, a cluster's RBAC knows the account by its e-mail address rather than by a number.
+const CLUSTER_SCOPES: &str =
+    "https://www.googleapis.com/auth/cloud-platform https://www.googleapis.com/auth/userinfo.email";
 const LIFETIME_IN_SECONDS: u64 = 3600;
 
 /// Each token, with the time to renew it. The lock is held during an exchange, so that one serves all who wait.
 #[derive(Default)]
-struct Tokens(tokio::sync::Mutex<HashMap<Grant, (String, SystemTime)>>);
+struct Tokens(tokio::sync::Mutex<HashMap<(Grant, &'static str), (String, SystemTime)>>);
 
 /// The token endpoint's answer: a token, or the reason for giving none.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Reply {
+    #[serde(alias = "accessToken")]
     access_token: Option<String>,
     expires_in: Option<u64>,
-    error: Option<String>,
+    /// Text from OAuth, and a mapping with a `message` from the API that impersonates.
+    error: Value,
     error_description: Option<String>,
 }
 
@@ -42,25 +47,35 @@ impl Credentials {
 
     /// As `token`, with the cause of an error kept apart.
     pub(crate) async fn cached_token(&self, session: &Session) -> Result<String> {
-        let cache = session.cache::<Tokens>();
+        self.token_for(session, SCOPE).await
+    }
+
+    pub(super) async fn token_for_clusters(&self, session: &Session) -> Result<String> {
+        self.token_for(session, CLUSTER_SCOPES).await
+    }
+
+    async fn token_for(&self, session: &Session, scope: &'static str) -> Result<String> {
+        let (cache, key) = (session.cache::<Tokens>(), (self.grant.clone(), scope));
         let mut tokens = cache.0.lock().await;
-        if let Some((token, _)) = tokens.get(&self.grant).filter(|(_, renewal)| SystemTime::now() < *renewal) {
+        if let Some((token, _)) = tokens.get(&key).filter(|(_, renewal)| SystemTime::now() < *renewal) {
             return Ok(token.clone());
         }
-        let (token, lifetime) = exchange(self.grant.request(session.remote().client()?)?).await?;
-        session.mask().learn(&token);
+        let (token, lifetime) = self.grant.redeem(session, scope).await?;
         // Half its life is left for whoever is handed it, such as a Helm that waits.
-        tokens.insert(self.grant.clone(), (token.clone(), SystemTime::now() + lifetime / 2));
+        tokens.insert(key, (token.clone(), SystemTime::now() + lifetime / 2));
         Ok(token)
     }
 }
 
 impl Grant {
-    fn request(&self, client: &reqwest::Client) -> Result<reqwest::RequestBuilder> {
-        Ok(match self {
+    /// Gives a token, and how long it lasts. A login, a ready token and the metadata server have their own scopes.
+    async fn redeem(&self, session: &Session, scope: &str) -> Result<(String, Duration)> {
+        let client = session.remote().client()?;
+        let request = match self {
+            Grant::Token(token) => return Ok((token.clone(), Duration::from_secs(LIFETIME_IN_SECONDS))),
             Grant::ServiceAccount(account) => client.post(redirected(&account.token_uri)?).form(&[
                 ("grant_type", "urn:ietf:params:oauth:grant-type:jwt-bearer"),
-                ("assertion", &account.assertion()?),
+                ("assertion", &account.assertion(scope)?),
             ]),
             Grant::User(user) => client.post(redirected(&user.token_uri)?).form(&[
                 ("grant_type", "refresh_token"),
@@ -68,24 +83,32 @@ impl Grant {
                 ("client_secret", &user.client_secret),
                 ("refresh_token", &user.refresh_token),
             ]),
+            Grant::Federation(federation) => federation.request(session, scope).await?,
+            Grant::Impersonation(impersonation, caller) => {
+                let (token, _) = Box::pin(caller.redeem(session, SCOPE)).await?;
+                impersonation.request(session, &token, scope)?
+            }
             Grant::Metadata => {
                 let host = variable("GCE_METADATA_HOST").unwrap_or_default();
                 let url = format!("http://{host}/computeMetadata/v1/instance/service-accounts/default/token");
                 client.get(web_url("the metadata server", &url)?).header("Metadata-Flavor", "Google")
             }
-        })
+        };
+        let (token, lifetime) = exchange(request).await?;
+        session.mask().learn(&token);
+        Ok((token, lifetime))
     }
 }
 
 impl ServiceAccount {
-    fn assertion(&self) -> Result<String> {
+    fn assertion(&self, scope: &str) -> Result<String> {
         let ServiceAccount { client_email, private_key, token_uri } = self;
         let unusable = |why| Error::fatal(format!("cannot use the `private_key` of {client_email}")).because(why);
         let key = json!({"client_email": client_email, "private_key": private_key, "token_uri": token_uri});
         let account = CustomServiceAccount::from_json(&key.to_string()).map_err(unusable)?;
         let now = jiff::Timestamp::now().as_second();
         let expiry = now.saturating_add_unsigned(LIFETIME_IN_SECONDS);
-        let claims = json!({"iss": client_email, "scope": SCOPE, "aud": token_uri, "iat": now, "exp": expiry});
+        let claims = json!({"iss": client_email, "scope": scope, "aud": token_uri, "iat": now, "exp": expiry});
         let parts = [json!({"alg": "RS256", "typ": "JWT"}), claims];
         let signed = parts.map(|part| URL_SAFE_NO_PAD.encode(part.to_string())).join(".");
         let signature = account.signer().sign(signed.as_bytes()).map_err(unusable)?;
@@ -104,8 +127,8 @@ async fn exchange(request: reqwest::RequestBuilder) -> Result<(String, Duration)
         let seconds = reply.expires_in.unwrap_or(LIFETIME_IN_SECONDS).min(LIFETIME_IN_SECONDS);
         return Ok((token, Duration::from_secs(seconds)));
     }
-    let reasons: Vec<_> =
-        [Some(status.to_string()), reply.error, reply.error_description].into_iter().flatten().collect();
+    let error = reply.error.as_str().or(reply.error["message"].as_str()).map(String::from);
+    let reasons: Vec<_> = [Some(status.to_string()), error, reply.error_description].into_iter().flatten().collect();
     let message = "Google gave no token for the credentials";
     let may_pass = status.is_server_error() || status == http::StatusCode::TOO_MANY_REQUESTS;
     let error = if may_pass { Error::transient(message) } else { Error::fatal(message) };

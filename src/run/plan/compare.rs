@@ -12,7 +12,7 @@ use super::differ::Differ;
 use crate::blueprint::Implementation;
 use crate::engine::baseline::{self, Unknown};
 use crate::engine::{self, Context, EventKind, Failure, FieldDiff, Mode, Preview, Reconciler, Session};
-use crate::state::InstanceRecord;
+use crate::state::{InstanceRecord, InstanceState};
 use crate::topology::InstanceId;
 use crate::topology::python::is_truthy;
 use crate::workflow::converge::{self, Action, Change, Decision};
@@ -92,13 +92,20 @@ impl<'a> Comparison<'a> {
         let is_compared = record.state.exists() && !self.is_forced;
         if is_compared || self.previews_creation {
             let calls = install::calls(wanted);
+            let mut skips_drift = false;
             if is_compared {
                 let found = Differ::new(self.session, &record, wanted, &self.pending).compare(&calls).await;
+                skips_drift = found.is_empty() && self.may_skip_drift(&record);
                 entry.differences = found.differences;
                 baseline_diffs = found.diffs;
                 note_unknowns(&mut entry, found.unknowns);
             }
-            self.preview(&calls, &mut entry).await;
+            self.preview(&calls, &mut entry, skips_drift).await;
+            if skips_drift {
+                entry.resources.extend(record.resources.keys().cloned());
+            } else if is_compared {
+                self.check_links(&calls, &record, &mut entry).await;
+            }
         }
         entry.differences.is_forced = self.is_forced;
         let decision = deployment.with_snapshot(|snapshot| decide(&entry, snapshot, &record, wanted));
@@ -130,7 +137,33 @@ impl<'a> Comparison<'a> {
         diffs
     }
 
-    async fn preview(&self, calls: &[Call], entry: &mut Entry) {
+    /// What an earlier step of this run does to an instance is not drift, so one whose turn has come is still asked about.
+    fn may_skip_drift(&self, record: &InstanceRecord) -> bool {
+        let is_settled = record.state == InstanceState::Started && !record.applied.is_dirty && !record.may_move;
+        self.session.skips_drift() && is_settled && !self.is_due && !self.session.settings().refresh
+    }
+
+    /// A link that someone has undone counts as a step that has changed.
+    async fn check_links(&self, calls: &[Call], record: &InstanceRecord, entry: &mut Entry) {
+        let is_replaced = entry.differences.previewed == Some(Change::Replace);
+        if is_replaced || entry.error.is_some() || !entry.waits_for.is_empty() {
+            return;
+        }
+        for call in calls.iter().filter(|call| call.link.is_some() && record.applied.steps.contains_key(&call.key)) {
+            let resolved = self.session.environment.backends.operation(&call.operation.implementation);
+            let Some(check) = resolved.as_ref().and_then(|resolved| resolved.handler.link_check()) else { continue };
+            match self.ask(check, call).await {
+                Ok(Some(preview)) if preview.change != Change::None => {
+                    entry.differences.steps.insert(call.key.clone());
+                    entry.diffs.extend(preview.diffs);
+                }
+                Err(error) if !self.is_downstream => entry.error = Some(error.to_string()),
+                _ => {}
+            }
+        }
+    }
+
+    async fn preview(&self, calls: &[Call], entry: &mut Entry, skips_drift: bool) {
         entry.differences.has_builtin_update =
             Call::of_node(self.wanted, operation::UPDATE).is_some_and(|call| self.session.can_reconcile(&call));
         for call in calls {
@@ -141,6 +174,9 @@ impl<'a> Comparison<'a> {
             };
             if call.link.is_none() {
                 entry.differences.repeatable.insert(call.key.clone());
+            }
+            if skips_drift && reconciler.asks_only_for_drift() {
+                continue;
             }
             if !entry.waits_for.is_empty() || entry.error.is_some() {
                 entry.is_opaque = true;

@@ -19,6 +19,15 @@ pub(super) struct Found {
     pub differences: Differences,
     pub diffs: Vec<FieldDiff>,
     pub unknowns: Vec<Unknown>,
+    /// A file has changed, of which only its back end can say whether that matters.
+    pub has_files_to_judge: bool,
+}
+
+impl Found {
+    pub fn is_empty(&self) -> bool {
+        let is_same = !self.differences.properties && self.differences.steps.is_empty();
+        is_same && self.diffs.is_empty() && self.unknowns.is_empty() && !self.has_files_to_judge
+    }
 }
 
 /// One instance's record beside the spec that it is to have.
@@ -93,6 +102,7 @@ impl<'a> Differ<'a> {
         let is_judged = resolved.is_some_and(|found| found.handler.reconciler().is_some_and(|one| one.judges_files()));
         // Without a claim, as after an import, a back end has nothing to judge by.
         if is_judged && !self.record.resources.is_empty() {
+            self.found.has_files_to_judge |= files != stored.files;
             files.clone_from(&stored.files);
         }
         let mut now = self.reader.step(call, files, Some(stored));

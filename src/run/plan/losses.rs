@@ -17,14 +17,16 @@ const HOLD_DATA: [&str; 4] = [
 
 /// What holds data and goes with the instance. Resources that are `taken` over by another instance stay.
 pub(in crate::run) fn of(
+    session: &Session,
     snapshot: &DeploymentSnapshot,
     record: &InstanceRecord,
     taken: &HashSet<Identity>,
 ) -> Vec<String> {
-    if !record.state.exists() {
+    if !record.state.exists() || session.went_with_its_host(record) {
         return Vec::new();
     }
-    let lost: Vec<_> = record.resources.iter().filter(|(identity, _)| !taken.contains(*identity)).collect();
+    let mut lost: Vec<_> = record.resources.iter().collect();
+    lost.retain(|(identity, resource)| !taken.contains(*identity) && !session.has_vanished(identity, resource));
     let with_data = lost.iter().filter(|(_, resource)| resource.holds_data);
     let known: Vec<_> = with_data.map(|(_, resource)| resource.description.clone()).collect();
     if !known.is_empty() {
@@ -33,6 +35,12 @@ pub(in crate::run) fn of(
 
     let spec = snapshot.definition(record);
     let template = spec.template();
+    let mut handlers = template.operations.values().map(|operation| &operation.implementation);
+    if let Some((_, made)) = lost.first()
+        && handlers.any(|one| session.environment.backends.operation(one).is_some_and(|one| one.handler.makes_data()))
+    {
+        return vec![made.description.clone()];
+    }
     let is_all_kept = !record.resources.is_empty() && lost.is_empty();
     let is_external = Provenance::of(&record.applied.properties) == Provenance::External;
     if template.operations.is_empty() || is_external || is_all_kept {
@@ -58,7 +66,10 @@ pub(in crate::run) fn of_tenants(
     is_kept: impl Fn(&Identity) -> bool,
 ) -> Result<Vec<String>> {
     let mut lost = Vec::new();
-    for (identity, resource) in record.resources.iter().filter(|(identity, _)| !is_kept(identity)) {
+    for (identity, resource) in &record.resources {
+        if is_kept(identity) || session.has_vanished(identity, resource) {
+            continue;
+        }
         let inside = tenants.inside(identity, resource);
         let names: Vec<_> =
             resource.also_known_as.iter().chain([identity]).flat_map(|name| session.spellings(name)).collect();

@@ -73,7 +73,9 @@ impl Plan {
         let named = select::wanted_of(&wanted, &selection.replace);
         let forced = named.into_iter().filter(|id| selected.wanted.contains(*id)).cloned().collect();
         session.deployment.begin_foreseeing();
+        let reading = session.begin_reading();
         let compared = planner.compare_until_stable(forced).await;
+        drop(reading);
         let follows = session.deployment.end_foreseeing();
         let mut compared = compared?;
         for (reader, writers) in follows {
@@ -144,7 +146,7 @@ impl Plan {
         let tenants = if holds_anything { Some(session.tenants()?) } else { None };
         for (id, entry) in self.entries.iter_mut().filter(|(id, _)| going.contains(*id)) {
             let record = &snapshot.records[id];
-            entry.destroys.extend(losses::of(snapshot, record, &taken));
+            entry.destroys.extend(losses::of(session, snapshot, record, &taken));
             if let Some(tenants) = &tenants {
                 entry
                     .destroys

@@ -92,8 +92,9 @@ impl Replanner {
             )));
         }
         let unapproved = inside.iter().filter(|id| !self.session.has_consent_for(id));
-        let losses: Vec<_> =
-            unapproved.flat_map(|id| losses::of(snapshot, &snapshot.records[id], &HashSet::new())).collect();
+        let losses: Vec<_> = unapproved
+            .flat_map(|id| losses::of(&self.session, snapshot, &snapshot.records[id], &HashSet::new()))
+            .collect();
         if losses.is_empty() { Ok(()) } else { Err(Failure::needs_consent(&losses)) }
     }
 

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use crate::engine::{self, Purpose, RunSummary, Session};
 use crate::topology::InstanceId;
 use crate::workflow::uninstall::Teardown;
-use crate::workflow::{DeploymentSnapshot, TaskGraph, Tolerance};
+use crate::workflow::{DeploymentSnapshot, TaskGraph, Tolerance, Work};
 
 /// Removes the `selected` instances. Those that are `leaving` lose their records; the others are to come back.
 pub(in crate::run) async fn tear_down(
@@ -31,7 +31,31 @@ pub(super) fn graph(
     tolerance: Tolerance,
 ) -> TaskGraph {
     let teardown = Teardown { model: snapshot, selected, leaving, tolerance, newest: &session.deployment.newest().1 };
-    if session.purpose == Purpose::Install { teardown.graph_as_far_as_they_got() } else { teardown.graph() }
+    let mut graph =
+        if session.purpose == Purpose::Install { teardown.graph_as_far_as_they_got() } else { teardown.graph() };
+    if session.has_anything_vanished() {
+        spare_what_has_vanished(session, snapshot, selected, &mut graph);
+    }
+    graph
+}
+
+/// What was on a machine or in a cluster that is gone has nothing to remove, and its steps would wait for an answer.
+fn spare_what_has_vanished(
+    session: &Session,
+    snapshot: &DeploymentSnapshot,
+    selected: &HashSet<InstanceId>,
+    graph: &mut TaskGraph,
+) {
+    for task in graph.tasks.iter_mut().filter(|task| selected.contains(task.definition.id())) {
+        let (Some(record), Work::Steps(_, steps)) = (snapshot.records.get(task.definition.id()), &mut task.work) else {
+            continue;
+        };
+        let was_in_cluster = !record.resources.is_empty()
+            && record.resources.values().all(|resource| session.went_with_its_cluster(resource));
+        if was_in_cluster || session.went_with_its_host(record) {
+            steps.retain(|step| step.calls().is_empty());
+        }
+    }
 }
 
 /// What stands on an instance that comes back may then find itself in another cluster, project or account.

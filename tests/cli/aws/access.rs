@@ -1,6 +1,9 @@
 //! Credentials, accounts, regions and endpoints.
 
+use serde_json::json;
+
 use super::moto::Moto;
+use super::signature::sha256;
 use super::{blueprint, id, with_nodes};
 
 fn role(config: &str) -> String {
@@ -59,16 +62,41 @@ fn a_role_is_assumed_and_the_blueprints_endpoint_serves_without_the_variable() {
     let (mut dev, aws) = with_nodes("");
     let other = Moto::new();
     let config = format!(
-        "{{ <<: *aws, endpoint_url: '{}', assume_role: 'arn:aws:iam::{}:role/deploy' }}",
+        "{{ <<: *aws, endpoint_url: '{}', assume_role: 'arn:aws:iam::{}:role/deploy', external_id: ticket-7 }}",
         aws.url, other.account
     );
     dev.blueprint(&blueprint(&role(&config)));
     dev.unset("AWS_ENDPOINT_URL");
-    dev.ctl("install").success();
+    let place = format!("in AWS account {}, region us-east-1", other.account);
+    dev.ctl("plan").success().says(&place);
+    dev.ctl("install").success().says(&place);
     assert_eq!((roles(&aws.moto).len(), roles(&other)), (0, ROLE.map(String::from).to_vec()));
     assert_eq!(dev.runtime_properties("role")["account_id"], other.account);
     let calls = aws.calls();
     assert!(calls.iter().all(|call| call.key_id.starts_with("ASIA") == (call.action != "AssumeRole")), "{calls:?}");
+    assert!(calls.iter().all(|call| call.action != "AssumeRole" || call.parameters["ExternalId"] == "ticket-7"));
+}
+
+/// The AWS SDKs and Tools Reference Guide, "Login credentials provider", has the cache's place and form.
+#[test]
+fn a_profile_from_aws_login_serves() {
+    let (mut dev, aws) = with_nodes(&role("{ region_name: us-east-1 }"));
+    let (key_id, secret) = aws.new_key(&aws.moto);
+    let session = format!("arn:aws:iam::{}:user/developer", aws.moto.account);
+    let token = json!({
+        "accessKeyId": key_id,
+        "secretAccessKey": secret,
+        "sessionToken": "session",
+        "accountId": aws.moto.account,
+        "expiresAt": "2100-01-01T00:00:00Z",
+    });
+    let cached =
+        json!({"accessToken": token, "tokenType": "aws_sigv4", "refreshToken": "r", "clientId": "c", "dpopKey": "k"});
+    dev.write("../home/.aws/config", format!("[profile work]\nlogin_session = {session}\nregion = us-east-1\n"));
+    dev.write(&format!("../home/.aws/login/cache/{}.json", sha256(&session)), cached.to_string());
+    dev.set("AWS_PROFILE", "work");
+    dev.ctl("install").success().says("from the profile `work`");
+    assert_eq!(roles(&aws.moto), ROLE);
 }
 
 #[test]

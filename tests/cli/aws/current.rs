@@ -190,6 +190,7 @@ fn a_role_changes_in_place_and_survives_the_renaming_of_its_node() {
     let role = dev.runtime_properties("role");
     assert_eq!(role["aws_resource_arn"], format!("arn:aws:iam::{}:role/shop", aws.moto.account));
     assert_eq!(role["create_response"]["AssumeRolePolicyDocument"]["Version"], "2012-10-17");
+    assert_eq!(role["create_response"]["Role"]["Arn"], role["aws_resource_arn"]);
     aws.calls();
     dev.edit("blueprint.yaml", "First", "Second");
     dev.edit("blueprint.yaml", "ec2.amazonaws", "eks.amazonaws");
@@ -301,6 +302,7 @@ fn an_attribute_is_modified_on_request() {
     let nic = modify("nic", "network_interface", json!({"Description": {"Value": "back door"}}));
     let found = aws.moto.ec2(&format!("DescribeNetworkInterfaces&NetworkInterfaceId.1={nic}"));
     assert_eq!(first(&found, "description"), "back door");
+    aws.moto.ec2(&format!("StopInstances&InstanceId.1={}", id(&dev, "vm")));
     modify("vm", "instance", json!({"InstanceType": {"Value": "t3.small"}}));
     assert_eq!(first(&aws.moto.machines()[0], "instanceType"), "t3.small");
 }

@@ -10,7 +10,7 @@ use super::{blueprint, with_nodes};
 use crate::support::cluster::{Namespace, kubeconfig, kubectl};
 use crate::support::{Sandbox, lab};
 
-const CLUSTER: &str = "
+pub const CLUSTER: &str = "
   cluster:
     type: cloudify.nodes.aws.eks.Cluster
     properties:

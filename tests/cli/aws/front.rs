@@ -1,5 +1,5 @@
-//! A loopback front for what moto leaves out: signatures, the order of a teardown, managed policies, a Kubernetes
-//! behind EKS, and whatever a test wants to go wrong. Each front has an account of its own.
+//! A loopback front for what moto leaves out: signatures, the order of a teardown, what needs a stop, managed policies,
+//! EKS's updates, a Kubernetes behind EKS, and whatever a test wants to go wrong. Each front has an account of its own.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex};
@@ -8,6 +8,7 @@ use axum::body::{Body, Bytes};
 use axum::http::{HeaderMap, Method, Response, Uri};
 use serde_json::{Value, json};
 
+use super::eks_updates::Updates;
 use super::moto::{Answer, Moto, first};
 use super::signature::Claim;
 use crate::support::cluster::{kubeconfig, trusting_client, unique};
@@ -34,6 +35,8 @@ pub enum Reply {
     Forward,
     /// An HTTP status and an error code.
     Refused(u16, &'static str),
+    /// A refusal with status 400: its code and its message.
+    Said(&'static str, &'static str),
     /// Forwards the request, and never answers.
     Withheld,
     /// Forwards the request, and answers that the server failed.
@@ -52,6 +55,7 @@ struct State {
     log: Mutex<Vec<Call>>,
     out_of_order: Mutex<Vec<String>>,
     clusters: Mutex<Vec<String>>,
+    updates: Mutex<Updates>,
     /// moto is not safe for two requests at once in an account.
     turn: Mutex<()>,
 }
@@ -116,6 +120,16 @@ impl Aws {
         self.calls().into_iter().filter(Call::changes).map(|call| call.action).collect()
     }
 
+    /// The cluster or node group at `path`, with the updates that moto does not know of.
+    pub fn eks(&self, path: &str) -> Value {
+        self.state.described(&self.moto, path)
+    }
+
+    /// As someone would in the console.
+    pub fn change_in_eks(&self, path: &str, change: Value) {
+        self.state.updates.lock().unwrap().set(path, &change);
+    }
+
     /// Runs ctl, and kills it between the effect of `action` and the reply.
     pub fn kill_during(&self, sandbox: &Sandbox, line: &str, action: &'static str) {
         self.calls();
@@ -146,6 +160,12 @@ impl State {
             self.out_of_order.lock().unwrap().push(call.action.clone());
             return refusal(service, 400, code);
         }
+        if let Some(code) = unmodifiable(moto, call) {
+            return refusal(service, 400, code);
+        }
+        if service == "eks" {
+            return self.forward_to_eks(moto, method, path, body);
+        }
         let own = format!("arn:aws:iam::{}:policy/", moto.account);
         if let Some(name) = call.parameters.get("PolicyArn").and_then(|arn| arn.strip_prefix(MANAGED)) {
             let document = r#"{"Version":"2012-10-17","Statement":[{"Effect":"Allow","Action":"*","Resource":"*"}]}"#;
@@ -162,6 +182,33 @@ impl State {
         answer
     }
 
+    fn described(&self, moto: &Moto, path: &str) -> Value {
+        let mut description = moto.eks(path)[noun_at(path)].take();
+        self.updates.lock().unwrap().amend(path, &mut description);
+        description
+    }
+
+    fn forward_to_eks(&self, moto: &Moto, method: &str, path: &str, body: &str) -> Answer {
+        let success = |reply: Value| Answer { status: 200, error_type: None, body: reply.to_string() };
+        if let Some((cluster, _)) = path.split_once("/updates/") {
+            return success(self.updates.lock().unwrap().finish(cluster));
+        }
+        if let Some(subject) = Updates::subject_of(path) {
+            let (current, change) = (self.described(moto, subject), serde_json::from_str(body).unwrap());
+            let begun = self.updates.lock().unwrap().begin(subject, &current, change);
+            return begun.map_or_else(|(code, message)| explained_refusal("eks", 400, code, &message), success);
+        }
+        let answer = moto.send("eks", method, path, body);
+        match (method, answer.status) {
+            ("GET", 200) if answer.body.contains("\"arn\"") || answer.body.contains("\"nodegroupArn\"") => {
+                return success(json!({noun_at(path): self.described(moto, path)}));
+            }
+            ("DELETE", 200) => self.updates.lock().unwrap().forget(path),
+            _ => {}
+        }
+        answer
+    }
+
     /// moto's endpoint is an invented name under Amazon's domain, which nothing may connect to.
     fn relocate_cluster(&self, answer: &mut Answer, endpoint: &str) {
         let mut reply: Value = serde_json::from_str(&answer.body).unwrap_or_default();
@@ -171,6 +218,22 @@ impl State {
         (reply["cluster"]["endpoint"], reply["cluster"]["certificateAuthority"]) =
             (endpoint.into(), json!({"data": authority}));
         answer.body = reply.to_string();
+    }
+}
+
+fn noun_at(path: &str) -> &'static str {
+    if path.contains("/node-groups/") { "nodegroup" } else { "cluster" }
+}
+
+/// The EC2 API Reference, ModifyInstanceAttribute: one attribute at a time, and some only while the VM is stopped.
+fn unmodifiable(moto: &Moto, call: &Call) -> Option<&'static str> {
+    let id = call.parameters.get("InstanceId").filter(|_| call.action == "ModifyInstanceAttribute")?;
+    let attributes = Vec::from_iter(call.parameters.keys().filter_map(|name| name.strip_suffix(".Value")));
+    let is_running = moto.machines().iter().any(|machine| machine.contains(id) && machine.contains("<name>running<"));
+    match attributes[..] {
+        [_, _, ..] => Some("InvalidParameterCombination"),
+        ["EbsOptimized" | "InstanceType" | "UserData"] if is_running => Some("IncorrectInstanceState"),
+        _ => None,
     }
 }
 
@@ -196,9 +259,13 @@ fn in_use(moto: &Moto, call: &Call) -> Option<&'static str> {
 }
 
 fn refusal(service: &str, status: u16, code: &str) -> Answer {
-    let error = format!("<Error><Code>{code}</Code><Message>the front says no</Message></Error>");
+    explained_refusal(service, status, code, "the front says no")
+}
+
+fn explained_refusal(service: &str, status: u16, code: &str, message: &str) -> Answer {
+    let error = format!("<Error><Code>{code}</Code><Message>{message}</Message></Error>");
     let (error_type, body) = match service {
-        "eks" => (Some(code.into()), json!({"message": "the front says no"}).to_string()),
+        "eks" => (Some(code.into()), json!({"message": message}).to_string()),
         "ec2" => (None, format!("<Response><Errors>{error}</Errors></Response>")),
         _ => (None, format!("<ErrorResponse>{error}</ErrorResponse>")),
     };
@@ -227,6 +294,7 @@ async fn to_moto(
         let moto = Moto { account: account.unwrap_or_default(), region: claim.region.clone() };
         let mut answer = match reply {
             Reply::Refused(status, code) => refusal(service, status, code),
+            Reply::Said(code, message) => explained_refusal(service, 400, code, message),
             _ => state.forward(&moto, service, &call, method.as_str(), &uri.to_string(), &body),
         };
         state.relocate_cluster(&mut answer, &endpoint);

@@ -1,8 +1,11 @@
 //! The AWS back end, against moto behind a front that is as strict as AWS.
 
 mod access;
+mod changes;
 mod current;
 mod eks;
+mod eks_changes;
+mod eks_updates;
 mod faults;
 pub mod front;
 mod legacy;

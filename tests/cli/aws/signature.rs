@@ -16,6 +16,10 @@ pub struct Claim {
     signature: String,
 }
 
+pub fn sha256(text: &str) -> String {
+    hex(&Sha256::digest(text))
+}
+
 fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
@@ -32,7 +36,7 @@ fn canonical(method: &str, path: &str, query: &str, headers: &[(&str, &str)], bo
     let lines: String = headers.iter().map(|(name, value)| format!("{name}:{value}\n")).collect();
     let names = headers.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(";");
     let path = path.replace('%', "%25");
-    format!("{method}\n{path}\n{}\n{lines}\n{names}\n{}", query.join("&"), hex(&Sha256::digest(body)))
+    format!("{method}\n{path}\n{}\n{lines}\n{names}\n{}", query.join("&"), sha256(body))
 }
 
 impl Claim {
@@ -64,7 +68,7 @@ impl Claim {
     pub fn is_signed_with(&self, secret: &str) -> bool {
         let key = self.scope.split('/').fold(format!("AWS4{secret}").into_bytes(), |key, part| hmac(&key, part));
         let text =
-            format!("AWS4-HMAC-SHA256\n{}\n{}\n{}", self.time, self.scope, hex(&Sha256::digest(&self.canonical)));
+            format!("AWS4-HMAC-SHA256\n{}\n{}\n{}", self.time, self.scope, sha256(&self.canonical));
         hex(&hmac(&key, &text)) == self.signature
     }
 }

@@ -13,13 +13,14 @@ use serde_json::{Value, json};
 
 use self::saboteur::{Harm, Saboteur};
 use crate::aws::front::Aws;
+use crate::aws::moto::first;
 use crate::gcp::Fake;
 use crate::ssh::host::{Host, port, python3};
 use crate::support::cluster::{Namespace, kubeconfig, unique};
 use crate::support::{Running, Server, lab, seeds};
 
 /// No undisturbed run makes more requests that change something.
-const CHANGES_IN_A_RUN: usize = 16;
+const CHANGES_IN_A_RUN: usize = 24;
 
 struct Stage {
     dev: Host,
@@ -28,6 +29,8 @@ struct Stage {
     aws: Aws,
     /// What the account holds before anything is installed.
     given_by_aws: Vec<String>,
+    /// The ids of the two machines, until an uninstall begins.
+    machines: Option<[String; 2]>,
     secret: String,
     saboteur: Saboteur,
     _proxies: [Server; 3],
@@ -59,8 +62,8 @@ impl Stage {
         dev.ctl_with_stdin("secrets set planted", &secret).success();
         dev.write("inputs.json", json!({"namespace": namespace.name, "world": world, "ssh_port": port()}).to_string());
         let (given_by_aws, random, story) = (aws.moto.inventory(), StdRng::seed_from_u64(seed), format!("seed {seed}"));
-        let harms = BTreeMap::new();
-        Stage { dev, namespace, google, aws, given_by_aws, secret, saboteur, _proxies: proxies, random, story, harms }
+        let (harms, machines) = (BTreeMap::new(), None);
+        Stage { dev, namespace, google, aws, given_by_aws, machines, secret, saboteur, _proxies: proxies, random, story, harms }
     }
 
     /// Everything that exists, without the random parts of its names.
@@ -98,6 +101,9 @@ impl Stage {
 
     /// Runs a command, and tells whether it succeeded.
     fn run(&mut self, command: &str, harm: Option<(Harm, usize)>) -> bool {
+        if command == "uninstall" {
+            self.machines = None;
+        }
         harm.inspect(|(harm, after)| self.saboteur.arm(*harm, *after));
         let running = self.dev.spawn(command);
         self.saboteur.aim_at(running.id());
@@ -139,15 +145,34 @@ impl Stage {
         let mut expected = format!(
             "\"app\" \"installed\"|\"child\" \"installed\"|file local-{version}|file remote-{version}|release deployed|\
              ConfigMap named-{version} {version}|ConfigMap site-{version} {version}|ConfigMap of-child {version}|\
-             Secret login -|Secret site -|gcp network|gcp topic-{version}|aws vpc|aws rtb|aws subnet|aws eni"
+             Secret login -|Secret site -|gcp network|gcp topic-{version}|gcp machine|gcp machine|\
+             aws vpc|aws rtb|aws subnet|aws eni|aws i"
         )
         .split('|')
         .map(String::from)
         .collect::<Vec<_>>();
         expected.sort();
         assert_eq!(self.world(), expected, "{}", self.story);
+        self.assert_machines_are_updated(version);
         let plan = self.dev.ctl("plan --check").never_says(&self.secret);
         assert_eq!(plan.status, Some(0), "{}\n{}{}", self.story, plan.stdout, plan.stderr);
+    }
+
+    /// Both run with their new type, and neither is another machine than the one that was first seen.
+    fn assert_machines_are_updated(&mut self, version: u8) {
+        let (of_google, of_aws) = (self.google.get("instances/machine"), &self.aws.moto.machines()[0]);
+        let google_type = of_google["machineType"].as_str().unwrap().rsplit('/').next().unwrap();
+        let actual = format!(
+            "{google_type} {} {}, {} {}",
+            of_google["labels"],
+            of_google["status"],
+            first(of_aws, "instanceType"),
+            first(&first(of_aws, "instanceState"), "name")
+        );
+        let expected = format!(r#"n1-standard-{version} {{"version":"{version}"}} "RUNNING", m{version}.xlarge running"#);
+        assert_eq!(actual, expected, "{}", self.story);
+        let ids = [of_google["id"].to_string(), first(of_aws, "instanceId")];
+        assert_eq!(*self.machines.get_or_insert_with(|| ids.clone()), ids, "{}", self.story);
     }
 
     fn uninstall(&mut self) {

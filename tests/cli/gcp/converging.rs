@@ -5,7 +5,7 @@ use serde_json::json;
 use super::{Fake, uninstall_leaves_nothing, with_nodes, with_parts};
 use crate::support::Sandbox;
 
-const STACK: &str = "
+pub const STACK: &str = "
     net: { type: gcp.Network, properties: { name: net, auto_subnets: false } }
     subnet:
       type: gcp.SubNetwork
@@ -21,7 +21,7 @@ const STACK: &str = "
 
 /// Makes the edit, installs, and gives the changes that Google was asked for.
 #[track_caller]
-fn changes_after(google: &Fake, dev: &Sandbox, file: &str, old: &str, new: &str) -> Vec<String> {
+pub fn changes_after(google: &Fake, dev: &Sandbox, file: &str, old: &str, new: &str) -> Vec<String> {
     dev.edit(&format!("{file}.yaml"), old, new);
     google.take_changes();
     dev.ctl("install").success();
@@ -35,7 +35,9 @@ fn a_machine_and_its_disk_change_in_place() {
     let id = google.get("instances/vm")["id"].clone();
     google.take_changes();
     dev.ctl("install").success().says("4 unchanged");
-    assert_eq!(google.calls("GET", "").len() + google.calls("POST", "").len(), 0);
+    assert_eq!(google.take_changes(), [""; 0]);
+    dev.ctl("install --no-drift").success().says("4 unchanged");
+    assert_eq!(google.take_calls().len(), 0);
 
     google.meddle(|resources| {
         let vm = resources.values_mut().find(|one| one["kind"] == "compute#instance").unwrap();
@@ -43,7 +45,7 @@ fn a_machine_and_its_disk_change_in_place() {
     });
     let edit = |old, new| changes_after(&google, &dev, "nodes", old, new);
     assert_eq!(edit("[old]", "[new]"), ["POST setTags"; 2]);
-    assert_eq!(google.get("instances/vm")["tags"]["items"], json!(["vm", "theirs", "new"]));
+    assert_eq!(google.get("instances/vm")["tags"]["items"], json!(["new", "theirs", "vm"]));
     assert_eq!(edit("echo 1", "echo 2, external_ip: true"), ["POST setMetadata", "POST addAccessConfig"]);
     assert_eq!(edit("size: 20", "size: 30"), ["POST resize"]);
 

@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use super::{Fake, PLUGIN, with_nodes};
-use crate::support::Sandbox;
+use crate::support::cluster::Namespace;
+use crate::support::{Sandbox, Server, lab};
 
 fn topic(name: &str, properties: Value) -> String {
     let mut node = json!({"type": "cloudify.nodes.gcp.Topic", "properties": properties});
@@ -88,4 +89,88 @@ fn unusable_credentials_are_an_error_and_never_a_fall_back() {
     cases.iter().fold(failed, |failed, (_, complaint)| failed.says(complaint));
     assert_eq!(google.resources(), [""; 0]);
     dev.ctl("uninstall").success();
+}
+
+fn federation(source: Value) -> Value {
+    json!({
+        "type": "external_account",
+        "audience": "//iam.googleapis.com/projects/1/locations/global/workloadIdentityPools/ci/providers/ci",
+        "subject_token_type": "urn:ietf:params:oauth:token-type:jwt",
+        "token_url": "https://sts.googleapis.com/v1/token",
+        "credential_source": source,
+    })
+}
+
+fn acting_as(account: &str, mut key: Value) -> Value {
+    let url = format!(
+        "https://iamcredentials.googleapis.com/v1/projects/-/serviceAccounts/{account}@p.iam.gserviceaccount.com"
+    );
+    key["service_account_impersonation_url"] = format!("{url}:generateAccessToken").into();
+    key
+}
+
+#[test]
+fn federation_impersonation_and_a_ready_token_need_no_key() {
+    let issue = |headers: axum::http::HeaderMap| async move {
+        assert_eq!(headers["authorization"], "Bearer of-the-job");
+        json!({"value": "a-proof-from-ci"}).to_string()
+    };
+    let issuer = Server::start(axum::Router::new().fallback(issue));
+    let (google, dev) = with_nodes("");
+    let (google, mut dev) = without_own_credentials(google, dev);
+    dev.write("../proof", "a-proof-from-ci\n");
+    let from_file = federation(json!({"file": dev.outside("proof")}));
+    let format = json!({"type": "json", "subject_token_field_name": "value"});
+    let from_url =
+        federation(json!({"url": issuer.url, "headers": {"Authorization": "Bearer of-the-job"}, "format": format}));
+    let impersonated =
+        |account| acting_as(account, json!({"type": "impersonated_service_account", "source_credentials": user()}));
+    let forms = [
+        from_file.clone(),
+        acting_as("deployer", from_url),
+        impersonated("deployer"),
+        json!({"access_token": "ya29.token-of-the-fake"}),
+        json!("ya29.token-of-the-fake"),
+    ];
+    let write = |dev: &Sandbox, forms: &[Value]| {
+        let node = |(at, auth)| topic(&format!("t{at}"), json!({"client_config": {"auth": auth, "project": "p"}}));
+        dev.write("nodes.yaml", format!("node_templates:\n{}", forms.iter().enumerate().map(node).collect::<String>()));
+    };
+    write(&dev, &forms);
+    dev.ctl("install -v").success().never_says("a-proof-from-ci").never_says("token-of-the-fake");
+    assert_eq!(google.resources().len(), forms.len());
+    assert_eq!(google.calls("POST", ":generateAccessToken").len(), 2);
+    dev.ctl("uninstall").success();
+
+    let of_aws = federation(json!({"environment_id": "aws1", "url": issuer.url}));
+    write(&dev, &[impersonated("stranger"), of_aws, federation(json!({"file": dev.outside("none")}))]);
+    let failed = dev.ctl("install").status(1).says("'iam.serviceAccounts.getAccessToken' denied");
+    failed
+        .says("only a `credential_source` that is a `file` or a `url`")
+        .says("cannot read the token that `credential_source`");
+
+    dev.write("nodes.yaml", format!("node_templates:\n{}", topic("own", json!({"client_config": {"project": "p"}}))));
+    dev.set("GOOGLE_OAUTH_ACCESS_TOKEN", "ya29.token-of-the-fake");
+    dev.ctl("install -d other").success().says("the Google token in GOOGLE_OAUTH_ACCESS_TOKEN");
+}
+
+#[test]
+fn a_clusters_token_comes_from_keyless_credentials_too_and_names_the_account_by_its_address() {
+    let (google, mut dev, namespace) = (Fake::start(), Sandbox::new(), Namespace::new());
+    google.attach(&mut dev);
+    google.issue_token(&lab("LAB_KUBE_TOKEN"));
+    dev.write("../proof", "a-proof-from-ci");
+    let account = acting_as("deployer", federation(json!({"file": dev.outside("proof")})));
+    let config = json!({
+        "configuration": {"api_options": {"host": lab("LAB_KUBE_SERVER"), "ssl_ca_cert": lab("LAB_KUBE_CA")}},
+        "authentication": {"gcp_service_account": account},
+    });
+    let definition = json!({"metadata": {"name": "settings", "namespace": namespace.name}});
+    let properties = json!({"client_config": config, "definition": definition});
+    let node = json!({"type": "cloudify.nodes.kubernetes.resources.ConfigMap", "properties": properties});
+    dev.blueprint(&format!("- plugin:cloudify-kubernetes-plugin\nnode_templates:\n  settings: {node}"));
+    dev.ctl("install").success();
+    assert_eq!(namespace.names("configmaps"), ["settings"]);
+    let scopes = &google.calls("POST", ":generateAccessToken")[0].body["scope"];
+    assert_eq!(scopes[1], "https://www.googleapis.com/auth/userinfo.email");
 }

@@ -136,5 +136,5 @@ fn a_stale_fingerprint_is_read_again_and_the_other_edit_is_kept() {
     });
     google.trap("POST", "/setTags", get_in_first);
     dev.ctl("install").success();
-    assert_eq!(google.get("instances/vm")["tags"]["items"], json!(["vm", "theirs", "ctx-sg-g"]));
+    assert_eq!(google.get("instances/vm")["tags"]["items"], json!(["ctx-sg-g", "theirs", "vm"]));
 }

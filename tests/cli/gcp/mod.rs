@@ -1,15 +1,20 @@
 //! The GCP back end, against a fake.
 
+mod changes;
 mod converging;
 mod credentials;
 mod discovery;
+mod drift;
 mod emulator;
 mod examples;
 pub mod fake;
 mod faults;
+mod fields;
 mod kinds;
 mod ownership;
+mod placement;
 mod reference;
+mod table;
 
 pub use fake::Fake;
 

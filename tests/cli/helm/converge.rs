@@ -107,6 +107,7 @@ fn what_was_changed_or_deleted_by_hand_is_reported_and_repaired(helm: &str) {
     app.ctl("install").success();
     let patch = |data: &str| app.ns.kubectl(&["patch", "configmap/web", "-p", &format!(r#"{{"data":{data}}}"#)]);
     let repair = |shown: &str| {
+        app.ctl("plan --check --no-drift").success();
         app.ctl("plan --check").status(3).says(shown);
         app.ctl("run-workflow check_drift").status(3);
         app.ctl("install").success();

@@ -84,6 +84,9 @@ fn what_was_edited_or_deleted_by_hand_is_repaired_but_what_others_added_is_no_dr
 
     dev.patch("cm/a", json!({"data": {"key": "by hand"}}));
     dev.ns.kubectl(&["delete", "cm", "b"]);
+    dev.ctl("plan --check --no-drift").success();
+    dev.ctl("install --no-drift").success();
+    assert_eq!(proxy.writes(), NONE);
     dev.ctl("plan --check").status(3).says(r#"data.key: "by hand" -> "1""#).says("/b is missing");
     dev.converge(&["a update", "b update"]).says("overwrote `data.key`");
     assert_eq!(proxy.writes(), ["PATCH configmaps/a", "PATCH configmaps/b"]);

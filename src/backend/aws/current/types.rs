@@ -83,6 +83,7 @@ pub fn key_name(aws: &AwsContext) -> String {
 
 /// YAML reads an unquoted version as a number, and EKS takes only text.
 fn of_eks(mut parameters: Values) -> Values {
+    parameters.get_mut("version").into_iter().for_each(client::kubernetes::quote_release);
     parameters.extend(text(get(&parameters, "version")).map(|version| ("version".into(), version.into())));
     parameters
 }

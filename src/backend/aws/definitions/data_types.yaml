@@ -11,6 +11,7 @@ plugins:
       endpoint_url: { type: string }
       api_version: { type: string }
       assume_role: { type: string }
+      external_id: { type: string }
 
 dsl_definitions:
   - &optional { required: false }
@@ -89,6 +90,7 @@ data_types:
       endpoint_url: *text
       api_version: *text
       assume_role: *text
+      external_id: *text
       additional_config: *optional
   $.datatypes.aws.iam.Role.config:
     properties:

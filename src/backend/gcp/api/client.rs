@@ -74,6 +74,11 @@ impl Request {
         Request { verb: Some(verb), ..Request::post(path) }
     }
 
+    /// For a custom method that is not a POST.
+    pub fn by(self, method: Method) -> Request {
+        Request { method, ..self }
+    }
+
     pub fn query(mut self, name: &'static str, value: impl Into<String>) -> Request {
         self.query.push((name, value.into()));
         self
@@ -166,7 +171,7 @@ impl Client {
                 Ok(reply) if reply.status.is_success() => return Ok(reply.body),
                 Ok(Reply { status, retry_after, body }) => {
                     is_in_doubt |= status.is_server_error();
-                    let mut refusal = Refusal::new(&request.to_string(), status.as_u16().into(), &body["error"]);
+                    let mut refusal = Refusal::new(request, status.as_u16().into(), &body["error"]);
                     refusal.is_clean = !is_in_doubt;
                     (ApiError::Refused(refusal), retry_after)
                 }

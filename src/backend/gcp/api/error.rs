@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::Request;
 use crate::engine::Failure;
 use crate::sdk::Error;
 
@@ -26,6 +27,8 @@ pub enum Cause {
     Stale,
     /// A rate limit, a resource that is not ready, or a server's trouble.
     Busy,
+    /// A role or an account that Google does not know, which is so for a while after it is made.
+    TooNew,
     Other,
 }
 
@@ -58,8 +61,8 @@ const REASONS: &[(&str, Cause)] = &[
 ];
 
 impl Refusal {
-    /// `error` is that field of a reply or of an operation; `action` says what was asked.
-    pub(super) fn new(action: &str, status: u64, error: &Value) -> Refusal {
+    /// `error` is that field of a reply or of an operation.
+    pub(super) fn new(request: &Request, status: u64, error: &Value) -> Refusal {
         let details = ["errors", "details"].into_iter().filter_map(|list| error[list].as_array()).flatten();
         let parts: Vec<_> = details.chain([error]).collect();
         let texts = |keys: &[&str]| -> indexmap::IndexSet<&str> {
@@ -70,12 +73,17 @@ impl Refusal {
         let has = |wanted: &str| reasons.iter().any(|reason| reason.to_lowercase().replace('_', "") == wanted);
         let says = |words: &str| said.to_lowercase().contains(words);
         let is_exhausted = reasons.iter().any(|reason| reason.starts_with("ZONE_RESOURCE_POOL_EXHAUSTED"));
+        let is_of_pool = request.path.name() == "nodePools" || request.path.after("nodePools").is_some();
         let cause = match (REASONS.iter().find(|(reason, _)| has(reason)), status) {
             _ if is_exhausted => Cause::Other,
             (Some((_, cause)), _) => *cause,
             (_, 429 | 500 | 502 | 503 | 504) => Cause::Busy,
             (_, 403) if says("per minute") => Cause::Busy,
             (_, 400) if says("operation") && (says("in progress") || has("failedprecondition")) => Cause::Busy,
+            (_, 400) if says("currently being created, deleted, updated or repaired") => Cause::Busy,
+            // GKE has many words for a cluster that is not ready for a change to its pools.
+            _ if has("failedprecondition") && is_of_pool => Cause::Busy,
+            (_, 400) if says("does not exist") && (says("role (") || says("service account")) => Cause::TooNew,
             (_, 403) => Cause::Forbidden,
             // A proxy's own page says nothing about the resource.
             (_, 404) if error.is_object() => Cause::NotFound,
@@ -90,7 +98,7 @@ impl Refusal {
         let said = if said.is_empty() { "it gave no reason" } else { &said };
         Refusal {
             cause,
-            action: action.into(),
+            action: request.to_string(),
             explanation: format!("{said}{codes}"),
             advice: is_exhausted.then_some("try another zone"),
             is_clean: false,

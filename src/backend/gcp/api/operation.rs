@@ -47,7 +47,7 @@ impl Client {
             return Ok(());
         }
         let status = reply["httpErrorStatusCode"].as_u64().unwrap_or(0);
-        let mut refusal = Refusal::new(&request.to_string(), status, &reply["error"]);
+        let mut refusal = Refusal::new(&request, status, &reply["error"]);
         refusal.is_final = true;
         Err(ApiError::Refused(refusal))
     }

@@ -1,20 +1,18 @@
-//! A virtual machine: its body, its runtime properties, and what changes in place.
+//! A virtual machine: its body and its runtime properties.
 
 use indexmap::{IndexMap, IndexSet};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::network::placement;
-use super::parts::{self, Part};
-use super::storage::SET_LABELS;
-use super::{COMPUTE, power, zonal};
-use crate::backend::gcp::api::{Request, ResourcePath};
+use super::{COMPUTE, instance_changes, power, zonal};
+use crate::backend::gcp::api::ResourcePath;
 use crate::backend::gcp::context::GcpContext;
 use crate::backend::gcp::resource::Shape::AsIs;
-use crate::backend::gcp::resource::{Edit, Kind, Naming, Update};
-use crate::backend::gcp::values::{last_segment, text, texts};
-use crate::engine::{NodeInstance, decode};
-use crate::sdk::json::{is_blank, items};
+use crate::backend::gcp::resource::{Kind, Naming, ResourceState};
+use crate::backend::gcp::values::{last_segment, set_at, text, texts};
+use crate::engine::{Level, NodeInstance, decode};
+use crate::sdk::json::{is_blank, items, overlay};
 use crate::sdk::{Error, Result};
 
 pub const ACCESS_NAME: &str = "External NAT";
@@ -29,20 +27,11 @@ pub const INSTANCE: Kind = Kind {
     complete,
     publish: |gcp, _, found| describe(gcp.this(), found),
     holds_data: true,
-    updates: &[
-        SET_LABELS,
-        (&["metadata"], Update::Own(|edit| Box::pin(set_metadata(edit)))),
-        (&["tags", "disks", "networkInterfaces"], Update::Own(|edit| Box::pin(exchange_parts(edit)))),
-        (
-            &["machineType"],
-            Update::Own(|edit| Box::pin(power::set_machine_type(edit.gcp, edit.path, &edit.new["machineType"]))),
-        ),
-    ],
-    admits: |field, old, new| match field {
-        "disks" => old[0] == new[0],
-        "networkInterfaces" => ["network", "subnetwork"].iter().all(|place| old[0][place] == new[0][place]),
-        _ => true,
-    },
+    protocol: &power::Machine,
+    has_contents: true,
+    changes: instance_changes::CHANGES,
+    judge: instance_changes::judge,
+    observe: instance_changes::observe,
     ..COMPUTE
 };
 
@@ -59,12 +48,13 @@ fn complete(gcp: &GcpContext, path: &ResourcePath, body: &mut Value) -> Result<(
     body["machineType"] = machine_type(path, &gcp.required("instance_type")?);
     let tags: IndexSet<_> = texts(&gcp.inputs["tags"]).into_iter().chain([path.name().into()]).collect();
     body["tags"] = json!({"items": tags});
-    let mut interface = placement(gcp)?;
-    if gcp.inputs["external_ip"] == true {
-        interface["accessConfigs"] = json!([{"type": "ONE_TO_ONE_NAT", "name": ACCESS_NAME}]);
+    let own_disks = own_disks(gcp);
+    if ResourceState::predates_settings(gcp, path) {
+        let has_other_disks = !own_disks.is_empty() || gcp.input("image_id").is_some();
+        leave_out(gcp, path, body, &["networkInterfaces", "disks"][..if has_other_disks { 2 } else { 1 }]);
     }
-    body["networkInterfaces"] = json!([interface]);
-    body["disks"] = disks(gcp, &body["disks"])?.into();
+    body["networkInterfaces"] = interfaces(gcp, items(&body["networkInterfaces"]))?.into();
+    body["disks"] = disks(gcp, own_disks, items(&body["disks"]))?.into();
     // An account in the settings stays: the default one may do more than the user means to allow.
     if body.get("serviceAccounts").is_none() {
         let scopes = gcp.inputs.get("scopes").map_or_else(|| json!(DEFAULT_SCOPES), |scopes| texts(scopes).into());
@@ -78,16 +68,48 @@ pub fn machine_type(instance: &ResourcePath, name: &str) -> Value {
     format!("zones/{}/machineTypes/{}", instance.after("zones").unwrap_or_default(), last_segment(name)).into()
 }
 
-/// The boot disk comes first.
-fn disks(gcp: &GcpContext, of_settings: &Value) -> Result<Vec<Value>> {
-    let mut disks = items(&gcp.stored("gcp_disk")).to_vec();
-    if disks.is_empty() {
-        disks.extend(
-            gcp.related("compute#disk").iter().map(|disk| disk["gcp_disk"].clone()).filter(|disk| !is_blank(disk)),
-        );
+/// These settings were not sent when the machine was made, and to send them now would move or replace it.
+fn leave_out(gcp: &GcpContext, path: &ResourcePath, body: &mut Value, fields: &[&str]) {
+    for field in fields.iter().filter(|field| !is_blank(&body[**field].take())) {
+        let (name, node) = (path.name(), gcp.this().node());
+        let warning =
+            format!("instance {name} was made without `additional_settings.{field}`; `--replace {node}` applies it");
+        gcp.context.say_once(Level::Warning, warning);
     }
-    if disks.is_empty() && gcp.input("image_id").is_none() {
-        disks.extend_from_slice(items(of_settings));
+}
+
+/// The first is in the node's network, unless the settings name another.
+fn interfaces(gcp: &GcpContext, of_settings: &[Value]) -> Result<Vec<Value>> {
+    let (given, others) = of_settings.split_first().unwrap_or((&Value::Null, &[]));
+    let is_placed = given.get("network").or(given.get("subnetwork")).is_some();
+    let mut first = if is_placed { json!({}) } else { placement(gcp)? };
+    if gcp.inputs["external_ip"] == true {
+        first["accessConfigs"] = json!([{"type": "ONE_TO_ONE_NAT", "name": ACCESS_NAME}]);
+    }
+    overlay(&mut first, given);
+    Ok([&[first], others].concat())
+}
+
+/// Those of the related Volumes.
+fn own_disks(gcp: &GcpContext) -> Vec<Value> {
+    let stored = items(&gcp.stored("gcp_disk")).to_vec();
+    let related = gcp.related("compute#disk").into_iter().map(|disk| disk["gcp_disk"].clone());
+    if stored.is_empty() { related.filter(|disk| !is_blank(disk)).collect() } else { stored }
+}
+
+/// The boot disk comes first. One that the settings describe is made from `image_id`, unless they name its source.
+fn disks(gcp: &GcpContext, mut disks: Vec<Value>, of_settings: &[Value]) -> Result<Vec<Value>> {
+    for mut disk in of_settings.iter().cloned() {
+        let sources =
+            [&disk["source"], &disk["initializeParams"]["sourceImage"], &disk["initializeParams"]["sourceSnapshot"]];
+        if disk["boot"] == true
+            && sources.iter().all(|source| source.is_null())
+            && let Some(image) = gcp.input("image_id")
+        {
+            set_at(&mut disk, "initializeParams.sourceImage", image.into());
+            disk["autoDelete"] = (disk["autoDelete"] != false).into();
+        }
+        disks.push(disk);
     }
     disks.sort_by_key(|disk| disk["boot"] != true);
     match (disks.iter().filter(|disk| disk["boot"] == true).count(), gcp.input("image_id")) {
@@ -98,16 +120,16 @@ fn disks(gcp: &GcpContext, of_settings: &Value) -> Result<Vec<Value>> {
             return Err(Error::fatal("an instance needs `image_id`, or a related Volume with `boot: true`"));
         }
         (1, _) => {}
-        _ => return Err(Error::fatal("the instance is related to more than one boot disk")),
+        _ => return Err(Error::fatal("the instance has more than one boot disk")),
     }
     Ok(disks)
 }
 
-fn by_key(metadata: &Value) -> IndexMap<String, Value> {
+pub fn by_key(metadata: &Value) -> IndexMap<String, Value> {
     items(&metadata["items"]).iter().map(|item| (text(&item["key"]), item["value"].clone())).collect()
 }
 
-fn as_items(metadata: IndexMap<String, Value>) -> Vec<Value> {
+pub fn as_items(metadata: IndexMap<String, Value>) -> Vec<Value> {
     metadata.into_iter().map(|(key, value)| json!({"key": key, "value": text(&value)})).collect()
 }
 
@@ -142,32 +164,5 @@ pub fn describe(instance: &NodeInstance, found: &mut Value) -> Result<()> {
     found["public_ip_address"] = public;
     found["resource_id"] = found["name"].clone();
     found["machine_type"] = found["machineType"].as_str().map(last_segment).into();
-    Ok(())
-}
-
-/// Keys that others have set stay.
-async fn set_metadata(edit: &Edit<'_>) -> Result<()> {
-    let (old, new) = (by_key(&edit.old["metadata"]), by_key(&edit.new["metadata"]));
-    let mut metadata = by_key(&edit.current["metadata"]);
-    metadata.retain(|key, _| !old.contains_key(key));
-    metadata.extend(new);
-    let body = json!({"items": as_items(metadata), "fingerprint": edit.current["metadata"]["fingerprint"]});
-    edit.perform(Request::verb(edit.path, "setMetadata").body(body)).await
-}
-
-/// What relationships have added stays.
-async fn exchange_parts(edit: &Edit<'_>) -> Result<()> {
-    let parts_of = |body: &Value| -> Vec<Part> {
-        let tags = texts(&body["tags"]["items"]).into_iter().map(Part::Tag);
-        let disks = items(&body["disks"]).iter().skip(1).cloned().map(Part::Disk);
-        let access = body["networkInterfaces"][0].get("accessConfigs").map(|_| Part::access(None));
-        tags.chain(disks).chain(access).collect()
-    };
-    let (old, new) = (parts_of(edit.old), parts_of(edit.new));
-    let gone = old.iter().filter(|part| !new.contains(part)).map(|part| (part, false));
-    let added = new.iter().filter(|part| !old.contains(part)).map(|part| (part, true));
-    for (part, is_wanted) in gone.chain(added).collect::<Vec<_>>() {
-        parts::set(edit.gcp, edit.path, part, is_wanted).await?;
-    }
     Ok(())
 }

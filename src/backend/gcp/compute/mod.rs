@@ -1,7 +1,9 @@
 //! Compute Engine.
 
 pub mod balancing;
+pub mod certificate;
 pub mod instance;
+mod instance_changes;
 pub mod keypair;
 pub mod network;
 pub mod parts;

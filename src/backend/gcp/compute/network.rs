@@ -1,14 +1,20 @@
 //! Networks, subnetworks, peerings, routes, firewalls and addresses.
 
+use std::net::Ipv4Addr;
+
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
+use super::storage::SET_LABELS;
 use super::{COMPUTE, global, regional};
 use crate::backend::gcp::api::{Api, ApiResult, Request, RequestId, ResourcePath};
 use crate::backend::gcp::context::{GcpContext, is_a, stored, targets};
 use crate::backend::gcp::resource::Shape::{AsIs, Text, Texts};
-use crate::backend::gcp::resource::{ANY, Kind, Naming, Protocol, Update, Wanted, claimed};
+use crate::backend::gcp::resource::{
+    ANY, Kind, Naming, Proposal, Protocol, Update, Wanted, claimed, in_place, listing, replaced,
+};
 use crate::backend::gcp::values::{normalized, pruned, text, texts};
+use crate::sdk::changes::Effect;
 use crate::sdk::json::{entries, items, overlay};
 use crate::sdk::{Error, Result};
 use crate::state::Digest;
@@ -19,7 +25,21 @@ pub const NETWORK: Kind = Kind {
     naming: Naming::Normalized,
     fields: &[("autoCreateSubnetworks", "auto_subnets", AsIs)],
     publish: name_as_resource_id,
-    updates: &[(&["routingConfig", "mtu"], Update::Merge)],
+    changes: &[
+        in_place(
+            &["enableUlaInternalIpv6", "mtu", "networkFirewallPolicyEnforcementOrder", "routingConfig"],
+            Update::MergeEach,
+        ),
+        in_place(
+            &["autoCreateSubnetworks"],
+            Update::Requests(|edit| vec![Request::verb(edit.path, "switchToCustomMode")]),
+        ),
+    ],
+    judge: |proposal| {
+        let field = proposal.field;
+        let turns_custom = proposal.from[field] == true && proposal.to[field] == false;
+        (field == "autoCreateSubnetworks" && !turns_custom).then_some(Effect::Replace)
+    },
     ..COMPUTE
 };
 
@@ -35,6 +55,27 @@ pub const SUBNETWORK: Kind = Kind {
         Ok(())
     },
     publish: name_as_resource_id,
+    changes: &[
+        in_place(&["ipCidrRange"], Update::verb("expandIpCidrRange", "ipCidrRange")),
+        in_place(&["privateIpGoogleAccess"], Update::verb("setPrivateIpGoogleAccess", "privateIpGoogleAccess")),
+        in_place(
+            &[
+                "allowSubnetCidrRoutesOverlap",
+                "enableFlowLogs",
+                "ipCollection",
+                "logConfig",
+                "privateIpv6GoogleAccess",
+                "purpose",
+                "role",
+                "secondaryIpRanges",
+            ],
+            Update::MergeEach,
+        ),
+        in_place(&["ipv6AccessType", "stackType"], Update::Merge),
+    ],
+    judge: |Proposal { field, from, to, .. }| {
+        (*field == "ipCidrRange" && !covers(&to[field], &from[field])).then_some(Effect::Replace)
+    },
     ..COMPUTE
 };
 
@@ -79,8 +120,11 @@ pub const FIREWALL: Kind = Kind {
     fields: &[("targetTags", "target_tags", Texts)],
     complete: |gcp, _, body| add_rule(gcp, &gcp.inputs, body),
     publish: name_as_resource_id,
-    updates: &[(ANY, Update::Merge)],
-    admits: |field, _, _| !matches!(field, "network" | "direction"),
+    changes: &[replaced(&["direction", "network", "params"]), in_place(ANY, Update::Merge)],
+    judge: |Proposal { field, from, to, .. }| {
+        let changes_action = from["denied"].is_null() != to["denied"].is_null();
+        (changes_action && ["allowed", "denied"].contains(field)).then_some(Effect::Replace)
+    },
     ..COMPUTE
 };
 
@@ -98,8 +142,34 @@ pub const SECURITY_GROUP: Kind = Kind {
 pub const ADDRESS: Kind = Kind {
     label: "address",
     collection: |gcp| (if is_a(gcp.this().types(), "Address") { regional } else { global })(gcp, "addresses"),
+    holds_data: true,
+    changes: &[
+        SET_LABELS,
+        replaced(&[
+            "address",
+            "addressType",
+            "description",
+            "ipVersion",
+            "network",
+            "networkTier",
+            "prefixLength",
+            "purpose",
+            "subnetwork",
+        ]),
+    ],
     ..COMPUTE
 };
+
+/// Whether the range of IPv4 addresses `outer` has all of `inner`.
+fn covers(outer: &Value, inner: &Value) -> bool {
+    let parse = |range: &Value| {
+        let (start, length) = range.as_str()?.split_once('/')?;
+        Some((start.parse::<Ipv4Addr>().ok()?.to_bits(), length.parse::<u32>().ok()?))
+    };
+    parse(outer).zip(parse(inner)).is_some_and(|((outer, length), (inner, inner_length))| {
+        length <= inner_length && (outer ^ inner).leading_zeros() >= length
+    })
+}
 
 fn name_as_resource_id(_: &GcpContext, path: &ResourcePath, found: &mut Value) -> Result<()> {
     found["resource_id"] = path.name().into();
@@ -181,6 +251,10 @@ pub async fn read_rules(gcp: &GcpContext) -> Result<()> {
 struct Peering;
 
 impl Peering {
+    fn among(network: Option<Value>, path: &ResourcePath) -> Option<Value> {
+        items(&network?["peerings"]).iter().find(|peering| peering["name"] == path.name()).cloned()
+    }
+
     /// Google runs one peering operation at a time on both of the networks.
     async fn change(gcp: &GcpContext, request: Request) -> ApiResult<()> {
         let _guard = gcp.lock(&ResourcePath::new(Api::Compute, &["peerings"])).await?;
@@ -191,8 +265,14 @@ impl Peering {
 #[async_trait]
 impl Protocol for Peering {
     async fn read(&self, gcp: &GcpContext, path: &ResourcePath) -> ApiResult<Option<Value>> {
-        let network = gcp.google().find(&path.up(2)).await?.unwrap_or_default();
-        Ok(items(&network["peerings"]).iter().find(|peering| peering["name"] == path.name()).cloned())
+        Ok(Peering::among(gcp.google().find(&path.up(2)).await?, path))
+    }
+
+    async fn look(&self, gcp: &GcpContext, path: &ResourcePath) -> ApiResult<Option<Value>> {
+        match Peering::among(listing::look_up(gcp, &path.up(2)).await?, path) {
+            None => self.read(gcp, path).await,
+            found => Ok(found),
+        }
     }
 
     async fn insert(&self, gcp: &GcpContext, wanted: &Wanted, id: &RequestId) -> ApiResult<()> {

@@ -7,11 +7,13 @@ use serde_json::{Value, json};
 use super::instance::{self, ACCESS_NAME};
 use super::{global, regional, zonal};
 use crate::backend::gcp::api::{ApiResult, Request, ResourcePath, absent_if_not_found};
-use crate::backend::gcp::context::{GcpContext, is_a, store, stored};
-use crate::backend::gcp::values::{normalized, pruned, text, texts};
-use crate::engine::NodeInstance;
+use crate::backend::gcp::context::{GcpContext, is_a, store, stored, targets};
+use crate::backend::gcp::resource::listing;
+use crate::backend::gcp::values::{last_segment, normalized, pruned, text, texts};
+use crate::engine::{FieldDiff, NodeInstance, Preview};
 use crate::sdk::json::{is_blank, items};
 use crate::sdk::{Error, Result};
+use crate::workflow::converge::Change;
 
 /// Reads from a relationship's operation which resource gets which parts.
 pub type Parts = fn(&GcpContext) -> Result<(ResourcePath, Vec<Part>)>;
@@ -38,9 +40,38 @@ impl Part {
         Part::Access { name: ACCESS_NAME.into(), interface: "nic0".into(), address }
     }
 
-    /// The requests that put it into `resource` or take it out: none if that is so already.
-    async fn requests(&self, gcp: &GcpContext, resource: &ResourcePath, is_wanted: bool) -> ApiResult<Vec<Request>> {
-        let current = gcp.google().get(resource).await?;
+    fn describe(&self) -> String {
+        match self {
+            Part::Tag(tag) => format!("tag {tag}"),
+            Part::Disk(disk) => format!("disk {}", text(&disk["deviceName"])),
+            Part::Access { address, .. } => format!("address {}", address.as_deref().unwrap_or("(ephemeral)")),
+            Part::Member(instance) => format!("member {}", last_segment(instance)),
+            Part::Backend(group) => format!("backend {}", last_segment(group)),
+        }
+    }
+
+    /// What tells whether `resource` has it: the members of a group, and otherwise the resource itself.
+    async fn read(&self, gcp: &GcpContext, resource: &ResourcePath) -> ApiResult<Value> {
+        if !matches!(self, Part::Member(_)) {
+            return gcp.google().get(resource).await;
+        }
+        let listing = Request::verb(resource, "listInstances").body(json!({"instanceState": "ALL"}));
+        Ok(gcp.google().list(listing, "items").await?.into())
+    }
+
+    /// As `read`, for a plan or a check. `None` if the resource is gone.
+    async fn look(&self, gcp: &GcpContext, resource: &ResourcePath) -> ApiResult<Option<Value>> {
+        if !matches!(self, Part::Member(_)) {
+            return listing::look_up(gcp, resource).await;
+        }
+        match &*listing::shared(gcp, format!("members of {resource}"), self.read(gcp, resource)).await? {
+            Value::Null => absent_if_not_found(self.read(gcp, resource).await),
+            members => Ok(Some(members.clone())),
+        }
+    }
+
+    /// The requests that put it into `resource` or take it out: none if that is so already. `current` is from `read`.
+    fn requests(&self, resource: &ResourcePath, current: &Value, is_wanted: bool) -> Vec<Request> {
         let resolve = |url: &str| ResourcePath::of_reference(url, resource.project());
         let is_same = |url: &Value, other: &str| {
             *url == other || resolve(other).is_some_and(|path| resolve(&text(url)) == Some(path))
@@ -51,7 +82,7 @@ impl Part {
             let edited: Vec<_> = others.chain(is_wanted.then_some(item)).collect();
             (items(list).iter().any(is_it) != is_wanted).then_some(edited)
         };
-        Ok(Vec::from_iter(match self {
+        Vec::from_iter(match self {
             Part::Tag(tag) => {
                 edited(&current["tags"]["items"], tag.as_str().into(), &|other| other == tag).map(|tags| {
                     let body = json!({"items": tags, "fingerprint": current["tags"]["fingerprint"]});
@@ -79,10 +110,8 @@ impl Part {
                 }
             }
             Part::Member(instance) => {
-                let listing = Request::verb(resource, "listInstances").body(json!({"instanceState": "ALL"}));
-                let members = gcp.google().list(listing, "items").await?;
                 let verb = if is_wanted { "addInstances" } else { "removeInstances" };
-                (members.iter().any(|member| is_same(&member["instance"], instance)) != is_wanted)
+                (items(current).iter().any(|member| is_same(&member["instance"], instance)) != is_wanted)
                     .then(|| Request::verb(resource, verb).body(json!({"instances": [{"instance": instance}]})))
             }
             Part::Access { name, interface, address } => {
@@ -98,21 +127,17 @@ impl Part {
                     Some(access) if fits(access) => None,
                     // An interface has room for one address only.
                     _ => {
-                        return Ok(present
-                            .map(delete)
-                            .into_iter()
-                            .chain([request("addAccessConfig").body(add)])
-                            .collect());
+                        return present.map(delete).into_iter().chain([request("addAccessConfig").body(add)]).collect();
                     }
                 }
             }
-        }))
+        })
     }
 }
 
 /// The caller has locked `resource`.
 pub async fn set(gcp: &GcpContext, resource: &ResourcePath, part: &Part, is_wanted: bool) -> ApiResult<()> {
-    perform_all(gcp, part.requests(gcp, resource, is_wanted).await?).await
+    perform_all(gcp, part.requests(resource, &part.read(gcp, resource).await?, is_wanted)).await
 }
 
 async fn perform_all(gcp: &GcpContext, requests: Vec<Request>) -> ApiResult<()> {
@@ -137,7 +162,7 @@ pub async fn link(gcp: &GcpContext, read: Parts) -> Result<()> {
     let _guard = gcp.lock(&resource).await?;
     let mut added = noted(gcp).unwrap_or_default();
     for part in parts {
-        let requests = part.requests(gcp, &resource, true).await?;
+        let requests = part.requests(&resource, &part.read(gcp, &resource).await?, true);
         let entry = (resource.clone(), part);
         if !requests.is_empty() && !added.contains(&entry) {
             added.push(entry);
@@ -147,6 +172,27 @@ pub async fn link(gcp: &GcpContext, read: Parts) -> Result<()> {
         perform_all(gcp, requests).await?;
     }
     Ok(refresh(gcp, &resource).await?)
+}
+
+/// Finds the parts that someone has taken out again.
+pub async fn preview(gcp: &GcpContext, read: Parts) -> Result<Preview> {
+    let ((resource, parts), mut preview) = (read(gcp)?, Preview::default());
+    for part in parts {
+        let Some(current) = listing::if_readable(gcp, "relationship", part.look(gcp, &resource)).await? else { break };
+        let is_missing = current.is_none_or(|current| !part.requests(&resource, &current, true).is_empty());
+        if is_missing && !(matches!(part, Part::Access { .. }) && is_access_removed(gcp)) {
+            let path = format!("{} of {}", part.describe(), resource.name());
+            preview.diffs.push(FieldDiff { path, old: Some("(missing)".into()), new: Some("(to be added)".into()) });
+            preview.change = Change::InPlace;
+        }
+    }
+    Ok(preview)
+}
+
+/// Whether an Access node takes this machine's external address away.
+pub fn is_access_removed(gcp: &GcpContext) -> bool {
+    let removers = gcp.context.instances().into_iter().filter(|other| other.record().state.exists());
+    removers.flat_map(|other| targets(&other, "instance_remove_access_config")).any(|vm| vm.id() == gcp.this().id())
 }
 
 /// Takes out only what `link` put in.

@@ -1,16 +1,21 @@
 //! Starts, stops and resizes a virtual machine.
 
+use async_trait::async_trait;
 use serde_json::{Value, json};
 
 use super::instance::{self, INSTANCE};
 use super::zonal;
-use crate::backend::gcp::api::{Request, ResourcePath};
+use crate::backend::gcp::api::{ApiResult, Request, RequestId, ResourcePath};
 use crate::backend::gcp::context::{GcpContext, is_a, store};
-use crate::backend::gcp::resource::claimed;
-use crate::backend::gcp::values::{last_segment, text};
+use crate::backend::gcp::resource::{Protocol, Rest, Wanted, claimed};
+use crate::backend::gcp::values::{is_same, text};
+use crate::sdk::json::items;
 use crate::sdk::{Error, Result};
+use crate::state::InstanceState;
+use crate::workflow::{Call, operation};
 
 const IN_BETWEEN: [&str; 6] = ["PENDING", "PROVISIONING", "STAGING", "PENDING_STOP", "STOPPING", "SUSPENDING"];
+const STOPPED: [&str; 6] = ["PENDING_STOP", "STOPPING", "STOPPED", "TERMINATED", "SUSPENDING", "SUSPENDED"];
 
 /// The machine that an operation means. The `name` of a node whose create failed may be someone else's,
 /// so an Instance goes by its record.
@@ -43,13 +48,27 @@ async fn steady(gcp: &GcpContext, path: &ResourcePath) -> Result<Value> {
 }
 
 async fn switch(gcp: &GcpContext, path: &ResourcePath, runs: bool) -> Result<()> {
-    let verb = match (steady(gcp, path).await?["status"].as_str(), runs) {
+    let found = steady(gcp, path).await?;
+    let verb = match (found["status"].as_str(), runs) {
         (Some("RUNNING"), true) | (Some("TERMINATED" | "STOPPED"), false) => return Ok(()),
         (Some("SUSPENDED"), true) => "resume",
         (_, true) => "start",
         (_, false) => "stop",
     };
-    Ok(gcp.perform(Request::verb(path, verb)).await?)
+    let mut request = Request::verb(path, verb);
+    if !runs && items(&found["disks"]).iter().any(|disk| disk["type"] == "SCRATCH") {
+        // Google must be told what becomes of a Local SSD.
+        request = request.query("discardLocalSsd", is_about_to_be_deleted(gcp).to_string());
+    }
+    Ok(gcp.perform(request).await?)
+}
+
+/// Whether this is the `stop` of a teardown whose `delete` is the plugin's.
+fn is_about_to_be_deleted(gcp: &GcpContext) -> bool {
+    let delete = Call::of_node(&gcp.this().definition, operation::DELETE);
+    gcp.this().record().state == InstanceState::Stopping
+        && !matches!(gcp.context.workflow.as_str(), "stop" | "restart" | "execute_operation" | "rollback")
+        && delete.is_some_and(|delete| (gcp.tasks.handler)(delete.operation.implementation.task()).is_some())
 }
 
 /// An ephemeral address is new after each start, so it is read last.
@@ -74,27 +93,53 @@ pub async fn stop(gcp: &GcpContext) -> Result<()> {
         return Ok(());
     }
     let _guard = gcp.lock(&path).await?;
-    if gcp.claims().other_owner(&path.identity())?.is_some() || gcp.google().find(&path).await?.is_none() {
+    if gcp.claims().other_owner(&path.identity())?.is_some() {
         return Ok(());
+    }
+    let Some(found) = gcp.google().find(&path).await? else { return Ok(()) };
+    if found["deletionProtection"] == true && is_about_to_be_deleted(gcp) {
+        return Err(Error::fatal(format!("instance {} is protected against deletion, and keeps running", path.name()))
+            .advise("first install it with `deletionProtection: false`"));
     }
     switch(gcp, &path, false).await
 }
 
+/// The new type holds until the blueprint's own changes. The machine runs again, even if Google refuses the type.
 pub async fn resize(gcp: &GcpContext) -> Result<()> {
     let path = required_subject(gcp)?;
+    let machine_type = instance::machine_type(&path, &gcp.required("machine_type")?);
     let _guard = gcp.lock(&path).await?;
-    let outcome = set_machine_type(gcp, &path, &instance::machine_type(&path, &gcp.required("machine_type")?)).await;
-    outcome.and(publish(gcp, &path).await)
-}
-
-/// The machine runs again afterwards, even if Google refuses the type.
-pub async fn set_machine_type(gcp: &GcpContext, path: &ResourcePath, machine_type: &Value) -> Result<()> {
-    let current = text(&steady(gcp, path).await?["machineType"]);
     let mut outcome = Ok(());
-    if last_segment(&current) != last_segment(&text(machine_type)) {
-        switch(gcp, path, false).await?;
-        let request = Request::verb(path, "setMachineType").body(json!({"machineType": machine_type}));
+    if !is_same(&steady(gcp, &path).await?["machineType"], &machine_type) {
+        switch(gcp, &path, false).await?;
+        let request = Request::verb(&path, "setMachineType").body(json!({"machineType": machine_type}));
         outcome = gcp.perform(request).await.map_err(Error::from);
     }
-    outcome.and(switch(gcp, path, true).await)
+    outcome.and(switch(gcp, &path, true).await).and(publish(gcp, &path).await)?;
+    match claimed(gcp, &INSTANCE)?.pop() {
+        Some(state) => state.hold(gcp, &INSTANCE, "machineType", &gcp.this().runtime_properties().into()).await,
+        None => Ok(()),
+    }
+}
+
+/// A machine, which some changes need stopped.
+pub struct Machine;
+
+#[async_trait]
+impl Protocol for Machine {
+    async fn insert(&self, gcp: &GcpContext, wanted: &Wanted, id: &RequestId) -> ApiResult<()> {
+        Rest::Post.insert(gcp, wanted, id).await
+    }
+
+    fn is_stopped(&self, found: &Value) -> bool {
+        found["status"].as_str().is_some_and(|status| STOPPED.contains(&status))
+    }
+
+    async fn stop(&self, gcp: &GcpContext, path: &ResourcePath) -> Result<()> {
+        switch(gcp, path, false).await
+    }
+
+    async fn start(&self, gcp: &GcpContext, path: &ResourcePath) -> Result<()> {
+        switch(gcp, path, true).await
+    }
 }

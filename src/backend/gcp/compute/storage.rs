@@ -10,17 +10,23 @@ use crate::backend::gcp::api::{
 };
 use crate::backend::gcp::context::{GcpContext, store};
 use crate::backend::gcp::resource::Shape::Text;
-use crate::backend::gcp::resource::{self, Kind, Naming, Protocol, ResourceState, Rest, Update, Wanted};
-use crate::backend::gcp::values::{normalized, text};
+use crate::backend::gcp::resource::{
+    self, Edit, Kind, Naming, Protocol, ResourceState, Rest, Row, Update, Wanted, in_place, replaced,
+};
+use crate::backend::gcp::values::{is_same, normalized, text};
 use crate::engine::Level;
 use crate::sdk::Result;
+use crate::sdk::changes::Effect;
+use crate::sdk::json::{fields, items, pick};
 use crate::state::Digest;
 
 /// Stands in an image's body for the file's contents, so that a new file is a change. It is never sent.
 const CONTENTS: &str = "contents";
 
-pub const SET_LABELS: (&[&str], Update) =
-    (&["labels"], Update::Verb { verb: "setLabels", sends: "labels", fingerprint: Some("labelFingerprint") });
+pub const SET_LABELS: Row =
+    in_place(&["labels"], Update::Verb { verb: "setLabels", sends: "labels", fingerprint: Some("labelFingerprint") });
+/// Google shows the image that a family meant, and nothing once a source is deleted.
+const SOURCES: &[&str] = &["sourceImage", "sourceSnapshot", "sourceDisk", "rawDisk", CONTENTS];
 
 pub const DISK: Kind = Kind {
     label: "disk",
@@ -33,23 +39,33 @@ pub const DISK: Kind = Kind {
         Ok(())
     },
     holds_data: true,
-    updates: &[
+    changes: &[
         SET_LABELS,
-        (
-            &["sizeGb"],
-            Update::Own(|edit| {
-                Box::pin(async move {
-                    let size = &edit.new["sizeGb"];
-                    // `resize` may have made it larger already.
-                    if gigabytes(&edit.current["sizeGb"]) >= gigabytes(size) {
-                        return Ok(());
-                    }
-                    edit.perform(resizing(edit.path, size)).await
-                })
-            }),
-        ),
+        in_place(&["sizeGb"], Update::Requests(|edit| vec![resizing(edit.path, &edit.new["sizeGb"])])),
+        in_place(&["accessMode", "provisionedIops", "provisionedThroughput"], Update::Requests(update_disk)),
+        in_place(&["resourcePolicies"], Update::Requests(exchange_policies)),
+        replaced(&[
+            "description",
+            "diskEncryptionKey",
+            "physicalBlockSizeBytes",
+            "sourceDisk",
+            "sourceImage",
+            "sourceSnapshot",
+            "type",
+        ]),
     ],
-    admits: |field, old, new| field != "sizeGb" || gigabytes(new) >= gigabytes(old),
+    judge: |proposal| {
+        let shrinks = gigabytes(&proposal.to["sizeGb"]) < gigabytes(&proposal.from["sizeGb"]);
+        (proposal.field == "sizeGb" && shrinks).then_some(Effect::Replace)
+    },
+    unread: SOURCES,
+    // One that was made larger, by `resize` or by hand, has the size that is asked for.
+    observe: |asked, found| {
+        let [sent, wanted, actual] = [asked.sent, asked.wanted, found].map(|body| gigabytes(&body["sizeGb"]));
+        if (sent..=actual).contains(&wanted) {
+            found["sizeGb"] = asked.wanted["sizeGb"].clone();
+        }
+    },
     ..COMPUTE
 };
 
@@ -89,16 +105,35 @@ pub const IMAGE: Kind = Kind {
         Ok(())
     },
     protocol: &Image,
-    updates: &[SET_LABELS],
+    changes: &[SET_LABELS, in_place(&["architecture", "description", "family"], Update::Merge)],
+    unread: SOURCES,
     ..COMPUTE
 };
 
-fn gigabytes(size: &Value) -> u64 {
+pub fn gigabytes(size: &Value) -> u64 {
     text(size).parse().unwrap_or(0)
 }
 
-fn resizing(disk: &ResourcePath, size: &Value) -> Request {
+pub fn resizing(disk: &ResourcePath, size: &Value) -> Request {
     Request::verb(disk, "resize").body(json!({"sizeGb": text(size)}))
+}
+
+/// What is taken out of the blueprint stays as it is.
+fn update_disk(edit: &Edit<'_>) -> Vec<Request> {
+    let body = pick(&fields(&edit.new), &edit.fields);
+    let request =
+        body.keys().fold(Request::new(Method::PATCH, edit.path), |request, field| request.query("paths", field));
+    Vec::from_iter((!body.is_empty()).then(|| request.body(body.into())))
+}
+
+/// For a disk or a machine. Google takes one policy in a request.
+pub fn exchange_policies(edit: &Edit<'_>) -> Vec<Request> {
+    let (current, new) = (items(&edit.current["resourcePolicies"]), items(&edit.new["resourcePolicies"]));
+    let gone = current.iter().filter(|has| !new.iter().any(|wanted| is_same(has, wanted)));
+    let added = new.iter().filter(|wanted| !current.iter().any(|has| is_same(has, wanted)));
+    let request = |verb, policy| Request::verb(edit.path, verb).body(json!({"resourcePolicies": [policy]}));
+    let gone = gone.map(|policy| request("removeResourcePolicies", policy));
+    gone.chain(added.map(|policy| request("addResourcePolicies", policy))).collect()
 }
 
 pub async fn resize(gcp: &GcpContext) -> Result<()> {

@@ -1,9 +1,11 @@
 //! Whether the nodes that name one resource agree, judged by the bodies that they send.
 
-use super::{Kind, ResourceState, Wanted};
+use super::listing::if_readable;
+use super::{Comparison, Kind, ResourceState, Wanted};
 use crate::backend::gcp::api::Api;
 use crate::backend::gcp::context::GcpContext;
-use crate::engine::{Intent, disputed_fields};
+use crate::engine::{Intent, Survey, disputed_fields};
+use crate::sdk::changes::Effect;
 use crate::sdk::claims::Differing;
 use crate::sdk::{Error, Result};
 
@@ -31,20 +33,31 @@ pub(super) async fn join(gcp: &GcpContext, kind: &Kind, wanted: &Wanted) -> Resu
     claims.join(&identity, wanted).await
 }
 
-pub async fn intents(gcp: &GcpContext, kind: &Kind) -> Result<Vec<Intent>> {
+pub async fn survey(gcp: &GcpContext, kind: &Kind) -> Result<Survey> {
+    kind.paths(gcp)?.iter().for_each(|path| gcp.announce(path));
     if gcp.is_external() {
-        return Ok(Vec::new());
+        return Ok(Survey::default());
     }
     // Such a body is not known yet, and a guess could be refused for nothing.
     let is_known = !super::preview::awaits_a_new_resource(gcp);
-    let mut intents = Vec::new();
+    let mut survey = Survey::default();
     for mut wanted in kind.wanted(gcp)? {
         if !is_known {
             wanted.body.take();
         }
         let (identity, name) = (wanted.path.identity(), kind.describe(&wanted.path));
         let disputes = gcp.claims().disputes(&identity, &wanted).await?;
-        intents.push(Intent {
+        if let Some(state) = gcp.claims().get(&identity)?.filter(|_| is_known && !gcp.context.is_being_replaced())
+            && Comparison::of(gcp, kind, &state, &wanted, None).effect() == Some(Effect::Unknown)
+        {
+            // The blueprint may only have caught up with a change that was made by hand.
+            let found = if_readable(gcp, kind.label, kind.protocol.look(gcp, &wanted.path)).await?;
+            let comparison = Comparison::of(gcp, kind, &state, &wanted, found.as_ref().and_then(Option::as_ref));
+            if found != Some(None) {
+                survey.mistakes.extend(comparison.require_in_place(gcp, &name).err());
+            }
+        }
+        survey.intents.push(Intent {
             identity,
             name,
             is_exclusive: is_exclusive(kind, &wanted),
@@ -52,5 +65,5 @@ pub async fn intents(gcp: &GcpContext, kind: &Kind) -> Result<Vec<Intent>> {
             disputes,
         });
     }
-    Ok(intents)
+    Ok(survey)
 }

@@ -2,10 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::{Protocol, Rest, Update};
+use super::{Asked, Proposal, Protocol, Rest, Row};
 use crate::backend::gcp::api::{Api, ResourcePath};
 use crate::backend::gcp::context::GcpContext;
 use crate::backend::gcp::values::{normalized, text, texts, with_camel_case_keys};
+use crate::sdk::changes::Effect;
 use crate::sdk::json::overlay;
 use crate::sdk::{Error, Result};
 
@@ -25,6 +26,8 @@ pub struct Kind {
     pub fields: &'static [(&'static str, &'static str, Shape)],
     /// Adds what `fields` cannot say.
     pub complete: Amend,
+    /// Mends the finished body, settings included.
+    pub polish: fn(&mut Value),
     /// Takes the place of all the above for a node that makes any number of resources.
     pub several: Option<Several>,
     pub publish: Amend,
@@ -33,10 +36,20 @@ pub struct Kind {
     /// Whether a create may have been accepted although the resource cannot be read yet.
     pub appears_late: bool,
     pub holds_data: bool,
-    /// The fields that change in place, and how. A change to any other replaces the resource.
-    pub updates: &'static [(&'static [&'static str], Update)],
-    /// Vetoes a change in place, given the field with its old and new values.
-    pub admits: fn(&str, &Value, &Value) -> bool,
+    /// Other nodes live on it or in it, so one that has vanished is installed again from the start, with them.
+    pub has_contents: bool,
+    /// Under a new name it is made before the old one goes, so nothing that refers to it is replaced.
+    pub is_renamed_in_place: bool,
+    /// How each field changes. Any other replaces the resource, or is an error if that holds data.
+    pub changes: &'static [Row],
+    /// Overrules `changes` where the values decide.
+    pub judge: fn(&Proposal) -> Option<Effect>,
+    /// What a change in place would destroy.
+    pub losses: fn(&Proposal) -> Vec<String>,
+    /// The fields that Google does not give back, or that it changes by itself.
+    pub unread: &'static [&'static str],
+    /// Puts a resource into the form of a body, and takes out of its lists what others have added.
+    pub observe: fn(&Asked, &mut Value),
 }
 
 /// What becomes of `name`. With none, the first two use the instance's id.
@@ -85,15 +98,26 @@ impl Kind {
         settings: ("additional_settings", Precedence::Under),
         fields: &[],
         complete: |_, _, _| Ok(()),
+        polish: |_| {},
         several: None,
         publish: |_, _, _| Ok(()),
         protocol: &Rest::Post,
         existing: Existing::Refuse,
         appears_late: false,
         holds_data: false,
-        updates: &[],
-        admits: |_, _, _| true,
+        has_contents: false,
+        is_renamed_in_place: false,
+        changes: &[],
+        judge: |_| None,
+        losses: |_| Vec::new(),
+        unread: &[],
+        observe: |_, _| {},
     };
+
+    /// Whether a resource that the node no longer names is removed without replacing the node.
+    pub fn drops_in_place(&self) -> bool {
+        self.several.is_some() || self.is_renamed_in_place
+    }
 
     pub fn path(&self, gcp: &GcpContext) -> Result<ResourcePath> {
         let mut given = gcp.input("name");
@@ -147,6 +171,7 @@ impl Kind {
             Precedence::Over => overlay(&mut body, &settings),
             Precedence::OverInCamelCase => overlay(&mut body, &with_camel_case_keys(&settings)),
         }
+        (self.polish)(&mut body);
         // No setting may rename the resource, or its record would name another.
         if matches!(path.api, Api::Compute | Api::Container | Api::Dns) && body.get("name").is_some() {
             body["name"] = path.name().into();

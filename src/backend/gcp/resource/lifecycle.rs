@@ -1,21 +1,22 @@
-//! Creates, brings up to date and deletes resources. Any step may be killed and run again.
+//! Creates resources and brings them up to date. Any step may be killed and run again.
 
 use std::time::Duration;
 
 use serde_json::Value;
 
-use super::{Existing, Kind, ResourceState, Wanted, claimed, holders, update};
+use super::compare::{Asked, Comparison, deviations};
+use super::status::{self, settled};
+use super::{Existing, Kind, ResourceState, Wanted, claimed, holders, remove_one, update};
 use crate::backend::gcp::api::{ApiError, Cause, RequestId, ResourcePath};
 use crate::backend::gcp::context::{GcpContext, store};
-use crate::backend::gcp::values::text;
+use crate::backend::gcp::values::at;
 use crate::engine::Level;
+use crate::sdk::changes::Effect;
 use crate::sdk::{Error, Result};
 use crate::state::Claim;
 
-/// How long to wait for a new resource to show, or for whatever uses an old one to let go.
+/// How long to wait for a new resource to show.
 const DEADLINE: Duration = Duration::from_secs(30);
-const UNDER_WAY: [&str; 6] = ["PENDING", "PROVISIONING", "STAGING", "CREATING", "RESERVING", "RESTORING"];
-const BROKEN: [&str; 2] = ["ERROR", "FAILED"];
 
 /// Makes the node's resources match its inputs.
 pub async fn converge(gcp: &GcpContext, kind: &Kind) -> Result<()> {
@@ -32,6 +33,7 @@ async fn converge_all(gcp: &GcpContext, kind: &Kind, rewrites: bool) -> Result<(
     before.iter().try_for_each(|state| state.require_same_project(gcp, gcp.context.may_move()))?;
     if gcp.is_external() {
         for path in kind.paths(gcp)? {
+            gcp.announce(&path);
             let found = settled(gcp, kind, &path).await?.ok_or_else(|| {
                 Error::fatal(format!("`use_external_resource` is set, but there is no {} `{path}`", kind.label))
             })?;
@@ -47,8 +49,8 @@ async fn converge_all(gcp: &GcpContext, kind: &Kind, rewrites: bool) -> Result<(
         publish(gcp, kind, &wanted.path, converge_one(gcp, kind, wanted, state, rewrites).await?)?;
     }
     let is_dropped =
-        |state: &&ResourceState| kind.several.is_some() && all.iter().all(|wanted| wanted.path != state.path);
-    for state in before.iter().filter(is_dropped) {
+        |state: &&ResourceState| kind.drops_in_place() && all.iter().all(|wanted| wanted.path != state.path);
+    for state in claimed(gcp, kind)?.iter().filter(is_dropped) {
         remove_one(gcp, kind, state).await?;
     }
     Ok(())
@@ -73,6 +75,7 @@ async fn converge_one(
     rewrites: bool,
 ) -> Result<Value> {
     let path = &wanted.path;
+    gcp.announce(path);
     let _guard = gcp.lock(path).await?;
     holders::join(gcp, kind, wanted).await?;
     // Under `--take-over` the instance has just been given another's claim.
@@ -80,20 +83,17 @@ async fn converge_one(
     let state = state.or(ResourceState::of_predecessor(gcp, kind, path)?);
     let is_unapplied =
         kind.existing == Existing::Overwrite && state.as_ref().is_none_or(|state| state.intent.is_some());
-    let current = if is_unapplied { None } else { kind.protocol.read(gcp, path).await? };
+    let mut current = if is_unapplied { None } else { kind.protocol.read(gcp, path).await? };
+    if state.is_some() && current.as_ref().is_some_and(status::is_under_way) {
+        current = status::steady(gcp, kind, path).await?;
+    }
     let mut done = ResourceState::new(gcp, kind, wanted);
-    match (state, current) {
-        (state, None) => create(gcp, kind, wanted, state).await?,
-        (Some(state), Some(current)) => {
-            done.is_shared = state.is_shared;
-            let fields = update::changed_fields(kind, &state, wanted, rewrites);
-            if fields.is_empty() && is_ready(&current) {
-                done.record(gcp, kind, &current).await?;
-                return Ok(current);
-            }
-            settled(gcp, kind, path).await?;
-            update::apply(gcp, kind, state, wanted, fields).await?;
+    let found = match (state, current) {
+        (state, None) => {
+            create(gcp, kind, wanted, state).await?;
+            with_labels(gcp, kind, &done, wanted).await?
         }
+        (Some(state), Some(current)) => return bring_up_to_date(gcp, kind, wanted, state, current, rewrites).await,
         (None, Some(current)) => {
             let what = kind.describe(path);
             let Some(Claim { instance, deployment }) = gcp.claims().other_owner(&path.identity())? else {
@@ -106,18 +106,77 @@ async fn converge_one(
             };
             gcp.context.log(Level::Info, format!("using {what}, which `{instance}` of `{deployment}` holds"));
             done.is_shared = true;
+            readable(gcp, kind, path).await?
         }
-    }
-    let found = readable(gcp, kind, path).await?;
+    };
+    done.accept(gcp, kind, &found);
     done.record(gcp, kind, &found).await?;
+    status::require_working(gcp, kind, path, &found)?;
     Ok(found)
+}
+
+/// One that does not work is changed too, since that may be what mends it.
+async fn bring_up_to_date(
+    gcp: &GcpContext,
+    kind: &Kind,
+    wanted: &Wanted,
+    mut state: ResourceState,
+    mut found: Value,
+    rewrites: bool,
+) -> Result<Value> {
+    let (path, what) = (&wanted.path, kind.describe(&wanted.path));
+    let mut comparison = Comparison::of(gcp, kind, &state, wanted, Some(&found));
+    comparison.never_replace_for_drift();
+    comparison.require_in_place(gcp, &what)?;
+    if !comparison.losses().is_empty() && !gcp.context.has_consent() {
+        return Err(Error::needs_consent(&comparison.losses()));
+    }
+    let mut changes: Vec<_> = comparison.changes.iter().map(|change| (change.field.clone(), change.effect)).collect();
+    if rewrites {
+        let mut rest = kind.fields_in(&[&wanted.body]);
+        rest.retain(|field| kind.usual_effect(field) == Effect::InPlace && changes.iter().all(|(one, _)| one != field));
+        changes.extend(rest.into_iter().map(|field| (field, Effect::InPlace)));
+    }
+    if !changes.is_empty() || kind.protocol.is_stopped(&found) {
+        state.changing = changes.iter().map(|(field, _)| field.clone()).collect();
+        state.record(gcp, kind, &Value::Null).await?;
+        let outcome = update::apply(gcp, kind, &state, wanted, &changes).await;
+        // A machine runs again, even if Google has refused the change.
+        outcome.and(kind.protocol.start(gcp, path).await)?;
+        found = readable(gcp, kind, path).await?;
+    }
+    let mut done = ResourceState { is_shared: state.is_shared, ..ResourceState::new(gcp, kind, wanted) };
+    done.accept(gcp, kind, &found);
+    if let (Some(now), Some(before), None) = (&mut done.accepted, &state.accepted, &state.intent) {
+        // What was not sent just now is no more accepted than it was.
+        let is_sent = |field: &String| changes.iter().any(|(sent, _)| sent == field);
+        let is_unedited = |field: &String| at(&state.body, field) == at(&wanted.body, field);
+        now.retain(|field, _| is_sent(field) || !is_unedited(field));
+        let kept = before.iter().filter(|(field, _)| !is_sent(field) && is_unedited(field));
+        now.extend(kept.map(|(field, value)| (field.clone(), value.clone())));
+    }
+    done.record(gcp, kind, &found).await?;
+    status::require_working(gcp, kind, path, &found)?;
+    if state.intent.is_some() { with_labels(gcp, kind, &done, wanted).await } else { Ok(found) }
+}
+
+/// Reads a new resource. Some kinds ignore the labels of a create, and get them afterwards.
+async fn with_labels(gcp: &GcpContext, kind: &Kind, state: &ResourceState, wanted: &Wanted) -> Result<Value> {
+    let found = readable(gcp, kind, &wanted.path).await?;
+    let actual = kind.observed(&Asked { gcp, sent: &wanted.body, wanted: &wanted.body }, &found);
+    if !deviations(kind, &wanted.body, &actual).contains_key("labels") || kind.usual_effect("labels") != Effect::InPlace
+    {
+        return Ok(found);
+    }
+    update::apply(gcp, kind, state, wanted, &[("labels".into(), Effect::InPlace)]).await?;
+    readable(gcp, kind, &wanted.path).await
 }
 
 /// Some APIs show a new resource only after a moment.
 async fn readable(gcp: &GcpContext, kind: &Kind, path: &ResourcePath) -> Result<Value> {
     let mut poll = gcp.poll();
     loop {
-        if let Some(found) = settled(gcp, kind, path).await? {
+        if let Some(found) = status::steady(gcp, kind, path).await? {
             return Ok(found);
         }
         if poll.elapsed() >= DEADLINE {
@@ -129,6 +188,7 @@ async fn readable(gcp: &GcpContext, kind: &Kind, path: &ResourcePath) -> Result<
 
 /// `earlier` is the record of an attempt that may have made the resource, although it cannot be read.
 async fn create(gcp: &GcpContext, kind: &Kind, wanted: &Wanted, earlier: Option<ResourceState>) -> Result<()> {
+    gcp.context.forget_vanished(&wanted.path.identity());
     let id = earlier.as_ref().and_then(|state| state.intent.clone()).unwrap_or_else(RequestId::random);
     ResourceState { intent: Some(id.clone()), ..ResourceState::new(gcp, kind, wanted) }
         .record(gcp, kind, &Value::Null)
@@ -147,81 +207,4 @@ async fn create(gcp: &GcpContext, kind: &Kind, wanted: &Wanted, earlier: Option<
         _ => gcp.claims().release(&wanted.path.identity())?,
     }
     Err(ApiError::Refused(refusal).into())
-}
-
-fn is_ready(found: &Value) -> bool {
-    found["status"].as_str().is_none_or(|status| !UNDER_WAY.contains(&status) && !BROKEN.contains(&status))
-}
-
-/// The resource, once it is no longer being made.
-pub async fn settled(gcp: &GcpContext, kind: &Kind, path: &ResourcePath) -> Result<Option<Value>> {
-    let mut poll = gcp.poll();
-    loop {
-        let found = match kind.protocol.read(gcp, path).await? {
-            Some(found) if !is_ready(&found) => found,
-            found => return Ok(found),
-        };
-        let status = text(&found["status"]);
-        let mut error = Error::fatal(format!("{} is in state {status}", kind.describe(path)));
-        if let Some(reason) = found["statusMessage"].as_str().or(found["conditions"][0]["message"].as_str()) {
-            error = error.because(reason);
-        }
-        if BROKEN.contains(&status.as_str()) {
-            return Err(error);
-        }
-        poll.wait(error.to_string()).await?;
-    }
-}
-
-/// Deletes what the instance claims of this kind.
-pub async fn remove(gcp: &GcpContext, kind: &Kind) -> Result<()> {
-    for state in claimed(gcp, kind)?.iter().rev() {
-        remove_one(gcp, kind, state).await?;
-    }
-    Ok(())
-}
-
-pub async fn remove_one(gcp: &GcpContext, kind: &Kind, state: &ResourceState) -> Result<()> {
-    state.require_same_project(gcp, gcp.may_leave_project())?;
-    gcp.claims().remove(&state.path.identity(), delete(gcp, kind, state)).await
-}
-
-/// Ends once the resource is definitely gone.
-async fn delete(gcp: &GcpContext, kind: &Kind, state: &ResourceState) -> Result<()> {
-    if state.intent.is_some() && kind.appears_late && !catch_up(gcp, kind, state).await? {
-        return Ok(());
-    }
-    let path = &state.path;
-    let mut poll = gcp.poll();
-    while let Err(error) = kind.protocol.delete(gcp, path).await {
-        match error {
-            error if error.is(Cause::NotFound) => break,
-            ApiError::Refused(refusal) if refusal.cause == Cause::InUse && poll.elapsed() < DEADLINE => {
-                poll.wait(refusal.to_string()).await?;
-            }
-            error => return Err(error.into()),
-        }
-    }
-    while kind.existing == Existing::Refuse && kind.protocol.read(gcp, path).await?.is_some() {
-        poll.wait(format!("waiting for {} to go", kind.describe(path))).await?;
-    }
-    Ok(())
-}
-
-/// A create that was cut off may still be under way. Sending it again under the same id is the only sure
-/// way to learn its outcome. Tells whether there is anything to delete.
-async fn catch_up(gcp: &GcpContext, kind: &Kind, state: &ResourceState) -> Result<bool> {
-    let ResourceState { path, body, intent: Some(id), .. } = state else { return Ok(true) };
-    if kind.protocol.read(gcp, path).await?.is_some() {
-        return Ok(true);
-    }
-    match kind.protocol.insert(gcp, &Wanted { path: path.clone(), body: body.clone() }, id).await {
-        Err(ApiError::Refused(refusal))
-            if refusal.is_final || !matches!(refusal.cause, Cause::Busy | Cause::Forbidden) =>
-        {
-            Ok(kind.protocol.read(gcp, path).await?.is_some())
-        }
-        Err(error) => Err(error.into()),
-        Ok(()) => Ok(true),
-    }
 }

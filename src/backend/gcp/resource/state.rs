@@ -1,19 +1,26 @@
 //! What is recorded of each resource, so that it is found again whatever happens to the run.
 
+use std::net::IpAddr;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::compare::{Asked, deviations};
 use super::{Kind, Wanted};
 use crate::backend::gcp::api::{Api, RequestId, ResourcePath, SCHEME};
 use crate::backend::gcp::context::GcpContext;
+use crate::backend::gcp::values::region_of;
 use crate::client::kubernetes::server_identity;
 use crate::engine::baseline::Placeholder;
-use crate::sdk::claims::{Claims, Description, Managed};
+use crate::sdk::claims::{Claims, Description, Managed, Owner};
 use crate::sdk::json::{entries, fields, without_blanks};
 use crate::sdk::{Error, Result};
+use crate::topology::Values;
 
 /// A disk outlives the image that it was made from.
 const ONLY_COPIED: [&str; 3] = ["sourceImage", "sourceSnapshot", "sourceDisk"];
+/// The fields that can use a reserved address by its number.
+const ADDRESSES: [&str; 3] = ["IPAddress", "natIP", "networkIP"];
 
 /// One resource that an instance claims. It is stored, so it is part of the state format.
 #[derive(Clone, Serialize, Deserialize)]
@@ -32,6 +39,13 @@ pub struct ResourceState {
     pub changing: Vec<String>,
     /// Another node made it.
     pub is_shared: bool,
+    /// The fields of `body` that Google showed otherwise once they had been sent, with what it showed. While they stay
+    /// so, they have not drifted. ctl 0.1.0 stored none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub accepted: Option<Values>,
+    /// False if ctl 0.1.0 or Cloudify made it. They sent some settings otherwise, and the resource stays as they made it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_sent_as_written: bool,
 }
 
 impl Managed for ResourceState {
@@ -59,7 +73,37 @@ impl ResourceState {
             intent: None,
             changing: vec![],
             is_shared: false,
+            accepted: Some(Values::new()),
+            is_sent_as_written: !ResourceState::predates_settings(gcp, &wanted.path),
         }
+    }
+
+    /// Whether the resource at `path` is one of which `is_sent_as_written` is false.
+    pub fn predates_settings(gcp: &GcpContext, path: &ResourcePath) -> bool {
+        ResourceState::earlier(gcp, path).map_or(gcp.this().is_imported(), |state| !state.is_sent_as_written)
+    }
+
+    /// The instance's own record of a resource, or the one that it is about to inherit.
+    pub fn earlier(gcp: &GcpContext, path: &ResourcePath) -> Option<ResourceState> {
+        match gcp.claims().owner(&path.identity()) {
+            Ok(Owner::This(state) | Owner::Predecessor(state)) => Some(state),
+            _ => None,
+        }
+    }
+
+    /// Takes `found` for what Google makes of `body`.
+    pub(super) fn accept(&mut self, gcp: &GcpContext, kind: &Kind, found: &Value) {
+        let actual = kind.observed(&Asked { gcp, sent: &self.body, wanted: &self.body }, found);
+        self.accepted = Some(deviations(kind, &self.body, &actual));
+    }
+
+    /// For an operation that changes a field apart from the blueprint: its value in `found` holds until the blueprint's own changes.
+    pub async fn hold(mut self, gcp: &GcpContext, kind: &Kind, field: &str, found: &Value) -> Result<()> {
+        if self.accepted.is_none() {
+            self.accept(gcp, kind, found);
+        }
+        self.accepted.get_or_insert_default().insert(field.into(), found[field].clone());
+        self.record(gcp, kind, found).await
     }
 
     /// The state of a node that is leaving the blueprint while this one names the same resource.
@@ -74,6 +118,9 @@ impl ResourceState {
             Api::Container => found["endpoint"].as_str().map(server_identity),
             Api::Monitoring => {
                 found["name"].as_str().map(|name| ResourcePath::of_name(Api::Monitoring, name).identity())
+            }
+            Api::Compute if kind.label == "address" => {
+                found["address"].as_str().map(|number| address_path(self.path.project(), number).identity())
             }
             _ => None,
         };
@@ -99,8 +146,7 @@ impl ResourceState {
         match path.api {
             Api::Compute => references(&self.body, project, &mut around),
             Api::Container => {
-                let location = path.after("locations").unwrap_or_default();
-                let region = location.split('-').take(2).collect::<Vec<_>>().join("-");
+                let region = region_of(path.after("locations").unwrap_or_default());
                 let places =
                     [("network", "global/networks".into()), ("subnetwork", format!("regions/{region}/subnetworks"))];
                 around.extend(places.iter().filter_map(|(field, collection): &(_, String)| {
@@ -133,10 +179,23 @@ fn references(value: &Value, project: &str, found: &mut Vec<ResourcePath>) {
     match value {
         Value::String(reference) => found.extend(ResourcePath::of_reference(reference, project)),
         Value::Array(items) => items.iter().for_each(|item| references(item, project, found)),
-        _ => entries(value)
-            .filter(|(field, _)| *field != "metadata" && !ONLY_COPIED.contains(&field.as_str()))
-            .for_each(|(_, value)| references(value, project, found)),
+        _ => {
+            for (field, value) in entries(value) {
+                match value.as_str() {
+                    _ if field == "metadata" || ONLY_COPIED.contains(&field.as_str()) => {}
+                    Some(number) if ADDRESSES.contains(&field.as_str()) && number.parse::<IpAddr>().is_ok() => {
+                        found.push(address_path(project, number));
+                    }
+                    _ => references(value, project, found),
+                }
+            }
+        }
     }
+}
+
+/// How a reserved address is known to what has only its number.
+fn address_path(project: &str, number: &str) -> ResourcePath {
+    ResourcePath::new(Api::Compute, &["projects", project, "addressNumbers", number])
 }
 
 /// The instance's resources of one kind.
@@ -153,7 +212,7 @@ pub fn claimed(gcp: &GcpContext, kind: &Kind) -> Result<Vec<ResourceState>> {
 /// What Cloudify made of the inputs that the instance was imported with.
 fn imported(gcp: &GcpContext, kind: &Kind) -> Result<Vec<ResourceState>> {
     let record = gcp.this().record();
-    let makes_it = |task: &str| (gcp.tasks.creates)(task) == Some(kind.label);
+    let makes_it = |task: &str| (gcp.tasks.creates)(task).is_some_and(|made| made.label == kind.label);
     let mut old = gcp.clone();
     let baseline = record.applied.steps.values().find(|applied| makes_it(&applied.implementation));
     // A baseline holds only digests of secrets, and none at all of a step that was undone.
@@ -177,6 +236,6 @@ fn imported(gcp: &GcpContext, kind: &Kind) -> Result<Vec<ResourceState>> {
     Ok(paths
         .into_iter()
         .zip(bodies)
-        .map(|(path, body)| ResourceState::new(gcp, kind, &Wanted { path, body }))
+        .map(|(path, body)| ResourceState { accepted: None, ..ResourceState::new(gcp, kind, &Wanted { path, body }) })
         .collect())
 }

@@ -5,7 +5,9 @@ use serde_json::{Value, json};
 
 use crate::backend::gcp::api::{Api, ApiResult, Request, RequestId, ResourcePath, absent_if_not_found};
 use crate::backend::gcp::context::{GcpContext, stored, targets};
-use crate::backend::gcp::resource::{ANY, Edit, Kind, Naming, Protocol, Update, Wanted};
+use crate::backend::gcp::resource::{
+    ANY, Asked, Edit, Kind, Naming, Protocol, Update, Wanted, in_place, listing, replaced,
+};
 use crate::backend::gcp::values::{pruned, text, texts};
 use crate::sdk::{Error, Result};
 
@@ -20,7 +22,22 @@ pub const ZONE: Kind = Kind {
         body["description"] = body.get("description").cloned().unwrap_or("Cloudify generated DNS zone".into());
         Ok(())
     },
-    updates: &[(&["description", "labels"], Update::Merge)],
+    holds_data: true,
+    changes: &[
+        in_place(
+            &[
+                "cloudLoggingConfig",
+                "description",
+                "dnssecConfig",
+                "forwardingConfig",
+                "labels",
+                "peeringConfig",
+                "privateVisibilityConfig",
+            ],
+            Update::Merge,
+        ),
+        replaced(&["dnsName", "reverseLookupConfig", "serviceDirectoryConfig", "visibility"]),
+    ],
     ..Kind::PLAIN
 };
 
@@ -33,7 +50,8 @@ pub const RECORD: Kind = Kind {
         Ok(())
     },
     protocol: &Record,
-    updates: &[(ANY, Update::Own(|edit| Box::pin(replace_record(edit))))],
+    changes: &[in_place(ANY, Update::Own(|edit| Box::pin(replace_record(edit))))],
+    observe: observe_record,
     ..Kind::PLAIN
 };
 
@@ -63,6 +81,18 @@ fn record(gcp: &GcpContext) -> Result<Wanted> {
     Ok(Wanted { path, body: pruned(&json!({"name": name, "type": kind, "ttl": gcp.inputs["ttl"], "rrdatas": data})) })
 }
 
+/// Google writes names in lower case, and puts text in quotes.
+fn observe_record(asked: &Asked, found: &mut Value) {
+    let (wanted, is_text) = (texts(&asked.wanted["rrdatas"]), found["type"] == "TXT");
+    let as_wanted = |data: String| {
+        let is_it =
+            |one: &&String| if is_text { format!("\"{one}\"") == data } else { one.eq_ignore_ascii_case(&data) };
+        wanted.iter().find(is_it).cloned().unwrap_or_else(|| data.clone())
+    };
+    found["rrdatas"] = texts(&found["rrdatas"]).into_iter().map(as_wanted).collect();
+    found["name"] = asked.wanted["name"].clone();
+}
+
 /// One change, so that the name never goes unanswered.
 async fn change(gcp: &GcpContext, path: &ResourcePath, old: Option<&Value>, new: Option<&Value>) -> ApiResult<()> {
     let body = pruned(&json!({"deletions": Vec::from_iter(old), "additions": Vec::from_iter(new)}));
@@ -70,7 +100,7 @@ async fn change(gcp: &GcpContext, path: &ResourcePath, old: Option<&Value>, new:
 }
 
 async fn replace_record(edit: &Edit<'_>) -> Result<()> {
-    Ok(change(edit.gcp, edit.path, Some(&edit.current), Some(edit.new)).await?)
+    Ok(change(edit.gcp, edit.path, Some(&edit.current), Some(&edit.new)).await?)
 }
 
 /// A record is found by listing its zone, and is written by a change of the zone.
@@ -83,6 +113,14 @@ impl Protocol for Record {
         let listing = Request::get(&path.up(2)).query("name", domain.name()).query("type", kind);
         let sets = absent_if_not_found(gcp.google().list(listing, "rrsets").await)?.unwrap_or_default();
         Ok(sets.into_iter().find(|set| text(&set["name"]).eq_ignore_ascii_case(domain.name()) && set["type"] == kind))
+    }
+
+    async fn look(&self, gcp: &GcpContext, path: &ResourcePath) -> ApiResult<Option<Value>> {
+        let name = format!("{} {}", path.up(1).name().to_lowercase(), path.name());
+        match listing::listed(gcp, &path.up(2), &name).await? {
+            None => self.read(gcp, path).await,
+            found => Ok(found),
+        }
     }
 
     async fn insert(&self, gcp: &GcpContext, wanted: &Wanted, _: &RequestId) -> ApiResult<()> {

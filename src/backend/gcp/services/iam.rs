@@ -8,7 +8,9 @@ use serde_json::{Value, json};
 use crate::backend::gcp::api::{Api, ApiError, ApiResult, Cause, Request, RequestId, ResourcePath};
 use crate::backend::gcp::context::GcpContext;
 use crate::backend::gcp::resource::Shape::{Text, Texts};
-use crate::backend::gcp::resource::{ANY, Existing, Kind, Naming, Protocol, Rest, Update, Wanted, claimed};
+use crate::backend::gcp::resource::{
+    ANY, Existing, Kind, Naming, Protocol, Rest, Update, Wanted, claimed, in_place, listing,
+};
 use crate::backend::gcp::values::{normalized, pruned, text};
 use crate::engine::{Failure, decode};
 use crate::sdk::json::{items, overlay};
@@ -39,12 +41,12 @@ pub const PROJECT: Kind = Kind {
     protocol: &Project,
     appears_late: true,
     holds_data: true,
-    updates: &[(
-        &["name", "parent"],
-        Update::Own(|edit| {
+    changes: &[in_place(
+        &["labels", "name", "parent"],
+        Update::Requests(|edit| {
             let mut project = edit.current.clone();
-            overlay(&mut project, edit.new);
-            Box::pin(edit.perform(Request::new(Method::PUT, edit.path).body(project)))
+            overlay(&mut project, &edit.new);
+            vec![Request::new(Method::PUT, edit.path).body(project)]
         }),
     )],
     ..Kind::PLAIN
@@ -69,7 +71,7 @@ pub const ROLE: Kind = Kind {
         Ok(())
     },
     protocol: &Role,
-    updates: &[(ANY, Update::Masked)],
+    changes: &[in_place(ANY, Update::Masked)],
     ..Kind::PLAIN
 };
 
@@ -79,6 +81,9 @@ pub const GRANT: Kind = Kind {
     several: Some(grants),
     protocol: &Grants,
     existing: Existing::Leave,
+    // Its path says all that it is, so it is either there or not.
+    unread: &["role", "members", "condition"],
+    changes: &[in_place(ANY, Update::Again)],
     ..Kind::PLAIN
 };
 
@@ -96,8 +101,23 @@ impl Protocol for Project {
         }
     }
 
+    /// A listing would have every project that the caller can see.
+    async fn look(&self, gcp: &GcpContext, path: &ResourcePath) -> ApiResult<Option<Value>> {
+        self.read(gcp, path).await
+    }
+
+    /// The id of a deleted project can never be used again, so one that is only marked as deleted is brought back.
     async fn insert(&self, gcp: &GcpContext, wanted: &Wanted, id: &RequestId) -> ApiResult<()> {
-        Rest::Post.insert(gcp, wanted, id).await
+        match gcp.google().find(&wanted.path).await {
+            Ok(Some(project)) if project["lifecycleState"] == "DELETE_REQUESTED" => {
+                gcp.google().send(&Request::verb(&wanted.path, "undelete").body(json!({}))).await?;
+                let mut project = gcp.google().get(&wanted.path).await.map_err(ApiError::without_verdict)?;
+                overlay(&mut project, &wanted.body);
+                let request = Request::new(Method::PUT, &wanted.path).body(project);
+                gcp.google().send(&request).await.map(drop).map_err(ApiError::without_verdict)
+            }
+            _ => Rest::Post.insert(gcp, wanted, id).await,
+        }
     }
 
     async fn delete(&self, gcp: &GcpContext, path: &ResourcePath) -> ApiResult<()> {
@@ -207,7 +227,7 @@ impl Grants {
         let request = Request::verb(&grant.first(2), "setIamPolicy").body(json!({"policy": policy}));
         match gcp.google().send(&request).await {
             // A new role or account takes a while to be known.
-            Err(ApiError::Refused(refusal)) if refusal.cause == Cause::NotFound => {
+            Err(ApiError::Refused(refusal)) if matches!(refusal.cause, Cause::NotFound | Cause::TooNew) => {
                 Err(refusal.to_error(|message| Failure::Retry { message, after: None }).into())
             }
             outcome => outcome.map(drop),
@@ -218,9 +238,15 @@ impl Grants {
 #[async_trait]
 impl Protocol for Grants {
     async fn read(&self, gcp: &GcpContext, path: &ResourcePath) -> ApiResult<Option<Value>> {
-        let ((policy, bindings), project) = (Grants::policy(gcp, path).await?, path.first(2));
-        let has_it = |binding: &Binding| binding.members.iter().any(|member| is_grant(&project, binding, member, path));
-        Ok(bindings.iter().any(has_it).then_some(policy))
+        let (policy, bindings) = Grants::policy(gcp, path).await?;
+        Ok(has_grant(&bindings, path).then_some(policy))
+    }
+
+    async fn look(&self, gcp: &GcpContext, path: &ResourcePath) -> ApiResult<Option<Value>> {
+        let read = async { Ok(Grants::policy(gcp, path).await?.0) };
+        let policy = listing::shared(gcp, format!("policy of {}", path.first(2)), read).await?;
+        let bindings: Vec<Binding> = decode("the project's policy", &items(&policy["bindings"]).into())?;
+        if has_grant(&bindings, path) { Ok(Some(Value::clone(&policy))) } else { self.read(gcp, path).await }
     }
 
     async fn insert(&self, gcp: &GcpContext, wanted: &Wanted, _: &RequestId) -> ApiResult<()> {
@@ -244,6 +270,11 @@ impl Protocol for Grants {
         })
         .await
     }
+}
+
+fn has_grant(bindings: &[Binding], grant: &ResourcePath) -> bool {
+    let project = grant.first(2);
+    bindings.iter().any(|binding| binding.members.iter().any(|member| is_grant(&project, binding, member, grant)))
 }
 
 /// Google may change the case of an e-mail address.

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use crate::backend::gcp::api::{Api, ApiResult, Request, RequestId, ResourcePath};
 use crate::backend::gcp::context::GcpContext;
-use crate::backend::gcp::resource::{ANY, Kind, Naming, Precedence, Protocol, Update, Wanted};
+use crate::backend::gcp::resource::{ANY, Kind, Naming, Precedence, Protocol, Update, Wanted, in_place};
 use crate::backend::gcp::values::text;
 use crate::sdk::{Error, Result};
 
@@ -14,7 +14,7 @@ const LOGGING: Kind = Kind {
         *found = json!({"name": path.to_string(), "writerIdentity": found["writerIdentity"]});
         Ok(())
     },
-    updates: &[(ANY, Update::Masked)],
+    changes: &[in_place(ANY, Update::Masked)],
     ..Kind::PLAIN
 };
 
@@ -24,7 +24,7 @@ pub const SINK: Kind = Kind {
     naming: Naming::Own(|gcp| name_in(gcp, "log_sink")),
     settings: ("log_sink", Precedence::Under),
     protocol: &Sink,
-    updates: &[(ANY, Update::Own(|edit| Box::pin(edit.perform(with_identity(edit.gcp, edit.masked(edit.path))))))],
+    changes: &[in_place(ANY, Update::Requests(|edit| vec![with_identity(edit.gcp, edit.masked(edit.path))]))],
     ..LOGGING
 };
 
@@ -41,7 +41,7 @@ pub const METRIC: Kind = Kind {
     collection: |gcp| under_parent(gcp, "metrics"),
     naming: Naming::Own(|gcp| name_in(gcp, "log_metric")),
     settings: ("log_metric", Precedence::Under),
-    updates: &[(ANY, Update::Whole)],
+    changes: &[in_place(ANY, Update::Whole)],
     ..LOGGING
 };
 

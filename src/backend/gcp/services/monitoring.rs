@@ -8,7 +8,9 @@ use serde_json::{Value, json};
 use crate::backend::gcp::api::{Api, ApiResult, Request, RequestId, ResourcePath};
 use crate::backend::gcp::context::{GcpContext, store, stored};
 use crate::backend::gcp::resource::Shape::{AsIs, Text};
-use crate::backend::gcp::resource::{ANY, Edit, Kind, Naming, Precedence, Protocol, Update, Wanted};
+use crate::backend::gcp::resource::{
+    ANY, Edit, Kind, Naming, Precedence, Protocol, Update, Wanted, in_place, listing, replaced,
+};
 use crate::backend::gcp::values::text;
 use crate::sdk::Result;
 use crate::sdk::json::overlay;
@@ -35,7 +37,7 @@ pub const GROUP: Kind = Kind {
         ("isCluster", "is_cluster", AsIs),
     ],
     protocol: &Listed("group"),
-    updates: &[(ANY, Update::Own(|edit| Box::pin(put(edit))))],
+    changes: &[in_place(ANY, Update::Requests(put))],
     ..NAMED_BY_GOOGLE
 };
 
@@ -44,6 +46,11 @@ pub const UPTIME_CHECK: Kind = Kind {
     collection: |gcp| in_project(gcp, "uptimeCheckConfigs"),
     settings: ("uptime_check_config", Precedence::Under),
     protocol: &Listed("uptimeCheckConfigs"),
+    changes: &[
+        replaced(&["checkerType", "monitoredResource", "resourceGroup", "syntheticMonitor"]),
+        in_place(ANY, Update::Requests(|edit| vec![edit.masked(&path_of(&edit.current["name"]))])),
+    ],
+    unread: &["name"],
     ..NAMED_BY_GOOGLE
 };
 
@@ -56,10 +63,10 @@ fn path_of(name: &Value) -> ResourcePath {
     ResourcePath::of_name(Api::Monitoring, &text(name))
 }
 
-async fn put(edit: &Edit<'_>) -> Result<()> {
+fn put(edit: &Edit<'_>) -> Vec<Request> {
     let mut body = json!({"name": edit.current["name"]});
-    overlay(&mut body, edit.new);
-    edit.perform(Request::new(Method::PUT, &path_of(&edit.current["name"])).body(body)).await
+    overlay(&mut body, &edit.new);
+    vec![Request::new(Method::PUT, &path_of(&edit.current["name"])).body(body)]
 }
 
 pub async fn write_time_series(gcp: &GcpContext) -> Result<()> {
@@ -101,6 +108,13 @@ impl Protocol for Listed {
             self.namesakes(gcp, path, &display_name).await?.into_iter().find(|one| !others.contains(&one["name"]));
         store(gcp.this(), &json!({"name": found.as_ref().map(|found| &found["name"])}))?;
         Ok(found)
+    }
+
+    async fn look(&self, gcp: &GcpContext, _: &ResourcePath) -> ApiResult<Option<Value>> {
+        match gcp.stored("name") {
+            Value::Null => Ok(None),
+            name => listing::look_up(gcp, &path_of(&name)).await,
+        }
     }
 
     async fn insert(&self, gcp: &GcpContext, wanted: &Wanted, _: &RequestId) -> ApiResult<()> {

@@ -7,12 +7,14 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::backend::gcp::api::{Api, Request, ResourcePath};
+use crate::backend::gcp::api::{Api, Request, ResourcePath, absent_if_not_found};
 use crate::backend::gcp::context::{GcpContext, store};
-use crate::backend::gcp::resource::{Edit, Kind, Naming, Rest, Update};
+use crate::backend::gcp::resource::{ANY, Edit, Kind, Naming, Rest, Update, in_place, listing, replaced};
 use crate::backend::gcp::values::{last_segment, pruned, text, texts, with_camel_case_keys};
+use crate::engine::{FieldDiff, Preview};
 use crate::sdk::json::{items, overlay};
 use crate::sdk::{Error, Result};
+use crate::workflow::converge::Change;
 
 pub const TOPIC: Kind = Kind {
     label: "topic",
@@ -23,6 +25,7 @@ pub const TOPIC: Kind = Kind {
         Ok(())
     },
     protocol: &Rest::Put,
+    changes: &[replaced(&["tags"]), in_place(ANY, Update::Requests(|edit| patch(edit, "topic")))],
     ..Kind::PLAIN
 };
 
@@ -52,7 +55,10 @@ pub const SUBSCRIPTION: Kind = Kind {
         Ok(())
     },
     protocol: &Rest::Put,
-    updates: &[(&["ackDeadlineSeconds", "pushConfig"], Update::Own(|edit| Box::pin(patch_subscription(edit))))],
+    changes: &[
+        replaced(&["enableMessageOrdering", "filter", "tags", "topic"]),
+        in_place(ANY, Update::Requests(|edit| patch(edit, "subscription"))),
+    ],
     ..Kind::PLAIN
 };
 
@@ -64,11 +70,40 @@ fn named(gcp: &GcpContext, input: &str) -> Result<ResourcePath> {
     }
 }
 
-async fn patch_subscription(edit: &Edit<'_>) -> Result<()> {
-    let mut subscription = json!({"name": edit.path.to_string()});
-    overlay(&mut subscription, edit.new);
-    let body = json!({"subscription": subscription, "updateMask": edit.fields.join(",")});
-    edit.perform(Request::new(Method::PATCH, edit.path).body(body)).await
+/// `noun` is the field of the request that has the resource.
+fn patch(edit: &Edit<'_>, noun: &str) -> Vec<Request> {
+    let mut resource = json!({"name": edit.path.to_string()});
+    overlay(&mut resource, &edit.new);
+    vec![Request::new(Method::PATCH, edit.path).body(json!({noun: resource, "updateMask": edit.fields.join(",")}))]
+}
+
+/// Finds the members that the policy has lost. Those that others have added are no reason to set it again.
+pub async fn preview_policy(gcp: &GcpContext, input: &str) -> Result<Option<Preview>> {
+    if gcp.is_external() || !gcp.this().record().applied.steps.contains_key(&gcp.context.call().key) {
+        return Ok(None);
+    }
+    let request = Request::verb(&named(gcp, input)?, "getIamPolicy").by(Method::GET);
+    let request = request.query("options.requestedPolicyVersion", "3");
+    let read = async { absent_if_not_found(gcp.google().send(&request).await) };
+    let Some(found) = listing::if_readable(gcp, "Pub/Sub policy", read).await? else { return Ok(None) };
+    // Every policy has an `etag`, so a reply without one says nothing.
+    if found.as_ref().is_some_and(|policy| !policy["etag"].is_string()) {
+        return Ok(None);
+    }
+    let present = grants(&found.unwrap_or_default());
+    let mut lost = grants(&gcp.mapping("policy")?);
+    lost.retain(|grant| !present.iter().any(|one| one.eq_ignore_ascii_case(grant)));
+    let diff = |path| FieldDiff { path, old: Some("(missing)".into()), new: Some("(to be added)".into()) };
+    let diffs: Vec<_> = lost.into_iter().map(diff).collect();
+    Ok((!diffs.is_empty()).then(|| Preview { change: Change::InPlace, diffs, ..Preview::default() }))
+}
+
+fn grants(policy: &Value) -> Vec<String> {
+    let of_binding = |binding: &Value| {
+        let role = text(&binding["role"]);
+        texts(&binding["members"]).into_iter().map(move |member| format!("{member} as {role}"))
+    };
+    items(&policy["bindings"]).iter().flat_map(of_binding).collect()
 }
 
 pub async fn set_policy(gcp: &GcpContext, input: &str) -> Result<()> {

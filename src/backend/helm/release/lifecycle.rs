@@ -43,6 +43,10 @@ impl Reconciler for Install {
         preview::preview(context, Config::of(context, self.0)?).await.map(Some)
     }
 
+    fn asks_only_for_drift(&self) -> bool {
+        true
+    }
+
     fn judges_files(&self) -> bool {
         true
     }

@@ -7,7 +7,7 @@ imports:
   - plugin:cloudify-gcp-plugin
   - plugin:cloudify-aws-plugin
 
-# A new `version` updates some resources in place, renames some, and replaces others.
+# A new `version` updates some resources in place, two of them with a stop, renames some, and replaces others.
 inputs:
   version: { type: string }
   namespace: { type: string }
@@ -81,6 +81,14 @@ node_templates:
   topic:
     type: cloudify.nodes.gcp.Topic
     properties: { name: { concat: [topic-, *version] } }
+  machine:
+    type: cloudify.nodes.gcp.Instance
+    properties:
+      name: machine
+      agent_config: { install_method: none }
+      image_id: projects/debian-cloud/global/images/family/debian-12
+      instance_type: { concat: [n1-standard-, *version] }
+      additional_settings: { labels: { version: *version } }
 
   vpc:
     type: cloudify.nodes.aws.ec2.Vpc
@@ -95,3 +103,9 @@ node_templates:
     type: cloudify.nodes.aws.ec2.Interface
     properties: { client_config: *aws }
     relationships: [{ type: cloudify.relationships.depends_on, target: subnet }]
+  vm:
+    type: cloudify.nodes.aws.ec2.Instances
+    properties:
+      client_config: *aws
+      agent_config: { install_method: none }
+      resource_config: { ImageId: ami-03cf127a, InstanceType: { concat: [m, *version, .xlarge] } }

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::machines;
 use super::world::*;
+use super::{forms, machines};
 
 const ROOT: &str = "https://www.googleapis.com/compute/v1/";
 const REFERENCES: [&str; 13] = [
@@ -44,7 +44,10 @@ pub fn key_of(link: &Value) -> String {
 }
 
 pub fn answer(world: &mut World, call: &Call, path: &str) -> Reply {
-    let parts: Vec<_> = path.split('/').collect();
+    let mut parts: Vec<_> = path.split('/').collect();
+    if parts[2].starts_with("targetHttp") {
+        parts.insert(2, "global");
+    }
     let (scope, rest) = parts.split_at(if parts[2] == "global" { 3 } else { 4 });
     let scope = format!("compute/{}", scope.join("/"));
     let name = rest.get(1).copied().or(call.body["name"].as_str()).unwrap_or_default();
@@ -60,6 +63,9 @@ pub fn answer(world: &mut World, call: &Call, path: &str) -> Reply {
             let images = children(&world.resources, &format!("{scope}/images"));
             let newest = images.into_iter().rfind(|image| image["family"] == *family);
             return newest.map_or_else(|| refuse(404, "notFound", "no such family"), Ok);
+        }
+        ("GET", [collection]) => {
+            return Ok(call.page("items", &children(&world.resources, &format!("{scope}/{collection}"))));
         }
         ("GET", [_, _]) => return find(&mut world.resources, &key).cloned(),
         ("POST", [_, _, "listInstances"]) => {
@@ -80,11 +86,13 @@ pub fn answer(world: &mut World, call: &Call, path: &str) -> Reply {
         let mut body = request.body.clone();
         resolve(resources, &target, "", &mut body)?;
         match (request.method.as_str(), &verb) {
-            ("DELETE", _) => delete(resources, &target),
-            ("PATCH", _) => patch(find(resources, &target)?, &body),
-            (_, Some(verb)) => custom(resources, &target, verb, &request, &body),
-            _ => insert(resources, &target, body),
+            ("DELETE", _) => return delete(resources, &target),
+            (_, Some(verb)) => custom(resources, &target, verb, &request, &body)?,
+            ("PATCH", _) => forms::require_patchable(&target, &body).and(patch(find(resources, &target)?, &body))?,
+            ("PUT", _) => machines::update(find(resources, &target)?, &body)?,
+            _ => insert(resources, &target, body)?,
         }
+        find(resources, &target).map(|resource| forms::respell(&target, resource))
     };
     world.begin(call, &key, Box::new(effect)).map(|at| describe(world, at))
 }
@@ -143,6 +151,7 @@ pub fn insert(resources: &mut Resources, key: &str, mut body: Value) -> Reply<()
     let own = json!({"kind": format!("compute#{kind}"), "id": serial().to_string(), "selfLink": link_of(key)});
     merge(&mut body, &own);
     locate(&mut body, key);
+    forms::add_defaults(key, &mut body);
     match collection {
         "instances" => machines::boot(resources, key, &mut body)?,
         "subnetworks" => {
@@ -150,8 +159,7 @@ pub fn insert(resources: &mut Resources, key: &str, mut body: Value) -> Reply<()
             require(network["autoCreateSubnetworks"] == false, "the network makes its own subnetworks")?;
         }
         "addresses" => merge(&mut body, &json!({"address": machines::address("203.0"), "status": "RESERVED"})),
-        "disks" => merge(&mut body, &json!({"status": "READY", "labelFingerprint": fingerprint()})),
-        "backendServices" | "urlMaps" | "instanceGroups" => body["fingerprint"] = fingerprint(),
+        "disks" => body["status"] = "READY".into(),
         "sslCertificates" => merge(&mut body, &json!({"privateKey": null})),
         "forwardingRules" => require(body.get("target").or(body.get("backendService")).is_some(), "no target")?,
         "images" => {
@@ -166,6 +174,8 @@ pub fn insert(resources: &mut Resources, key: &str, mut body: Value) -> Reply<()
 
 fn delete(resources: &mut Resources, key: &str) -> Reply<()> {
     let gone = find(resources, key)?.clone();
+    // "Whether the resource should be protected against deletion", of `Instance.deletionProtection`.
+    require(gone["deletionProtection"] != true, "Resource cannot be deleted if it's protected against deletion")?;
     let marks: Vec<_> =
         [&gone["selfLink"], &gone["address"]].iter().filter(|mark| mark.is_string()).map(ToString::to_string).collect();
     let is_user = |(other, one): &(&String, &Value)| {
@@ -175,13 +185,18 @@ fn delete(resources: &mut Resources, key: &str) -> Reply<()> {
     if let Some((user, _)) = resources.iter().find(is_user) {
         return refuse(400, "resourceInUseByAnotherResource", format!("{key} is already being used by {user}"));
     }
-    for disk in list(&gone["disks"]).iter().filter(|disk| disk["autoDelete"] == true) {
+    remove(resources, key);
+    Ok(())
+}
+
+pub fn remove(resources: &mut Resources, key: &str) {
+    let gone = resources[key].clone();
+    for disk in list(&gone["disks"]).iter().filter(|disk| disk["autoDelete"] == true && disk["source"].is_string()) {
         resources.remove(&key_of(&disk["source"]));
     }
     resources.retain(|other, one| {
         other != key && !other.starts_with(&format!("{key}/")) && one["instance"] != gone["selfLink"]
     });
-    Ok(())
 }
 
 /// Refuses a change that was based on an older version, and starts a new one.
@@ -223,6 +238,29 @@ fn custom(resources: &mut Resources, key: &str, verb: &str, call: &Call, body: &
         "setLabels" => {
             guard(resource, "labelFingerprint", body)?;
             resource["labels"] = body.get("labels").cloned().unwrap_or(json!({}));
+        }
+        "switchToCustomMode" => resource["autoCreateSubnetworks"] = false.into(),
+        "expandIpCidrRange" => {
+            let length =
+                |of: &Value| of["ipCidrRange"].as_str().unwrap().rsplit('/').next().unwrap().parse::<u8>().unwrap();
+            require(length(body) < length(resource), "the range can only be larger than the one before")?;
+            merge(resource, body);
+        }
+        "setBackendService"
+        | "setCertificateMap"
+        | "setPrivateIpGoogleAccess"
+        | "setProxyHeader"
+        | "setQuicOverride"
+        | "setSslCertificates"
+        | "setSslPolicy"
+        | "setTarget"
+        | "setUrlMap" => merge(resource, body),
+        "addResourcePolicies" | "removeResourcePolicies" => {
+            let (mut policies, named) = (list(&resource["resourcePolicies"]), &body["resourcePolicies"][0]);
+            require(policies.contains(named) == verb.starts_with("remove"), format!("cannot {verb} {named}"))?;
+            policies.retain(|policy| policy != named);
+            policies.extend(verb.starts_with("add").then(|| named.clone()));
+            merge(resource, &json!({"resourcePolicies": policies}));
         }
         "setNamedPorts" => patch(resource, body)?,
         "createSnapshot" => {

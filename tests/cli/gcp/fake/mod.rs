@@ -3,7 +3,9 @@
 
 mod auth;
 mod compute;
+mod forms;
 mod gke;
+mod gke_updates;
 mod machines;
 mod schema;
 mod services;
@@ -14,7 +16,8 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use axum::http::{HeaderMap, Method, StatusCode, Uri};
 use serde_json::{Value, json};
 
-pub use self::schema::violations;
+pub use self::gke_updates::slot;
+pub use self::schema::{discovery_document, violations};
 use self::world::World;
 pub use self::world::{Call, Resources, Trap};
 use crate::support::{Sandbox, Server, eventually};
@@ -120,6 +123,48 @@ impl Fake {
         change(&mut self.world().resources);
     }
 
+    /// The one key that ends so. A cluster's own pool is named as any other.
+    #[track_caller]
+    fn key_ending(&self, key_end: &str) -> String {
+        let (end, pool) = key_end.split_at(key_end.find("/nodePools/").unwrap_or(key_end.len()));
+        let keys: Vec<_> = self.world().resources.keys().filter(|key| key.ends_with(end)).cloned().collect();
+        assert_eq!(keys.len(), 1, "looking for {key_end}");
+        format!("{}{pool}", keys[0])
+    }
+
+    /// Changes one resource behind `ctl`'s back, and gives it as it is then.
+    #[track_caller]
+    pub fn edit(&self, key_end: &str, change: impl FnOnce(&mut Value)) -> Value {
+        let (key, mut world) = (self.key_ending(key_end), self.world());
+        let Ok(resource) = gke::locate(&mut world.resources, &key) else { panic!("there is no {key}") };
+        change(resource);
+        resource.clone()
+    }
+
+    /// Deletes a resource behind `ctl`'s back, with what goes with it.
+    #[track_caller]
+    pub fn delete(&self, key_end: &str) {
+        let (key, mut world) = (self.key_ending(key_end), self.world());
+        match key.split('/').next().unwrap() {
+            "compute" => compute::remove(&mut world.resources, &key),
+            "cloudresourcemanager" => {
+                world.resources.get_mut(&key).unwrap()["lifecycleState"] = "DELETE_REQUESTED".into()
+            }
+            "iam" => world.resources.get_mut(&key).unwrap()["deleted"] = true.into(),
+            _ => gke::remove(&mut world.resources, &key),
+        }
+    }
+
+    /// From now on, each request that `is_forbidden` picks is refused with this status.
+    pub fn forbid(&self, status: u16, is_forbidden: fn(&Call) -> bool) {
+        self.world().forbidden = Some((status, is_forbidden));
+    }
+
+    /// Every request since the last call of this, or of `take_changes`.
+    pub fn take_calls(&self) -> Vec<Call> {
+        std::mem::take(&mut self.world().calls)
+    }
+
     /// The requests so far with this method whose path ends so, refused ones included.
     pub fn calls(&self, method: &str, path_end: &str) -> Vec<Call> {
         self.world().calls.iter().filter(|call| call.matches(method, path_end)).cloned().collect()
@@ -127,7 +172,7 @@ impl Fake {
 
     /// The changes that were asked for since the last call of this, as `METHOD LAST_SEGMENT`.
     pub fn take_changes(&self) -> Vec<String> {
-        let calls = std::mem::take(&mut self.world().calls).into_iter();
+        let calls = self.take_calls().into_iter();
         let reads = ["token", "getIamPolicy", "listInstances"];
         let changes = calls.filter(|call| call.method != "GET" && !reads.iter().any(|end| call.path.ends_with(end)));
         changes.map(|call| format!("{} {}", call.method, call.path.rsplit(['/', ':']).next().unwrap())).collect()

@@ -17,8 +17,8 @@ struct Document {
     methods: Vec<(String, Value)>,
 }
 
-fn document(api: &'static str) -> Arc<Document> {
-    static READ: LazyLock<Mutex<HashMap<&str, Arc<Document>>>> = LazyLock::new(Mutex::default);
+fn document(api: &str) -> Arc<Document> {
+    static READ: LazyLock<Mutex<HashMap<String, Arc<Document>>>> = LazyLock::new(Mutex::default);
     let folder = Path::new(&lab("CTL_REFERENCE")).join("gcp-discovery");
     let read = || {
         let version =
@@ -30,7 +30,12 @@ fn document(api: &'static str) -> Arc<Document> {
         collect(&whole, whole["servicePath"].as_str().unwrap(), &mut methods);
         Arc::new(Document { whole, methods })
     };
-    READ.lock().unwrap().entry(api).or_insert_with(read).clone()
+    READ.lock().unwrap().entry(api.into()).or_insert_with(read).clone()
+}
+
+/// An API's discovery document, whole.
+pub fn discovery_document(api: &str) -> Value {
+    document(api).whole.clone()
 }
 
 fn fields(value: &Value) -> impl Iterator<Item = (&String, &Value)> {

@@ -4,6 +4,9 @@ use serde_json::{Value, json};
 
 use super::world::*;
 
+const COLLECTIONS: [&str; 8] =
+    ["exclusions", "managedZones", "metrics", "roles", "sinks", "subscriptions", "topics", "uptimeCheckConfigs"];
+
 pub fn answer(world: &mut World, call: &Call, api: &str, path: &str) -> Reply {
     let (path, verb) = path.split_once(':').unwrap_or((path, ""));
     let (key, body) = (format!("{api}/{path}"), &call.body);
@@ -17,12 +20,20 @@ pub fn answer(world: &mut World, call: &Call, api: &str, path: &str) -> Reply {
     };
     match (api, call.method.as_str(), last) {
         ("cloudresourcemanager", ..) => project(world, call, &key, verb),
+        ("pubsub", "GET", _) if verb == "getIamPolicy" => {
+            find(resources, &key)?;
+            Ok(with(resources.get(&format!("{key}/policy")).unwrap_or(&json!({})), json!({"etag": "ACAB"})))
+        }
         ("pubsub", "POST", _) => messaging(resources, &key, verb, body),
         ("pubsub", "PUT", _) => {
             if let Some(topic) = body["topic"].as_str() {
                 find(resources, &format!("pubsub/{topic}"))?;
             }
-            add(resources, &key, with(body, json!({"name": path})))
+            let mut defaults = json!({"name": path});
+            if body.get("topic").is_some() {
+                merge(&mut defaults, &json!({"ackDeadlineSeconds": 10, "messageRetentionDuration": "604800s"}));
+            }
+            add(resources, &key, with(&defaults, body.clone()))
         }
         ("dns", "POST", "managedZones") => {
             require(body["dnsName"].as_str().unwrap().ends_with('.'), "the domain must end in a dot")?;
@@ -33,7 +44,9 @@ pub fn answer(world: &mut World, call: &Call, api: &str, path: &str) -> Reply {
         ("dns", "GET", "rrsets") => {
             find(resources, parent)?;
             let mut sets = children(resources, &key);
-            sets.retain(|set| set["name"] == call.query["name"] && set["type"] == call.query["type"]);
+            sets.retain(|set| {
+                ["name", "type"].iter().all(|by| call.query.get(*by).is_none_or(|asked| set[by] == *asked))
+            });
             Ok(call.page("rrsets", &sets))
         }
         ("dns", "GET", id) if parent.ends_with("/changes") => {
@@ -51,7 +64,11 @@ pub fn answer(world: &mut World, call: &Call, api: &str, path: &str) -> Reply {
             add(resources, &format!("{api}/{name}"), with(body, json!({"name": name})))
         }
         ("monitoring", "GET", "groups") => Ok(call.page("group", &children(resources, &key))),
-        ("monitoring", "GET", "uptimeCheckConfigs") => Ok(call.page(last, &children(resources, &key))),
+        (_, "GET", _) if COLLECTIONS.contains(&last) => {
+            let mut all = children(resources, &key);
+            all.retain(|one| one["deleted"] != true);
+            Ok(call.page(last, &all))
+        }
         ("logging", "POST", _) => add(resources, &named(&body["name"]), body.clone()),
         ("iam", "POST", "roles") => {
             let id = body["roleId"].as_str().unwrap();
@@ -91,7 +108,9 @@ fn patch(resource: &mut Value, call: &Call, api: &str) -> Reply {
     }
     let mask = call.query.get("updateMask").map(String::as_str).or(call.body["updateMask"].as_str());
     require(mask.is_some_and(|mask| !mask.split(',').any(|field| field == "name")), "it needs an updateMask")?;
-    let new = call.body.get("subscription").unwrap_or(&call.body);
+    let new = call.body.get("subscription").or(call.body.get("topic")).unwrap_or(&call.body);
+    // A field that a mask names is replaced whole.
+    merge(resource, &mask.unwrap().split(',').map(|field| (field, Value::Null)).collect());
     merge(resource, &mask.unwrap().split(',').map(|field| (field, new[field].clone())).collect());
     Ok(resource.clone())
 }
@@ -175,6 +194,10 @@ fn project(world: &mut World, call: &Call, key: &str, verb: &str) -> Reply {
         "PUT" => Ok(std::mem::replace(project, body)),
         "DELETE" => {
             project["lifecycleState"] = "DELETE_REQUESTED".into();
+            Ok(json!({}))
+        }
+        _ if verb == "undelete" => {
+            project["lifecycleState"] = "ACTIVE".into();
             Ok(json!({}))
         }
         _ => policy(find(&mut world.resources, &key.replace("cloudresourcemanager/", "policy/"))?, verb, &body),

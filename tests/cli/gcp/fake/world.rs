@@ -14,6 +14,8 @@ pub type Reply<T = Value> = Result<T, Refusal>;
 pub type Effect = Box<dyn Fn(&mut Resources) -> Reply<()> + Send>;
 
 const POLLS_TO_FINISH: u32 = 2;
+/// A server may give fewer items than were asked for.
+const LARGEST_PAGE: usize = 30;
 
 #[derive(Clone)]
 pub struct Refusal {
@@ -74,6 +76,8 @@ pub fn merge(resource: &mut Value, patch: &Value) {
 
 pub enum Trap {
     Refuse(u16, &'static str),
+    /// Refuses with a status, a reason and Google's own words.
+    Say(u16, &'static str, &'static str),
     /// Starts an operation that ends with this code.
     FailOperation(&'static str),
     /// Does what is asked, and never answers.
@@ -127,10 +131,18 @@ impl Call {
         })
     }
 
-    /// One item a page, after an empty page.
+    /// Up to `LARGEST_PAGE` items if a size is asked for. Otherwise one item a page, after an empty page.
     pub fn page(&self, field: &str, items: &[Value]) -> Value {
         let at: usize = self.query.get("pageToken").map_or(0, |token| token.parse().unwrap());
         let mut page = json!({});
+        if self.query.contains_key("maxResults") || self.query.contains_key("pageSize") {
+            let end = items.len().min(at + LARGEST_PAGE);
+            merge(
+                &mut page,
+                &json!({field: items[at..end], "nextPageToken": (end < items.len()).then(|| end.to_string())}),
+            );
+            return page;
+        }
         let item = at.checked_sub(1).and_then(|at| items.get(at)).map(|item| [item]);
         merge(&mut page, &json!({field: item, "nextPageToken": (at < items.len()).then(|| (at + 1).to_string())}));
         page
@@ -154,6 +166,7 @@ pub struct World {
     pub cluster_server: (String, Vec<u8>),
     pub traps: Vec<(&'static str, &'static str, Trap)>,
     pub is_flaky: bool,
+    pub forbidden: Option<(u16, fn(&Call) -> bool)>,
     pub calls: Vec<Call>,
     /// Each request that an API took up, with its reply unless that was a refusal.
     pub answered: Vec<(Call, Option<Value>)>,
@@ -190,7 +203,10 @@ impl World {
         let trap = sprung.map(|at| self.traps.remove(at).2);
         let weather = [(429, "rateLimitExceeded"), (503, "backendError")].get(self.calls.len() % 7).copied();
         let refusal = match trap {
-            Some(Trap::Refuse(status, reason)) => Some((status, reason)),
+            Some(Trap::Refuse(status, reason) | Trap::Say(status, reason, _)) => Some((status, reason)),
+            _ if self.forbidden.is_some_and(|(_, picks)| picks(&call)) => {
+                self.forbidden.map(|(status, _)| (status, "no"))
+            }
             _ => weather.filter(|_| self.is_flaky && trap.is_none()),
         };
         match trap {
@@ -199,8 +215,11 @@ impl World {
             _ => {}
         }
         let reply = match refusal {
-            Some((status, reason)) => refuse(status, reason, "the test says so"),
+            Some((status, reason)) => {
+                refuse(status, reason, if let Some(Trap::Say(.., words)) = trap { words } else { "the test says so" })
+            }
             None if call.path.ends_with("/token") => return Some(auth::exchange(&call, &self.token)),
+            None if call.path.ends_with(":generateAccessToken") => return Some(auth::impersonate(&call, &self.token)),
             None => self.answer(&call),
         };
         let reply = match trap {
