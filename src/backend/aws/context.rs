@@ -134,6 +134,8 @@ impl AwsContext {
 
     pub fn attribute(&self, instance: &NodeInstance, name: &str) -> Result<String> {
         match text(get(&instance.record().runtime_properties, name)) {
+            // A group's members stay when it is replaced, so only this tells a plan that they change.
+            Some(found) if found.starts_with("sg-") && instance.is_about_to_be_replaced() => Ok(LATER.into()),
             Some(found) => Ok(found),
             None if self.context.is_preview() => Ok(LATER.into()),
             None => Err(Error::fatal(format!("`{}` has no runtime property `{name}`", instance.node()))),

@@ -55,7 +55,11 @@ const fn version(parameter: &'static str, action: &'static str) -> Update {
 }
 
 pub const OF_INTERFACE: &[Update] = &[
-    groups("Groups", "ModifyNetworkInterfaceAttribute"),
+    Update {
+        // Whoever attaches an interface may add groups to it.
+        may_move: |sent, actual| items(sent).iter().all(|group| items(actual).contains(group)),
+        ..groups("Groups", "ModifyNetworkInterfaceAttribute")
+    },
     Update {
         send: |name, _, new| Some(vec![json!({name: {"Value": text(new).unwrap_or_default()}})]),
         ..set("Description", "ModifyNetworkInterfaceAttribute")

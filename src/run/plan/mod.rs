@@ -279,6 +279,7 @@ impl Planner<'_> {
                 }
                 if doubt.is_some() || verdict.steps.iter().any(|step| !step.calls().is_empty()) {
                     Arc::make_mut(&mut pending).insert(wanted.id().clone());
+                    self.session.note_planned_replacement(wanted.id(), verdict.entry.action == Action::Replace);
                 }
                 if !is_first_install {
                     side_effects::of_steps(self.session, wanted, verdict.entry.action, &verdict.steps, writers);

@@ -154,7 +154,8 @@ fn a_node_group_that_ctl_did_not_make_is_adopted_only_on_request() {
     let (dev, aws) = with_nodes(&format!("{CLUSTER}{NODE_GROUP}"));
     dev.ctl("install --only cluster").success();
     let size = json!({"minSize": 40, "maxSize": 40, "desiredSize": 40});
-    let theirs = json!({"nodegroupName": "workers", "nodeRole": "theirs", "subnets": ["a"], "scalingConfig": size});
+    let role = "arn:aws:iam::123456789012:role/workers";
+    let theirs = json!({"nodegroupName": "workers", "nodeRole": role, "subnets": ["a"], "scalingConfig": size});
     assert_eq!(aws.moto.send("eks", "POST", "/clusters/demo/node-groups", &theirs.to_string()).status, 200);
     assert_ne!(dev.ctl("install").says("ctl did not make it").says("--take-over workers").status, Some(0));
     assert_eq!(aws.eks(WORKERS)["scalingConfig"], size);

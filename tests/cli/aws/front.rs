@@ -6,6 +6,8 @@ use std::sync::{Arc, Mutex};
 
 use axum::body::{Body, Bytes};
 use axum::http::{HeaderMap, Method, Response, Uri};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 
 use super::eks_updates::Updates;
@@ -172,8 +174,17 @@ impl State {
             moto.send("iam", "POST", "/", &format!("Action=CreatePolicy&PolicyName={name}&PolicyDocument={document}"));
         }
         let escaped = |text: &str| url::form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>();
-        let mut answer = moto.send(service, method, path, &body.replace(&escaped(MANAGED), &escaped(&own)));
+        let mut body = body.replace(&escaped(MANAGED), &escaped(&own));
+        // AWS takes this in base64, as it does any blob. moto decodes it twice.
+        if let Some(data) = call.parameters.get("UserData.Value") {
+            let field = |data: &str| format!("UserData.Value={}", escaped(data));
+            body = body.replace(&field(data), &field(&STANDARD.encode(data)));
+        }
+        let mut answer = moto.send(service, method, path, &body);
         answer.body = answer.body.replace(&own, MANAGED);
+        if call.action == "ModifyInstanceAttribute" {
+            regroup_first_interface(moto, call);
+        }
         if call.action == "AssumeRole" {
             let account = call.parameters["RoleArn"].split(':').nth(4).unwrap().into();
             let key = (first(&answer.body, "SecretAccessKey"), account);
@@ -197,6 +208,12 @@ impl State {
             let (current, change) = (self.described(moto, subject), serde_json::from_str(body).unwrap());
             let begun = self.updates.lock().unwrap().begin(subject, &current, change);
             return begun.map_or_else(|(code, message)| explained_refusal("eks", 400, code, &message), success);
+        }
+        // moto tags only clusters.
+        if let ("POST", [_, cluster, group, _]) = (method, &path.split("%2F").collect::<Vec<_>>()[..]) {
+            let subject = format!("/clusters/{cluster}/node-groups/{group}");
+            self.updates.lock().unwrap().set(&subject, &serde_json::from_str(body).unwrap());
+            return success(json!({}));
         }
         let answer = moto.send("eks", method, path, body);
         match (method, answer.status) {
@@ -234,6 +251,17 @@ fn unmodifiable(moto: &Moto, call: &Call) -> Option<&'static str> {
         [_, _, ..] => Some("InvalidParameterCombination"),
         ["EbsOptimized" | "InstanceType" | "UserData"] if is_running => Some("IncorrectInstanceState"),
         _ => None,
+    }
+}
+
+/// A VM's groups are those of its first interface. moto keeps the two apart.
+fn regroup_first_interface(moto: &Moto, call: &Call) {
+    let groups = call.parameters.iter().filter(|(name, _)| name.starts_with("GroupId."));
+    let groups: String = groups.map(|(name, id)| format!("&Security{name}={id}")).collect();
+    if !groups.is_empty() {
+        let machine = moto.ec2(&format!("DescribeInstances&InstanceId.1={}", call.parameters["InstanceId"]));
+        let interface = first(&machine, "networkInterfaceId");
+        moto.ec2(&format!("ModifyNetworkInterfaceAttribute&NetworkInterfaceId={interface}{groups}"));
     }
 }
 

@@ -119,6 +119,9 @@ fn a_site_is_wired_by_its_relationships_and_torn_down_in_order() {
     dev.ctl("run-workflow restart").success();
     assert_eq!(aws.actions(), ["CreateSnapshot", "StopInstances", "StartInstances"]);
     dev.edit("blueprint.yaml", "t2.micro", "t2.small");
+    dev.ctl("install").success();
+    assert_eq!(aws.actions(), ["StopInstances", "ModifyInstanceAttribute", "StartInstances"]);
+    dev.edit("blueprint.yaml", "ami-03cf127a", "ami-12c6146b");
     dev.ctl("install --yes").success();
     let new = id(&dev, "vm");
     assert_ne!(new, vm);

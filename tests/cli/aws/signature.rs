@@ -67,8 +67,7 @@ impl Claim {
 
     pub fn is_signed_with(&self, secret: &str) -> bool {
         let key = self.scope.split('/').fold(format!("AWS4{secret}").into_bytes(), |key, part| hmac(&key, part));
-        let text =
-            format!("AWS4-HMAC-SHA256\n{}\n{}\n{}", self.time, self.scope, sha256(&self.canonical));
+        let text = format!("AWS4-HMAC-SHA256\n{}\n{}\n{}", self.time, self.scope, sha256(&self.canonical));
         hex(&hmac(&key, &text)) == self.signature
     }
 }

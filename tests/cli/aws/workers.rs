@@ -90,7 +90,7 @@ fn the_example_installs_scales_and_leaves_the_network_as_it_was() {
     );
     dev.ctl("plan --check").success();
 
-    assert_eq!(dev.plan("-i instance_type=t3.large"), ["k8s_node_host replace"]);
+    assert_eq!(dev.plan("-i instance_type=t3.large"), ["k8s_node_host update"]);
     let moved = dev.plan(&format!("-i private_subnet_id={}", network.public));
     assert_eq!(moved, ["k8s_node_host replace", "kubernetes_node_nic replace", "private_subnet replace"]);
     network.scale_and_uninstall(&dev, &aws, &before);

@@ -63,7 +63,20 @@ impl Stage {
         dev.write("inputs.json", json!({"namespace": namespace.name, "world": world, "ssh_port": port()}).to_string());
         let (given_by_aws, random, story) = (aws.moto.inventory(), StdRng::seed_from_u64(seed), format!("seed {seed}"));
         let (harms, machines) = (BTreeMap::new(), None);
-        Stage { dev, namespace, google, aws, given_by_aws, machines, secret, saboteur, _proxies: proxies, random, story, harms }
+        Stage {
+            dev,
+            namespace,
+            google,
+            aws,
+            given_by_aws,
+            machines,
+            secret,
+            saboteur,
+            _proxies: proxies,
+            random,
+            story,
+            harms,
+        }
     }
 
     /// Everything that exists, without the random parts of its names.
@@ -169,7 +182,8 @@ impl Stage {
             first(of_aws, "instanceType"),
             first(&first(of_aws, "instanceState"), "name")
         );
-        let expected = format!(r#"n1-standard-{version} {{"version":"{version}"}} "RUNNING", m{version}.xlarge running"#);
+        let expected =
+            format!(r#"n1-standard-{version} {{"version":"{version}"}} "RUNNING", m{version}.xlarge running"#);
         assert_eq!(actual, expected, "{}", self.story);
         let ids = [of_google["id"].to_string(), first(of_aws, "instanceId")];
         assert_eq!(*self.machines.get_or_insert_with(|| ids.clone()), ids, "{}", self.story);

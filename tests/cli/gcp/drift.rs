@@ -205,11 +205,7 @@ fn what_relationships_added_and_others_took_out_is_put_back() {
     google.edit("global/backendServices/site", |service| service["backends"] = json!([]));
     google.delete("topics/news/policy");
     google.meddle(|resources| resources.retain(|key, _| !key.contains("/members/")));
-    dev.ctl("plan")
-        .success()
-        .says("tag ctx-sg-web of web-1")
-        .says("disk data of web-1")
-        .says("backend servers of site");
+    dev.ctl("plan").success().says("tag ctx-sg-web of web-1").says("backend servers of site");
     dev.ctl("install").success();
     assert_eq!((seen(), google.resources()), (before, whole));
     assert_eq!(google.get("global/backendServices/site")["backends"].as_array().unwrap().len(), 2);

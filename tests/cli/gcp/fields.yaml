@@ -1,7 +1,7 @@
 # A node for each kind of resource, and two values for each field that changes in place. `fields.rs` explains the keys.
 - kind: network
   type: Network
-  key: networks/own
+  key: global/networks/own
   properties: { name: own }
   from: { autoCreateSubnetworks: auto_subnets }
   fields:

@@ -12,7 +12,12 @@ backend service: &service
     - { fields: [loadBalancingScheme], says: created for one type of load balancer cannot be used with another }
     - { fields: [network], see: mmv1/products/compute/RegionBackendService.yaml }
 regional backend service: *service
-cluster: { api: container, collections: [projects.locations.clusters] }
+cluster:
+  api: container
+  collections: [projects.locations.clusters]
+  immutable:
+    - fields: [autopilot.enabled, masterAuth.clientCertificateConfig]
+      see: mmv1/third_party/terraform/services/container/resource_container_cluster.go.tmpl
 node pool: { api: container, collections: [projects.locations.clusters.nodePools] }
 disk:
   api: compute

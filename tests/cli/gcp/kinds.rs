@@ -94,8 +94,8 @@ fn machines_get_their_network_keys_tags_address_and_disks() {
     assert_eq!(interface["subnetwork"], google.get("regions/us-east1/subnetworks/inner")["selfLink"]);
     assert_eq!([&interface["accessConfigs"][0]["natIP"], &stored["ip"], &stored["public_ip_address"]], [address; 3]);
     assert_eq!([&stored["resource_id"], &stored["machine_type"]], ["web-1", "n1-standard-1"]);
-    assert_eq!(vm["tags"]["items"], json!(["web", "web-1", "ctx-sg-web"]));
-    assert_eq!(vm["disks"][0]["initializeParams"]["sourceImage"], google.get("images/base")["selfLink"]);
+    assert_eq!(vm["tags"]["items"], json!(["ctx-sg-web", "web", "web-1"]));
+    assert_eq!(google.get("disks/web-1")["sourceImage"], google.get("images/base")["selfLink"]);
     assert_eq!(vm["disks"][1], dev.runtime_properties("data")["gcp_disk"]);
 
     let public_key = dev.runtime_properties("key")["gcp_public_key"].as_str().unwrap().to_string();
@@ -226,9 +226,10 @@ fn dns_messaging_logging_and_iam_install_twice_over() {
     uninstall_leaves_nothing(&google, &dev);
     assert_eq!(google.get("policy/projects/demo-project")["bindings"], policy);
 
-    // A deleted role keeps its id. So does a project, for good.
+    // A deleted role or project keeps its id, so each is brought back.
     dev.edit("services.yaml", "logging.logs.list", "logging.sinks.list");
-    dev.ctl("install").status(1).says("side-project already exists");
+    dev.ctl("install").success();
+    assert_eq!(google.get("projects/side-project")["lifecycleState"], "ACTIVE");
     assert_eq!(google.get("roles/auditor")["includedPermissions"], json!(["logging.sinks.list"]));
     uninstall_leaves_nothing(&google, &dev);
 }

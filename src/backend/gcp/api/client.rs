@@ -101,9 +101,9 @@ impl Request {
         Request { is_repeatable: false, ..self }
     }
 
-    /// Only Compute takes an id. A change that was given none gets a new one.
+    /// Only Compute takes an id, and not for a global resource's labels. A change that was given none gets a new one.
     pub(super) fn with_id_in_query(mut self) -> Request {
-        if self.path.api != Api::Compute {
+        if self.path.api != Api::Compute || self.verb == Some("setLabels") && self.path.up(2).name() == "global" {
             return self;
         }
         let id = self.id.take().unwrap_or_else(RequestId::random);

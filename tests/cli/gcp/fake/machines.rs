@@ -56,7 +56,9 @@ pub fn boot(resources: &mut Resources, key: &str, machine: &mut Value) -> Reply<
     if let Some(given) = machine["disks"][0].as_object_mut().unwrap().remove("initializeParams") {
         let disk = key.replace("/instances/", "/disks/");
         let size = given.get("diskSizeGb").cloned().unwrap_or("10".into());
-        insert(resources, &disk, json!({"name": machine["name"], "sizeGb": size}))?;
+        let mut made = json!({"name": machine["name"], "sizeGb": size});
+        merge(&mut made, &json!({"sourceImage": given["sourceImage"]}));
+        insert(resources, &disk, made)?;
         merge(&mut machine["disks"][0], &json!({"source": link_of(&disk), "deviceName": "persistent-disk-0"}));
     }
     if machine["machineType"].as_str().unwrap().ends_with("-lssd") {

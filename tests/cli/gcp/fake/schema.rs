@@ -6,6 +6,7 @@ use std::path::Path;
 use std::sync::{Arc, LazyLock, Mutex};
 
 use base64::Engine;
+use fancy_regex::RegexBuilder;
 use serde_json::Value;
 
 use super::Call;
@@ -106,7 +107,9 @@ struct Check<'a> {
 
 impl Check<'_> {
     fn text(&mut self, at: &str, schema: &Value, text: &str) {
-        let matches = |pattern| fancy_regex::Regex::new(&format!("^(?:{pattern})$")).unwrap().is_match(text).unwrap();
+        // Some of Google's patterns repeat `\w` hundreds of times.
+        let compile = |pattern| RegexBuilder::new(&format!("^(?:{pattern})$")).delegate_size_limit(1 << 28).build();
+        let matches = |pattern| compile(pattern).unwrap().is_match(text).unwrap();
         let fits = match (schema["type"].as_str(), schema["format"].as_str()) {
             (Some("boolean"), _) => text.parse::<bool>().is_ok(),
             (_, Some("int64" | "uint64" | "int32" | "uint32")) => text.parse::<i128>().is_ok(),
