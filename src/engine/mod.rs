@@ -23,6 +23,7 @@ mod open_deployment;
 mod outside;
 mod ownership;
 mod placeholder;
+mod planned;
 mod preview;
 pub mod process;
 mod reading;

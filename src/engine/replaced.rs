@@ -1,9 +1,9 @@
-//! Which instances are replaced: those that `--replace` takes down, and those that a plan finds.
+//! Which instances `--replace` takes down.
 
 use std::collections::HashSet;
-use std::sync::{Mutex, OnceLock};
+use std::sync::OnceLock;
 
-use super::{Context, NodeInstance, Session, lock};
+use super::Context;
 use crate::topology::InstanceId;
 
 /// Found once for each run, since the records that say what is inside what are cleared as the run goes on.
@@ -21,28 +21,5 @@ impl Context {
             })
         };
         self.cache::<Replaced>().0.get_or_init(find).contains(self.this().id())
-    }
-}
-
-/// The instances that the plan being made replaces, as far as it has got.
-#[derive(Default)]
-struct Planned(Mutex<HashSet<InstanceId>>);
-
-impl Session {
-    pub(crate) fn note_planned_replacement(&self, id: &InstanceId, is_replaced: bool) {
-        let planned = self.cache::<Planned>();
-        let mut planned = lock(&planned.0);
-        if is_replaced {
-            planned.insert(id.clone())
-        } else {
-            planned.remove(id)
-        };
-    }
-}
-
-impl NodeInstance {
-    /// While planning: whether this instance is about to be made anew, and so to get other ids.
-    pub(crate) fn is_about_to_be_replaced(&self) -> bool {
-        self.is_pending() && lock(&self.session.cache::<Planned>().0).contains(self.id())
     }
 }

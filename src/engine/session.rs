@@ -11,6 +11,7 @@ use tokio::sync::{OnceCell, OwnedMutexGuard, Semaphore};
 use tokio_util::sync::CancellationToken;
 
 use super::instance::set_entry;
+use super::planned::Planned;
 use super::scratch::Scratch;
 use super::vanished::Vanished;
 use super::{
@@ -96,6 +97,7 @@ pub struct Shared {
     /// The nodes of `--take-over`.
     taking_over: Mutex<HashSet<NodeId>>,
     said: Mutex<HashSet<String>>,
+    pub(super) planned: Mutex<Planned>,
     pub(super) vanished: Mutex<Vanished>,
     caches: Mutex<HashMap<TypeId, Arc<dyn Any + Send + Sync>>>,
     /// The step that runs this deployment as its child.
@@ -154,6 +156,7 @@ impl Session {
             consented: Mutex::default(),
             taking_over: Mutex::default(),
             said: Mutex::default(),
+            planned: Mutex::default(),
             vanished: Mutex::default(),
             caches: Mutex::default(),
             parent_slot: Slot::parent_of_this_task(),

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::context::{AwsContext, ID};
 use super::operation::{Operation, Substep};
-use super::{current, health, holders, keys, legacy, lifecycle, links, machine, peering, preview};
+use super::{current, groups, health, holders, keys, legacy, lifecycle, links, machine, peering, preview};
 use crate::engine::{Context, Handler, Holder, Policy, Preview, Provides, Reconciler, Survey};
 use crate::sdk::json::{get, text};
 use crate::sdk::{Error, Result, secrets};
@@ -82,7 +82,8 @@ impl Holder for Operation {
                 intents.extend(holders::intent(&aws, node_type).await?);
             }
         }
-        Ok(Survey::of_intents(intents))
+        let mistakes = Vec::from_iter(groups::obstacle_to_replacing(&aws)?.filter(|_| self.makes_a_resource()));
+        Ok(Survey { mistakes, ..Survey::of_intents(intents) })
     }
 }
 

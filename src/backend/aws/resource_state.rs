@@ -94,7 +94,7 @@ impl ResourceState {
     }
 
     fn description(&self, kind: &Kind, resource: &Value) -> Description {
-        let changeable = groups::MEMBERS.iter().filter(|(member, ..)| *member == kind).map(|(_, groups, ..)| *groups);
+        let changeable = groups::MEMBERSHIPS.iter().filter(|one| one.kind == kind).map(|one| one.parameter);
         let mut within = mentioned(&omit(self.parameters.clone(), &Vec::from_iter(changeable)).into());
         let cluster = fields(&json!({"name": get(&self.parameters, "clusterName")}));
         within.extend(identity(&self.location, &kinds::CLUSTER, &cluster));

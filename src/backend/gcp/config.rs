@@ -4,7 +4,8 @@ use std::sync::OnceLock;
 
 use serde_json::Value;
 
-use super::api::{Client, SCHEME};
+use super::api::Client;
+use super::resource::ResourceState;
 use super::values::{last_segment, text};
 use crate::client::gcp::{Credentials, gcloud_project};
 use crate::engine::{Context, Level, NodeInstance, Session};
@@ -104,7 +105,5 @@ fn unnamed_project(session: &Session, instance: &NodeInstance) -> Option<String>
 }
 
 fn recorded_project(instance: &NodeInstance) -> Option<String> {
-    let record = instance.record();
-    let mut own = record.resources.iter().filter(|(identity, _)| identity.as_str().starts_with(SCHEME));
-    own.find_map(|(_, resource)| resource.handle["project"].as_str()).map(String::from)
+    instance.claimed::<ResourceState>().ok()?.into_iter().find_map(|claimed| claimed.state.project)
 }

@@ -11,8 +11,6 @@ mod handlers;
 mod resource;
 mod services;
 mod tasks;
-#[cfg(test)]
-mod tests;
 mod values;
 
 use crate::blueprint::Definitions;

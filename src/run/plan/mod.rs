@@ -72,6 +72,7 @@ impl Plan {
         };
         let named = select::wanted_of(&wanted, &selection.replace);
         let forced = named.into_iter().filter(|id| selected.wanted.contains(*id)).cloned().collect();
+        session.note_selection(selected.wanted.iter().chain(&selected.gone));
         session.deployment.begin_foreseeing();
         let reading = session.begin_reading();
         let compared = planner.compare_until_stable(forced).await;
@@ -279,7 +280,7 @@ impl Planner<'_> {
                 }
                 if doubt.is_some() || verdict.steps.iter().any(|step| !step.calls().is_empty()) {
                     Arc::make_mut(&mut pending).insert(wanted.id().clone());
-                    self.session.note_planned_replacement(wanted.id(), verdict.entry.action == Action::Replace);
+                    self.session.note_whether_replaced(wanted.id(), verdict.entry.action == Action::Replace);
                 }
                 if !is_first_install {
                     side_effects::of_steps(self.session, wanted, verdict.entry.action, &verdict.steps, writers);

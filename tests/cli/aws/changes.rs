@@ -108,6 +108,9 @@ fn a_groups_description_replaces_the_group_and_keeps_its_vm() {
     dev.ctl("install").success();
     let (vm, old) = (id(&dev, "vm"), id(&dev, "group"));
     dev.edit("blueprint.yaml", "tpyo", "typo");
+    aws.calls();
+    dev.ctl("install --only group").status(2).says("`vm` has this security group, but is outside the selection");
+    assert_eq!(aws.actions(), [""; 0]);
     assert_eq!(dev.plan(""), ["group replace", "vm update"]);
     dev.ctl("install").success();
     assert_eq!(machine(&aws), [&vm, "t3.micro", "running"]);

@@ -74,8 +74,13 @@ pub fn answer(world: &mut World, call: &Call, path: &str) -> Reply {
         _ => {}
     }
     let id = call.query.get("requestId");
-    require(id.is_some_and(|id| id.len() == 36), "a change needs a UUID as its requestId")?;
-    if let Some(at) = world.operations.iter().position(|operation| operation.request_id.as_ref() == id) {
+    // The discovery document gives the `setLabels` of global resources no such parameter.
+    let takes_id = !call.path.contains("/global/") || !call.path.ends_with("/setLabels");
+    require(
+        id.is_some_and(|id| id.len() == 36) == takes_id,
+        "a change needs a UUID as its requestId, if it takes one",
+    )?;
+    if let Some(at) = world.operations.iter().position(|operation| takes_id && operation.request_id.as_ref() == id) {
         return Ok(describe(world, at));
     }
     if world.is_busy(&key) {

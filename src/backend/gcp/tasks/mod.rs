@@ -1,5 +1,8 @@
 //! What each implementation string does.
 
+#[cfg(test)]
+mod tests;
+
 use super::compute::{balancing, certificate, instance, keypair, network, parts, power, storage};
 use super::context::{TaskIndex, clear_runtime_properties};
 use super::handlers::{Action, ActionFn, Create, Delete, Link, Local, SetPolicy, Validation};
@@ -15,7 +18,7 @@ const NODE_POOL_MODULE: &str = "cloudify_gcp.container_engine.node_pool.";
 const INDEX: TaskIndex = TaskIndex { handler: operation, creates: |task| kind_created_by(task.strip_prefix(PACKAGE)?) };
 
 /// The modules whose `create` and `delete` take the common path.
-pub(super) const KINDS: &[(&str, &Kind)] = &[
+const KINDS: &[(&str, &Kind)] = &[
     ("admin.projects", &iam::PROJECT),
     ("compute.address", &network::ADDRESS),
     ("compute.backend_service", &balancing::BACKEND_SERVICE),

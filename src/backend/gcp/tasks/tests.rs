@@ -1,9 +1,9 @@
 //! The manual's table of changes is the code's. The integration tests hold that table to the fake and to Google's schemas.
 
-use super::compute::network;
-use super::resource::{ANY, Kind};
-use super::services::gke;
-use super::tasks::KINDS;
+use super::KINDS;
+use crate::backend::gcp::compute::network;
+use crate::backend::gcp::resource::{ANY, Kind};
+use crate::backend::gcp::services::gke;
 use crate::sdk::changes::Effect;
 
 const HEADER: &str = "| Kind | In place | Needs a stop | Replaces |";
@@ -37,7 +37,7 @@ fn the_manual_has_the_table_of_every_kind() {
     };
     let mut expected: Vec<_> = KINDS.iter().map(|(_, kind)| *kind).chain(OTHER_KINDS).map(row).collect();
     expected.sort_by_key(|row| row.replace(" |", "").to_lowercase());
-    let manual = include_str!("../../../docs/gcp.md").lines().skip_while(|line| *line != HEADER).skip(2);
+    let manual = include_str!("../../../../docs/gcp.md").lines().skip_while(|line| *line != HEADER).skip(2);
     let actual: Vec<_> = manual.take_while(|line| line.starts_with('|')).collect();
     assert!(actual == expected, "docs/gcp.md should have:\n{}", expected.join("\n"));
 }
