@@ -24,9 +24,12 @@ const CLUSTER_SCOPES: &str =
     "https://www.googleapis.com/auth/cloud-platform https://www.googleapis.com/auth/userinfo.email";
 const LIFETIME_IN_SECONDS: u64 = 3600;
 
-/// Each token, with the time to renew it. The lock is held during an exchange, so that one serves all who wait.
+/// By grant and scope. The lock is held during an exchange, so that one serves all who wait.
 #[derive(Default)]
-struct Tokens(tokio::sync::Mutex<HashMap<(Grant, &'static str), (String, SystemTime)>>);
+struct Tokens(tokio::sync::Mutex<HashMap<(Grant, &'static str), Expiring>>);
+
+/// A token, with the time to renew it.
+type Expiring = (String, SystemTime);
 
 /// The token endpoint's answer: a token, or the reason for giving none.
 #[derive(Default, Deserialize)]

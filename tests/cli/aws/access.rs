@@ -93,7 +93,7 @@ fn a_profile_from_aws_login_serves() {
     let cached =
         json!({"accessToken": token, "tokenType": "aws_sigv4", "refreshToken": "r", "clientId": "c", "dpopKey": "k"});
     dev.write("../home/.aws/config", format!("[profile work]\nlogin_session = {session}\nregion = us-east-1\n"));
-    dev.write(&format!("../home/.aws/login/cache/{}.json", sha256(&session)), cached.to_string());
+    dev.write(format!("../home/.aws/login/cache/{}.json", sha256(&session)), cached.to_string());
     dev.set("AWS_PROFILE", "work");
     dev.ctl("install").success().says("from the profile `work`");
     assert_eq!(roles(&aws.moto), ROLE);

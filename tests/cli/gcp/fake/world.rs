@@ -166,7 +166,7 @@ pub struct World {
     pub cluster_server: (String, Vec<u8>),
     pub traps: Vec<(&'static str, &'static str, Trap)>,
     pub is_flaky: bool,
-    pub forbidden: Option<(u16, fn(&Call) -> bool)>,
+    pub forbidden: Option<Forbidden>,
     pub calls: Vec<Call>,
     /// Each request that an API took up, with its reply unless that was a refusal.
     pub answered: Vec<(Call, Option<Value>)>,
@@ -289,3 +289,6 @@ impl World {
 pub fn index_of(name: &str) -> usize {
     name.rsplit('-').next().unwrap().parse().unwrap()
 }
+
+/// An HTTP status, and the calls that get it.
+type Forbidden = (u16, fn(&Call) -> bool);
