@@ -6,7 +6,7 @@ use base64::engine::general_purpose::STANDARD;
 use super::faults::STACK;
 use super::front::{Aws, Reply};
 use super::moto::{all, first};
-use super::{id, with_nodes};
+use super::{current, eks, eks_changes, id, legacy, with_nodes};
 
 const GUARDED: &str = "
   vpc: { type: ec2.Vpc, properties: { client_config: *aws, resource_config: { CidrBlock: 10.0.0.0/16 } } }
@@ -213,5 +213,22 @@ fn a_not_found_after_a_new_resource_was_seen_passes() {
         });
         dev.ctl("install").success();
         assert_eq!(machine(&aws)[0], id(&dev, "vm"));
+    }
+}
+
+#[test]
+#[ignore = "needs CTL_RELEASED, the binary of a release: `just upgrade` builds one"]
+fn what_a_release_installed_has_not_drifted() {
+    let eks = format!("{}{}", eks::CLUSTER, eks_changes::NODE_GROUP);
+    for nodes in [current::SITE, legacy::SITE, GUARDED, &eks] {
+        let (dev, aws) = with_nodes(nodes);
+        let before = aws.moto.inventory();
+        dev.released_ctl("install").success();
+        aws.calls();
+        dev.ctl("plan --check").success();
+        dev.ctl("install").success();
+        assert_eq!(aws.actions(), [""; 0]);
+        dev.ctl("uninstall").success();
+        aws.assert_back_to(&before);
     }
 }

@@ -6,7 +6,7 @@ use super::faults::STACK;
 use super::moto::{all, first};
 use super::{id, with_nodes};
 
-const SITE: &str = "
+pub const SITE: &str = "
   vpc:
     type: ec2.Vpc
     properties: { client_config: *aws, resource_config: { CidrBlock: 10.0.0.0/16 }, Tags: [{ Key: tier, Value: 1 }] }

@@ -9,7 +9,7 @@ use super::with_nodes;
 const DEMO: &str = "/clusters/demo";
 const WORKERS: &str = "/clusters/demo/node-groups/workers";
 const UPGRADE: &str = "POST /clusters/demo/updates";
-const NODE_GROUP: &str = "
+pub const NODE_GROUP: &str = "
   workers:
     type: cloudify.nodes.aws.eks.NodeGroup
     properties:

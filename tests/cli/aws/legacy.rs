@@ -10,7 +10,7 @@ use super::front::Reply;
 use super::moto::{all, first};
 use super::{id, with_nodes};
 
-const SITE: &str = "
+pub const SITE: &str = "
   vpc: { type: old.VPC, properties: { aws_config: *old, cidr_block: 10.0.0.0/16, tags: { Name: shop } } }
   subnet:
     type: old.Subnet

@@ -1,7 +1,7 @@
 //! What was made is removed with the attributes and capabilities that it was made with, and with today's credentials.
 
 use super::{NOTHING, installed, rewrite, turn, with_steps};
-use crate::support::{Running, Sandbox, lab};
+use crate::support::{Running, Sandbox};
 
 const ZONE: &str = "
         inputs: { name: { default: one } }
@@ -48,7 +48,7 @@ fn so_is_one_that_a_failed_or_partial_install_never_reached() {
 #[ignore = "needs CTL_RELEASED, the binary of a release: `just upgrade` builds one"]
 fn what_a_release_installed_is_deleted_with_the_attribute_that_was_there_before_the_edit() {
     let dev = with_steps(ZONE);
-    Running::start(dev.program(lab("CTL_RELEASED")).arg("install")).wait().success();
+    dev.released_ctl("install").success();
     assert_eq!(dev.plan(""), NOTHING);
     dev.ctl("install -i name=two").success();
     assert_eq!(deletes(&dev, "record"), ["record delete one"]);
@@ -119,9 +119,8 @@ fn a_blueprint_that_was_not_named_never_replaces_another() {
         "../other/blueprint.yaml",
         format!("{head}node_templates: {{ unrelated: {{ type: cloudify.nodes.Root }} }}"),
     );
-    let in_folder = |folder: &str, words: &[&str]| {
-        crate::support::Running::start(dev.command(words).current_dir(dev.outside(folder))).wait()
-    };
+    let in_folder =
+        |folder: &str, words: &[&str]| Running::start(dev.command(words).current_dir(dev.outside(folder))).wait();
     for command in ["install", "plan"] {
         in_folder("other", &[command, "-d", "app"]).status(2).says("shares no node with the blueprint in this folder");
     }

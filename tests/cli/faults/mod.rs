@@ -17,7 +17,7 @@ use crate::aws::moto::first;
 use crate::gcp::Fake;
 use crate::ssh::host::{Host, port, python3};
 use crate::support::cluster::{Namespace, kubeconfig, unique};
-use crate::support::{Running, Server, lab, seeds};
+use crate::support::{Server, lab, seeds};
 
 /// No undisturbed run makes more requests that change something.
 const CHANGES_IN_A_RUN: usize = 24;
@@ -234,7 +234,7 @@ fn an_undisturbed_run_gives_the_expected_world_in_no_more_requests_than_the_seed
 #[ignore = "needs CTL_RELEASED, the binary of a release: `just upgrade` builds one"]
 fn what_a_release_installed_has_nothing_to_do_and_then_updates_and_uninstalls() {
     let mut stage = Stage::new(0);
-    Running::start(stage.dev.program(lab("CTL_RELEASED")).args(install(1).split(' '))).wait().success();
+    stage.dev.released_ctl(&install(1)).success();
     let before = stage.world();
     stage.dev.ctl("plan --check").success().says("Nothing to do");
     // Any request that changes something would kill it.

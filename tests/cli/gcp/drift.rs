@@ -276,3 +276,21 @@ mod with_pods {
         assert_eq!(dev.plan(""), [""; 0]);
     }
 }
+
+#[test]
+#[ignore = "needs CTL_RELEASED, the binary of a release: `just upgrade` builds one"]
+fn what_a_release_installed_is_unchanged_and_its_drift_is_seen() {
+    let (google, dev) = with_parts(EVERY_PART);
+    dev.released_ctl("install").success();
+    google.take_changes();
+    dev.ctl("plan --check").success().never_says("outside ctl");
+    dev.ctl("run-workflow check_drift").success();
+    dev.ctl("install").success();
+    assert_eq!(google.take_changes(), [""; 0]);
+
+    let machine_type = google.get("instances/web-1")["machineType"].take();
+    google.edit("instances/web-1", |vm| vm["machineType"] = "zones/us-east1-b/machineTypes/e2-micro".into());
+    dev.ctl("install").success();
+    assert_eq!(google.get("instances/web-1")["machineType"], machine_type);
+    super::uninstall_leaves_nothing(&google, &dev);
+}

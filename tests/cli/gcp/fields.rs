@@ -201,3 +201,14 @@ fn the_cases_cover_each_kind_and_each_changeable_field_of_the_manuals_table() {
         }
     }
 }
+
+#[test]
+#[ignore = "needs CTL_RELEASED, the binary of a release: `just upgrade` builds one"]
+fn what_a_release_installed_of_each_kind_and_field_has_not_drifted() {
+    let (google, dev) = with_parts(&["ground", "nodes"]);
+    let stage = Stage { google, dev, cases: cases() };
+    stage.write(BEFORE);
+    stage.dev.released_ctl("install").success();
+    stage.dev.ctl("plan --check").success().never_says("outside ctl");
+    stage.converge(BEFORE);
+}

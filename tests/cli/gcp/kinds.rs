@@ -27,6 +27,7 @@ fn every_handler_runs_against_a_google_that_keeps_refusing() {
 pub fn run_every_handler(google: &Fake, dev: &Sandbox) {
     let mut runs = vec![dev.ctl("install --json").success()];
     assert_eq!(dev.plan(""), [""; 0]);
+    dev.ctl("run-workflow check_drift").success();
     let update = "cloudify.interfaces.lifecycle.update";
     for (node, operation, inputs) in [
         ("vm", "cloudify.interfaces.operation.resize", json!({})),

@@ -125,6 +125,11 @@ impl Sandbox {
         self.spawn(line).wait()
     }
 
+    /// As `ctl`, with the binary of a release.
+    pub fn released_ctl(&self, line: &str) -> Ran {
+        Running::start(self.program(super::lab("CTL_RELEASED")).args(line.split_whitespace())).wait()
+    }
+
     pub fn ctl_with(&self, arguments: &[&str]) -> Ran {
         Running::start(&mut self.command(arguments)).wait()
     }

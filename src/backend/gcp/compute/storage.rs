@@ -198,6 +198,11 @@ impl Image {
 
 #[async_trait]
 impl Protocol for Image {
+    /// Families cannot be listed.
+    async fn look(&self, gcp: &GcpContext, path: &ResourcePath) -> ApiResult<Option<Value>> {
+        if path.up(1).name() == "family" { self.read(gcp, path).await } else { Rest::Post.look(gcp, path).await }
+    }
+
     async fn insert(&self, gcp: &GcpContext, wanted: &Wanted, id: &RequestId) -> ApiResult<()> {
         let Wanted { path, body } = wanted;
         let mut body = body.clone();

@@ -101,9 +101,12 @@ async fn of_claimed(
     }
     let found = found.flatten();
     let comparison = Comparison::of(gcp, kind, state, wanted, found.as_ref());
+    // ctl 0.1.0 stored bodies that were not polished.
+    let mut sent = state.body.clone();
+    (kind.polish)(&mut sent);
     let mut change = match comparison.effect() {
         Some(Effect::Replace) => Change::Replace,
-        None if !is_unfinished && state.body == wanted.body => Change::None,
+        None if !is_unfinished && sent == wanted.body => Change::None,
         _ => comparison.require_in_place(gcp, &what).map(|()| Change::InPlace)?,
     };
     comparison.warn_of_what_is_stuck(gcp, &what);
