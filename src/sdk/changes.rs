@@ -4,7 +4,7 @@
 use serde_json::Value;
 
 use super::Error;
-use super::json::{entries, items};
+use super::json::{entries, fields, items};
 use crate::blueprint::{NodeId, quoted};
 use crate::engine::FieldDiff;
 use crate::topology::Values;
@@ -86,6 +86,25 @@ pub(crate) fn as_asked(actual: &Value, asked: &Value, is_same: IsSame) -> Value 
         // Clouds leave out what is false, zero or empty.
         _ if actual.is_null() && !is_truthy(asked) || is_same(actual, asked) => asked.clone(),
         _ => actual.clone(),
+    }
+}
+
+/// `sent`, with what the cloud shows of the fields and items that an `unfinished` update was adding. They count as sent,
+/// so that they go when the edit is undone. Otherwise they would pass for someone else's.
+pub(crate) fn with_additions(sent: &Value, unfinished: &Value, actual: &Value, is_same: IsSame) -> Value {
+    let has_arrived = || as_asked(actual, unfinished, is_same) == *unfinished;
+    match (sent, unfinished) {
+        (Value::Null | Value::Object(_), Value::Object(adding)) => {
+            let mut all = fields(sent);
+            for (name, value) in adding {
+                let value = with_additions(&sent[name], value, &actual[name], is_same);
+                all.extend((!value.is_null()).then(|| (name.clone(), value)));
+            }
+            if all.is_empty() { sent.clone() } else { all.into() }
+        }
+        (Value::Null, _) if has_arrived() => unfinished.clone(),
+        (Value::Array(old), Value::Array(new)) if new.len() > old.len() && has_arrived() => unfinished.clone(),
+        _ => sent.clone(),
     }
 }
 
@@ -212,6 +231,18 @@ mod tests {
         assert_eq!(found, Some((Cause::Drift, json!({"image": "cos", "size": 2}))));
         let found = compare(json!([1]), json!([1]), json!([2, 1]), None);
         assert_eq!(found, Some((Cause::Drift, json!([1, 2]))));
+    }
+
+    #[test]
+    fn only_what_an_unfinished_update_added_and_the_cloud_shows_counts_as_sent() {
+        let sent = json!({"size": 1, "labels": {"old": "a"}, "pools": [1], "ports": [1]});
+        let unfinished = json!({"size": 2, "labels": {"new": "b"}, "pools": [1, 2], "ports": [1, 2], "log": {"on": true}, "tier": 3});
+        let actual =
+            json!({"size": 2, "labels": {"new": "b", "theirs": "c"}, "pools": [2, 1], "ports": [1], "tier": 3});
+        assert_eq!(
+            with_additions(&sent, &unfinished, &actual, |actual, asked| actual == asked),
+            json!({"size": 1, "labels": {"old": "a", "new": "b"}, "pools": [1, 2], "ports": [1], "tier": 3})
+        );
     }
 
     #[test]

@@ -14,7 +14,7 @@ use super::values::satisfies;
 use super::{groups, machine, tags};
 use crate::client::aws::Service;
 use crate::engine::FieldDiff;
-use crate::sdk::changes::{Cause, Difference, Effect, Sides, as_asked, not_in_place};
+use crate::sdk::changes::{Cause, Difference, Effect, Sides, as_asked, not_in_place, with_additions};
 use crate::sdk::json::{fields, get, is_blank, items, text};
 use crate::sdk::{Error, Result};
 use crate::topology::Values;
@@ -91,6 +91,22 @@ pub async fn observe(aws: &AwsContext, kind: &Kind, resource: &Value, parameters
     Ok(actual)
 }
 
+/// As `observe`, and takes into `state` what an update that did not end has added to the resource.
+pub async fn catch_up(
+    aws: &AwsContext,
+    state: &mut ResourceState,
+    wanted: &Wanted,
+    resource: &Value,
+) -> Result<Values> {
+    let of_interest = wanted.parameters.clone().into_iter().chain(state.sending.clone()).collect();
+    let actual = observe(aws, wanted.kind, resource, &of_interest).await?;
+    let [sent, sending, shown] =
+        [with_tags(&state.parameters, &state.tags), state.sending.clone(), actual.clone()].map(Value::Object);
+    state.parameters = fields(&with_additions(&sent, &sending, &shown, satisfies));
+    state.tags = tags::read(&state.parameters.shift_remove(TAGS).unwrap_or_default());
+    Ok(actual)
+}
+
 /// Each parameter of `state` that is something else in `actual`, with that value.
 pub fn deviations(state: &ResourceState, actual: &Values) -> Values {
     let sent = with_tags(&state.parameters, &state.tags);
@@ -164,6 +180,11 @@ impl Changes {
         let fixed = self.0.iter().filter(|change| change.effect == effect);
         let names: Vec<_> = fixed.map(|change| change.name.as_str()).collect();
         Err(not_in_place(&names, effect, what, aws.this().node()))
+    }
+
+    /// The new value of each parameter that changes.
+    pub fn wanted(&self) -> Values {
+        self.0.iter().map(|change| (change.name.clone(), change.wanted.clone())).collect()
     }
 
     pub fn has(&self, name: &str) -> bool {

@@ -122,11 +122,12 @@ async fn of_resource(aws: &AwsContext, operation: &Operation, node_type: &NodeTy
             ));
         };
         health = kind.is_degraded(found).then(|| diff("state", kind.state(found), ready));
-        actual = changes::observe(aws, kind, found, &wanted.parameters).await?;
+        actual = changes::catch_up(aws, &mut state, &wanted, found).await?;
     }
     state.is_adopted = false;
     let changes = Changes::between(aws, &state, &wanted, &actual)?;
-    let is_recorded = (&state.parameters, &state.tags) == (&wanted.parameters, &wanted.tags);
+    let is_recorded =
+        (&state.parameters, &state.tags) == (&wanted.parameters, &wanted.tags) && state.sending.is_empty();
     preview.change = match changes.effect() {
         Some(Effect::Replace) => Change::Replace,
         None if is_recorded && health.is_none() => Change::None,

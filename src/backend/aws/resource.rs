@@ -209,7 +209,7 @@ async fn bring_up_to_date(
     is_new: bool,
 ) -> Result<Value> {
     let kind = wanted.kind;
-    let mut actual = changes::observe(aws, kind, &resource, &wanted.parameters).await?;
+    let mut actual = changes::catch_up(aws, state, wanted, &resource).await?;
     if state.is_adopted {
         // Nothing is on record of what it was made with, so whatever differs in AWS is changed.
         state.accepted = Some(Values::new());
@@ -217,12 +217,15 @@ async fn bring_up_to_date(
     }
     let changes = Changes::between(aws, state, wanted, &actual)?;
     if !is_new && changes.effect().is_some() {
+        state.sending = changes.wanted();
+        state.record(aws, kind, &resource).await?;
         changes.apply(aws, state, wanted, &resource).await?;
         resource = require(aws, kind, state.id.as_deref().unwrap_or_default(), &wanted.parameters).await?;
         actual = changes::observe(aws, kind, &resource, &wanted.parameters).await?;
     }
     (state.parameters, state.tags, state.is_adopted) = (wanted.parameters.clone(), wanted.tags.clone(), false);
     state.accepted = Some(changes::deviations(state, &actual));
+    state.sending.clear();
     Ok(resource)
 }
 
@@ -298,7 +301,7 @@ async fn ask(aws: &AwsContext, wanted: &Wanted, earlier: Option<ResourceState>) 
         fill(&mut request.parameters, name, state.token.as_str());
     }
 
-    state.record(aws, kind).await?;
+    state.record(aws, kind, &Value::Null).await?;
     let outcome = cloud.change(&request, &NAME_TAKEN).await;
     state.asked_at = Timestamp::now();
     let reply = match outcome {

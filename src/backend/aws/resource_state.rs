@@ -46,6 +46,7 @@ impl ResourceState {
             parameters,
             tags: Tags::new(),
             accepted: None,
+            sending: Values::new(),
         }
     }
 
@@ -82,9 +83,9 @@ impl ResourceState {
         format!("{} {}", kind.noun, id.unwrap_or_default()).trim_end().into()
     }
 
-    /// Claims the resource durably, before the request that makes it.
-    pub async fn record(&self, aws: &AwsContext, kind: &Kind) -> Result<()> {
-        let description = self.description(kind, &Value::Null);
+    /// Claims the resource durably, before a request that makes or changes it. `resource` is as for `amend`.
+    pub async fn record(&self, aws: &AwsContext, kind: &Kind, resource: &Value) -> Result<()> {
+        let description = self.description(kind, resource);
         aws.claims().record(&self.identity, &ClaimState::Resource(self.clone()), description).await
     }
 

@@ -71,6 +71,9 @@ pub struct ResourceState {
     /// have not drifted. ctl 0.1.0 stored none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub accepted: Option<Values>,
+    /// The parameters and tags that an update was sending, if it began and did not end. ctl 0.1.0 stored none.
+    #[serde(default, skip_serializing_if = "Values::is_empty")]
+    pub sending: Values,
 }
 
 /// The record of a link between resources, such as a route, a rule or an attachment.

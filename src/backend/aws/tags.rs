@@ -21,7 +21,7 @@ pub const TOKEN: &str = "ctl-id";
 const SPECIFICATIONS: &str = "TagSpecifications";
 
 /// From a mapping, or a list of `Key` and `Value`.
-fn read(value: &Value) -> Tags {
+pub fn read(value: &Value) -> Tags {
     let shown = |value: &Value| if value.is_null() { String::new() } else { display(value) };
     match value {
         Value::Object(entries) => entries.iter().map(|(key, value)| (key.clone(), shown(value))).collect(),

@@ -89,6 +89,36 @@ fn a_vm_runs_again_after_its_new_type_was_refused_or_ctl_was_killed() {
 }
 
 #[test]
+fn what_a_failed_or_killed_update_added_goes_when_the_edit_is_undone() {
+    let (dev, aws) = with_nodes(STACK);
+    dev.ctl("install").success();
+    let vm = id(&dev, "vm");
+    let protected = "t3.large, kwargs: { DisableApiTermination: true }";
+    dev.edit("blueprint.yaml", "t3.micro", protected);
+    aws.rule(|call| match call.action.as_str() {
+        "StopInstances" => Reply::Refused(400, "OperationNotPermitted"),
+        _ => Reply::Forward,
+    });
+    dev.ctl("install").status(1);
+    assert_eq!(attribute(&aws, &vm, "disableApiTermination"), "true");
+    aws.lift();
+    dev.edit("blueprint.yaml", protected, "t3.micro");
+    dev.ctl("plan").success().says("DisableApiTermination");
+    dev.ctl("install").success();
+    assert_eq!(attribute(&aws, &vm, "disableApiTermination"), "false");
+
+    let tagged = "t3.micro, kwargs: { Tags: [{ Key: stage, Value: trial }] }";
+    dev.edit("blueprint.yaml", "t3.micro", tagged);
+    aws.kill_during(&dev, "install", "CreateTags");
+    assert!(aws.moto.machines()[0].contains("trial"));
+    dev.edit("blueprint.yaml", tagged, "t3.micro");
+    dev.ctl("install").success();
+    assert!(!aws.moto.machines()[0].contains("trial"));
+    assert_eq!(machine(&aws), [&vm, "t3.micro", "running"]);
+    dev.ctl("install").success().says("4 unchanged");
+}
+
+#[test]
 fn a_parameter_of_a_vm_that_ctl_cannot_classify_is_an_error_even_with_consent() {
     let (dev, aws) = with_nodes(STACK);
     dev.ctl("install").success();

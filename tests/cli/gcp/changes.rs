@@ -121,11 +121,84 @@ fn a_change_that_fails_late_or_is_cut_off_leaves_the_machine_running_and_is_fini
         let running = dev.spawn("install");
         google.wait_until_sprung();
         running.kill();
-        google.resources();
         dev.ctl("install").success();
+        google.resources();
         let vm = google.get("instances/vm");
         assert!(vm["status"] == "RUNNING" && vm["machineType"].as_str().unwrap().ends_with(new), "{vm}");
         assert_eq!(dev.plan(""), [""; 0]);
+    }
+}
+
+#[test]
+fn a_stop_or_a_start_that_a_killed_run_left_under_way_does_not_undo_the_next_run() {
+    let (google, dev) = with_nodes(STACK);
+    dev.ctl("install").success();
+    for (killed, verb, next, status) in [
+        ("run-workflow stop", "/stop", "run-workflow start", "RUNNING"),
+        ("uninstall", "/stop", "install --yes", "RUNNING"),
+        ("run-workflow restart", "/start", "run-workflow stop", "TERMINATED"),
+    ] {
+        google.trap("POST", verb, Trap::WithholdReply);
+        let running = dev.spawn(killed);
+        google.wait_until_sprung();
+        running.kill();
+        dev.ctl(next).success();
+        google.resources();
+        assert_eq!(google.get("instances/vm")["status"], status, "after {killed}");
+    }
+}
+
+#[test]
+fn a_change_that_a_killed_run_left_under_way_does_not_outlast_its_undoing() {
+    let (google, dev) = with_nodes(STACK);
+    dev.ctl("install").success();
+    for verb in ["/stop", "/setMachineType", "/start"] {
+        dev.edit("nodes.yaml", "e2-small", "e2-medium");
+        google.trap("POST", verb, Trap::WithholdReply);
+        let running = dev.spawn("install");
+        google.wait_until_sprung();
+        running.kill();
+        dev.edit("nodes.yaml", "e2-medium", "e2-small");
+        dev.ctl("install").success();
+        google.resources();
+        let vm = google.get("instances/vm");
+        assert!(vm["status"] == "RUNNING" && vm["machineType"].as_str().unwrap().ends_with("small"), "{verb}: {vm}");
+    }
+}
+
+#[test]
+fn what_a_killed_update_added_goes_when_the_edit_is_undone() {
+    let rule =
+        "rule: { type: gcp.FirewallRule, properties: { name: rule, sources: [10.0.0.0/8], allowed: { tcp: [22] } } }";
+    let labelled = "tags: [old], additional_settings: { labels: { stage: trial } }";
+    for (nodes, old, new, (method, path_end), key) in [
+        (STACK, "tags: [old]", labelled, ("POST", "/setLabels"), "instances/vm"),
+        (STACK, "tags: [old]", "tags: [old, trial]", ("POST", "/setTags"), "instances/vm"),
+        (rule, "name: rule", "name: rule, target_tags: [trial]", ("PATCH", "/rule"), "firewalls/rule"),
+        (POOLS, "{ nodePools", "{ resourceLabels: { stage: trial }, nodePools", ("POST", "Labels"), "clusters/main"),
+    ] {
+        let (google, dev) = with_nodes(&format!("\n  {nodes}"));
+        dev.ctl("install").success();
+        dev.edit("nodes.yaml", old, new);
+        google.trap(method, path_end, Trap::WithholdReply);
+        let running = dev.spawn("install");
+        google.wait_until_sprung();
+        running.kill();
+        dev.edit("nodes.yaml", new, old);
+        dev.ctl("install").success();
+        google.resources();
+        assert!(!google.get(key).to_string().contains("trial"), "{}", google.get(key));
+        assert_eq!(dev.plan(""), [""; 0]);
+    }
+}
+
+#[test]
+fn a_machine_is_stopped_and_started_without_the_right_to_list_operations() {
+    let (google, dev) = with_nodes(STACK);
+    google.forbid(403, |call| call.path.ends_with("/operations"));
+    for (command, status) in [("install", "RUNNING"), ("run-workflow stop", "TERMINATED"), ("install", "RUNNING")] {
+        dev.ctl(command).success();
+        assert_eq!(google.get("instances/vm")["status"], status);
     }
 }
 

@@ -51,4 +51,39 @@ impl Client {
         refusal.is_final = true;
         Err(ApiError::Refused(refusal))
     }
+
+    /// Waits until no operation is under way on a resource. One that a killed run began may not show in the resource
+    /// yet. Without the right to list operations, the resource's own state has to do.
+    pub async fn wait_until_idle(&self, context: &Context, resource: &ResourcePath) -> ApiResult<()> {
+        let mut poll = context.poll(INTERVAL, None);
+        loop {
+            let operation = match self.operation_on(resource).await {
+                Err(error) if error.is(Cause::Forbidden) || error.is(Cause::NotFound) => None,
+                found => found?,
+            };
+            let Some(operation) = operation else { return Ok(()) };
+            let what = operation["operationType"].as_str().unwrap_or("operation");
+            poll.wait(format!("waiting for an earlier {what} on {resource}")).await?;
+        }
+    }
+
+    /// One that has not ended. The other APIs show a change as soon as they have accepted it.
+    async fn operation_on(&self, resource: &ResourcePath) -> ApiResult<Option<Value>> {
+        let operations_of = |place: ResourcePath| Request::get(&place.join(&["operations"]));
+        let (subject, listed) = match resource.api {
+            Api::Compute => {
+                let request = operations_of(resource.up(2)).query("filter", "status != DONE");
+                (resource.clone(), self.list(request, "items").await?)
+            }
+            // GKE runs one operation at a time on a cluster and its pools.
+            Api::Container => (resource.first(6), self.list(operations_of(resource.first(4)), "operations").await?),
+            _ => return Ok(None),
+        };
+        // A link may have the project's number for its id, so only its end is compared.
+        let link_end = format!("/{}/{}/", subject.up(1).name(), subject.name());
+        Ok(listed.into_iter().find(|operation| {
+            let target = operation["targetLink"].as_str().unwrap_or_default();
+            operation["status"] != "DONE" && format!("{target}/").contains(&link_end)
+        }))
+    }
 }

@@ -48,6 +48,7 @@ async fn steady(gcp: &GcpContext, path: &ResourcePath) -> Result<Value> {
 }
 
 async fn switch(gcp: &GcpContext, path: &ResourcePath, runs: bool) -> Result<()> {
+    gcp.google().wait_until_idle(&gcp.context, path).await?;
     let found = steady(gcp, path).await?;
     let verb = match (found["status"].as_str(), runs) {
         (Some("RUNNING"), true) | (Some("TERMINATED" | "STOPPED"), false) => return Ok(()),

@@ -81,6 +81,9 @@ async fn converge_one(
     // Under `--take-over` the instance has just been given another's claim.
     let state = state.or(gcp.claims().get(&path.identity())?.filter(|taken| taken.kind == kind.label));
     let state = state.or(ResourceState::of_predecessor(gcp, kind, path)?);
+    if state.as_ref().is_some_and(|state| !state.changing.is_empty()) {
+        gcp.google().wait_until_idle(&gcp.context, path).await?;
+    }
     let is_unapplied =
         kind.existing == Existing::Overwrite && state.as_ref().is_none_or(|state| state.intent.is_some());
     let mut current = if is_unapplied { None } else { kind.protocol.read(gcp, path).await? };
@@ -125,6 +128,7 @@ async fn bring_up_to_date(
     rewrites: bool,
 ) -> Result<Value> {
     let (path, what) = (&wanted.path, kind.describe(&wanted.path));
+    state.catch_up(gcp, kind, &found);
     let mut comparison = Comparison::of(gcp, kind, &state, wanted, Some(&found));
     comparison.never_replace_for_drift();
     comparison.require_in_place(gcp, &what)?;
@@ -138,7 +142,7 @@ async fn bring_up_to_date(
         changes.extend(rest.into_iter().map(|field| (field, Effect::InPlace)));
     }
     if !changes.is_empty() || kind.protocol.is_stopped(&found) {
-        state.changing = changes.iter().map(|(field, _)| field.clone()).collect();
+        state.begin_update(changes.iter().map(|(field, _)| field.clone()).collect(), wanted);
         state.record(gcp, kind, &Value::Null).await?;
         let outcome = update::apply(gcp, kind, &state, wanted, &changes).await;
         // A machine runs again, even if Google has refused the change.

@@ -100,7 +100,9 @@ async fn of_claimed(
         return Ok(());
     }
     let found = found.flatten();
-    let comparison = Comparison::of(gcp, kind, state, wanted, found.as_ref());
+    let mut state = state.clone();
+    found.iter().for_each(|found| state.catch_up(gcp, kind, found));
+    let comparison = Comparison::of(gcp, kind, &state, wanted, found.as_ref());
     // ctl 0.1.0 stored bodies that were not polished.
     let mut sent = state.body.clone();
     (kind.polish)(&mut sent);

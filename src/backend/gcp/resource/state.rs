@@ -9,9 +9,10 @@ use super::compare::{Asked, deviations};
 use super::{Kind, Wanted};
 use crate::backend::gcp::api::{Api, RequestId, ResourcePath, SCHEME};
 use crate::backend::gcp::context::GcpContext;
-use crate::backend::gcp::values::region_of;
+use crate::backend::gcp::values::{at, is_same, region_of, set_at};
 use crate::client::kubernetes::server_identity;
 use crate::engine::baseline::Placeholder;
+use crate::sdk::changes::with_additions;
 use crate::sdk::claims::{Claims, Description, Managed, Owner};
 use crate::sdk::json::{entries, fields, without_blanks};
 use crate::sdk::{Error, Result};
@@ -37,6 +38,9 @@ pub struct ResourceState {
     pub intent: Option<RequestId>,
     /// The fields of an update that began and did not end.
     pub changing: Vec<String>,
+    /// Those fields, as that update was sending them. ctl 0.1.0 stored none.
+    #[serde(default, skip_serializing_if = "Value::is_null")]
+    pub sending: Value,
     /// Another node made it.
     pub is_shared: bool,
     /// The fields of `body` that Google showed otherwise once they had been sent, with what it showed. While they stay
@@ -72,6 +76,7 @@ impl ResourceState {
             project: gcp.config.project.clone().ok().filter(|project| project == wanted.path.project()),
             intent: None,
             changing: vec![],
+            sending: Value::Null,
             is_shared: false,
             accepted: Some(Values::new()),
             is_sent_as_written: !ResourceState::predates_settings(gcp, &wanted.path),
@@ -95,6 +100,24 @@ impl ResourceState {
     pub(super) fn accept(&mut self, gcp: &GcpContext, kind: &Kind, found: &Value) {
         let actual = kind.observed(&Asked { gcp, sent: &self.body, wanted: &self.body }, found);
         self.accepted = Some(deviations(kind, &self.body, &actual));
+    }
+
+    /// For an update of `fields` that is about to be sent.
+    pub(super) fn begin_update(&mut self, fields: Vec<String>, wanted: &Wanted) {
+        self.sending = Value::Null;
+        fields.iter().for_each(|field| set_at(&mut self.sending, field, at(&wanted.body, field).clone()));
+        self.changing = fields;
+    }
+
+    /// Takes into `body` what an update that did not end has added to `found`.
+    pub(super) fn catch_up(&mut self, gcp: &GcpContext, kind: &Kind, found: &Value) {
+        if self.sending.is_null() {
+            return;
+        }
+        let mut unfinished = self.body.clone();
+        self.changing.iter().for_each(|field| set_at(&mut unfinished, field, at(&self.sending, field).clone()));
+        let actual = kind.observed(&Asked { gcp, sent: &self.body, wanted: &unfinished }, found);
+        self.body = with_additions(&self.body, &self.sending, &actual, is_same);
     }
 
     /// For an operation that changes a field apart from the blueprint: its value in `found` holds until the blueprint's own changes.

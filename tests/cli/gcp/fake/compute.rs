@@ -59,6 +59,14 @@ pub fn answer(world: &mut World, call: &Call, path: &str) -> Reply {
             require(world.operations[index_of(name)].target.starts_with(&scope), "the operation is in another scope")?;
             return Ok(operation);
         }
+        ("GET", ["operations"]) => {
+            require(call.query["filter"] == "status != DONE", "the fake knows one filter")?;
+            let is_listed = |one: &Operation| one.outcome.is_none() && one.target.starts_with(&scope);
+            let listed: Vec<_> = (0..world.operations.len()).filter(|at| is_listed(&world.operations[*at])).collect();
+            let operations: Vec<_> = listed.iter().map(|at| describe(world, *at)).collect();
+            listed.into_iter().for_each(|at| world.poll(at));
+            return Ok(call.page("items", &operations));
+        }
         ("GET", ["images", "family", family]) => {
             let images = children(&world.resources, &format!("{scope}/images"));
             let newest = images.into_iter().rfind(|image| image["family"] == *family);
@@ -115,6 +123,7 @@ fn describe(world: &World, at: usize) -> Value {
     let status = if outcome.is_some() { "DONE" } else { "RUNNING" };
     let mut operation = json!({"kind": "compute#operation", "name": format!("operation-{at}"), "status": status});
     locate(&mut operation, target);
+    operation["targetLink"] = link_of(target).into();
     if let Some(Err(Refusal { status, reason, message })) = outcome {
         operation["error"] = json!({"errors": [{"code": reason, "message": message}]});
         operation["httpErrorStatusCode"] = (*status).into();

@@ -57,6 +57,14 @@ pub fn answer(world: &mut World, call: &Call, path: &str) -> Reply {
             world.poll(index_of(name));
             return Ok(describe(world, index_of(name)));
         }
+        ("GET", [_, "operations"]) => {
+            let place = key.trim_end_matches("operations");
+            let listed = (0..world.operations.len()).filter(|at| world.operations[*at].target.starts_with(place));
+            let listed: Vec<_> = listed.collect();
+            merge(&mut listing, &json!({"operations": Vec::from_iter(listed.iter().map(|at| describe(world, *at)))}));
+            listed.into_iter().for_each(|at| world.poll(at));
+            return Ok(listing);
+        }
         ("GET", [location, "clusters"]) => {
             let is_asked = |one: &String| one.starts_with(&key) || *location == "-" && one.starts_with("container/");
             let all = world.resources.iter().filter(|(one, _)| is_asked(one) && **one == cluster_of(one));
@@ -130,9 +138,12 @@ fn complete_cluster(made: &mut Value, location: &str) -> Reply<()> {
 
 fn describe(world: &World, at: usize) -> Value {
     let name = format!("operation-{at}");
-    match &world.operations[at].outcome {
+    let mut operation = match &world.operations[at].outcome {
         None => json!({"name": name, "status": "RUNNING", "detail": "the fake is taking its time"}),
         Some(Ok(())) => json!({"name": name, "status": "DONE"}),
         Some(Err(refusal)) => json!({"name": name, "status": "DONE", "error": {"code": 8, "message": refusal.message}}),
-    }
+    };
+    let link = world.operations[at].target.replacen("container/", "https://container.googleapis.com/v1/", 1);
+    operation["targetLink"] = link.into();
+    operation
 }
