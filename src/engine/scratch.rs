@@ -11,12 +11,13 @@ const FOR_THIS_RUN: &str = "run";
 const FOR_PLANNING: &str = "ctl-planning-";
 const UNTIL_UNINSTALL: &str = "kept";
 
-/// After a reboot, or on another machine, the recorded name may be someone else's.
 fn is_ours(folder: &Path) -> bool {
-    let is_private = |found: fs::Metadata| {
-        found.is_dir() && found.uid() == rustix::process::geteuid().as_raw() && found.mode() & 0o077 == 0
-    };
-    folder.symlink_metadata().is_ok_and(is_private)
+    folder.symlink_metadata().is_ok_and(|found| found.is_dir() && found.uid() == rustix::process::geteuid().as_raw())
+}
+
+/// After a reboot, or on another machine, the recorded name may be someone else's.
+fn is_private(folder: &Path) -> bool {
+    is_ours(folder) && folder.symlink_metadata().is_ok_and(|found| found.mode() & 0o077 == 0)
 }
 
 /// What cannot be removed is left for the machine to clean up.
@@ -30,7 +31,7 @@ fn unusable(error: std::io::Error) -> Failure {
 
 impl OpenDeployment {
     fn scratch(&self) -> Option<PathBuf> {
-        self.read(|stored| stored.scratch.clone()).filter(|folder| is_ours(folder))
+        self.read(|stored| stored.scratch.clone()).filter(|folder| is_private(folder))
     }
 
     /// With `all`, also what was kept for later runs.
@@ -54,7 +55,8 @@ impl Session {
         self.scratch_folder(UNTIL_UNINSTALL).await
     }
 
-    /// Removes this session's folder for planning, and those of killed commands.
+    /// Removes this session's folder for planning, and those of killed commands. A program that outlived its command
+    /// may have made one again, with a mode of its own.
     pub fn clean_planning_scratch(&self) {
         if let Some(planning) = self.plan_scratch.get() {
             remove(&planning.path);

@@ -9,6 +9,19 @@ use super::{NOTHING, SHOP, installed, sorted, states, turn, with_steps};
 use crate::support::{Sandbox, is_alive};
 
 #[test]
+fn a_folder_that_a_killed_plan_left_goes_with_the_next_run_and_one_in_use_stays() {
+    let dev = installed(SHOP);
+    let [left, in_use] = ["left", "in-use"].map(|name| dev.outside(&format!("tmp/ctl-planning-{name}")));
+    for folder in [&left, &in_use] {
+        std::fs::create_dir_all(folder.join("run/cache")).unwrap();
+    }
+    let lock = std::fs::File::open(&in_use).unwrap();
+    lock.lock().unwrap();
+    dev.ctl("uninstall").success();
+    assert_eq!((left.exists(), in_use.exists()), (false, true));
+}
+
+#[test]
 fn a_failed_step_stops_only_its_dependents_and_the_next_install_resumes_there() {
     let dev = with_steps(SHOP);
     turn(&dev, "fail.db.start", true);
