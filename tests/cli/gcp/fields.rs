@@ -209,6 +209,8 @@ fn what_a_release_installed_of_each_kind_and_field_has_not_drifted() {
     let stage = Stage { google, dev, cases: cases() };
     stage.write(BEFORE);
     stage.dev.released_ctl("install").success();
+    // The release sends an unquoted GKE version as a number. Only this tree's requests are held to the schemas.
+    stage.google.forget_answered();
     stage.dev.ctl("plan --check").success().never_says("outside ctl");
     stage.converge(BEFORE);
 }

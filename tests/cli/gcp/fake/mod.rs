@@ -178,6 +178,11 @@ impl Fake {
         changes.map(|call| format!("{} {}", call.method, call.path.rsplit(['/', ':']).next().unwrap())).collect()
     }
 
+    /// Leaves the requests so far out of the check against Google's schemas.
+    pub fn forget_answered(&self) {
+        self.world().answered.clear();
+    }
+
     /// Where the requests and replies so far depart from Google's schemas. It fails without the reference material.
     pub fn take_schema_violations(&self) -> Vec<String> {
         let answered = std::mem::take(&mut self.world().answered);
