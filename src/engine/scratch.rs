@@ -11,13 +11,13 @@ const FOR_THIS_RUN: &str = "run";
 const FOR_PLANNING: &str = "ctl-planning-";
 const UNTIL_UNINSTALL: &str = "kept";
 
-fn is_ours(folder: &Path) -> bool {
-    folder.symlink_metadata().is_ok_and(|found| found.is_dir() && found.uid() == rustix::process::geteuid().as_raw())
+fn is_ours(found: &fs::Metadata) -> bool {
+    found.is_dir() && found.uid() == rustix::process::geteuid().as_raw()
 }
 
 /// After a reboot, or on another machine, the recorded name may be someone else's.
 fn is_private(folder: &Path) -> bool {
-    is_ours(folder) && folder.symlink_metadata().is_ok_and(|found| found.mode() & 0o077 == 0)
+    folder.symlink_metadata().is_ok_and(|found| is_ours(&found) && found.mode() & 0o077 == 0)
 }
 
 /// What cannot be removed is left for the machine to clean up.
@@ -66,7 +66,9 @@ impl Session {
             .filter(|entry| entry.file_name().to_string_lossy().starts_with(FOR_PLANNING))
             .map(|entry| entry.path())
         {
-            if is_ours(&path) && fs::File::open(&path).is_ok_and(|folder| folder.try_lock().is_ok()) {
+            if path.symlink_metadata().is_ok_and(|found| is_ours(&found))
+                && fs::File::open(&path).is_ok_and(|folder| folder.try_lock().is_ok())
+            {
                 remove(&path);
             }
         }

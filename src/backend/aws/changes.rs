@@ -98,6 +98,9 @@ pub async fn catch_up(
     wanted: &Wanted,
     resource: &Value,
 ) -> Result<Values> {
+    if state.sending.is_empty() {
+        return observe(aws, wanted.kind, resource, &wanted.parameters).await;
+    }
     let of_interest = wanted.parameters.clone().into_iter().chain(state.sending.clone()).collect();
     let actual = observe(aws, wanted.kind, resource, &of_interest).await?;
     let [sent, sending, shown] =

@@ -117,10 +117,7 @@ fn a_change_that_fails_late_or_is_cut_off_leaves_the_machine_running_and_is_fini
         [("medium", "micro", "/stop"), ("micro", "small", "/setMachineType"), ("small", "medium", "/start")]
     {
         dev.edit("nodes.yaml", old, new);
-        google.trap("POST", verb, Trap::WithholdReply);
-        let running = dev.spawn("install");
-        google.wait_until_sprung();
-        running.kill();
+        google.kill_during(&dev, "install", "POST", verb);
         dev.ctl("install").success();
         google.resources();
         let vm = google.get("instances/vm");
@@ -138,10 +135,7 @@ fn a_stop_or_a_start_that_a_killed_run_left_under_way_does_not_undo_the_next_run
         ("uninstall", "/stop", "install --yes", "RUNNING"),
         ("run-workflow restart", "/start", "run-workflow stop", "TERMINATED"),
     ] {
-        google.trap("POST", verb, Trap::WithholdReply);
-        let running = dev.spawn(killed);
-        google.wait_until_sprung();
-        running.kill();
+        google.kill_during(&dev, killed, "POST", verb);
         dev.ctl(next).success();
         google.resources();
         assert_eq!(google.get("instances/vm")["status"], status, "after {killed}");
@@ -154,10 +148,7 @@ fn a_change_that_a_killed_run_left_under_way_does_not_outlast_its_undoing() {
     dev.ctl("install").success();
     for verb in ["/stop", "/setMachineType", "/start"] {
         dev.edit("nodes.yaml", "e2-small", "e2-medium");
-        google.trap("POST", verb, Trap::WithholdReply);
-        let running = dev.spawn("install");
-        google.wait_until_sprung();
-        running.kill();
+        google.kill_during(&dev, "install", "POST", verb);
         dev.edit("nodes.yaml", "e2-medium", "e2-small");
         dev.ctl("install").success();
         google.resources();
@@ -180,10 +171,7 @@ fn what_a_killed_update_added_goes_when_the_edit_is_undone() {
         let (google, dev) = with_nodes(&format!("\n  {nodes}"));
         dev.ctl("install").success();
         dev.edit("nodes.yaml", old, new);
-        google.trap(method, path_end, Trap::WithholdReply);
-        let running = dev.spawn("install");
-        google.wait_until_sprung();
-        running.kill();
+        google.kill_during(&dev, "install", method, path_end);
         dev.edit("nodes.yaml", new, old);
         dev.ctl("install").success();
         google.resources();
@@ -218,10 +206,7 @@ fn a_renewed_or_renamed_certificate_leaves_its_proxies_serving_wherever_ctl_is_k
     let cuts = [("POST", "/sslCertificates"), ("POST", "/setSslCertificates"), ("DELETE", "/sslCertificates/site")];
     for (at, (method, path)) in cuts.into_iter().enumerate() {
         dev.write("certificate.txt", format!("renewal {at}"));
-        google.trap(method, path, Trap::WithholdReply);
-        let running = dev.spawn("install");
-        google.wait_until_sprung();
-        running.kill();
+        google.kill_during(&dev, "install", method, path);
         google.resources();
         dev.ctl("install").success();
         assert_served(&format!("renewal {at}"));

@@ -27,10 +27,7 @@ const CREATES: [(&str, &str, &str); 8] = [
 fn killed_between_a_create_and_its_reply_the_next_install_makes_no_second_resource() {
     for (method, path, node) in CREATES {
         let (google, dev) = with_nodes(&format!("  it: {node}"));
-        google.trap(method, path, Trap::WithholdReply);
-        let running = dev.spawn("install");
-        google.wait_until_sprung();
-        running.kill();
+        google.kill_during(&dev, "install", method, path);
         dev.ctl("install").success();
         assert_eq!(google.resources().len(), 1, "{node}");
         let ids: Vec<_> = google.calls(method, path).iter().map(|call| call.query.get("requestId").cloned()).collect();
@@ -43,10 +40,7 @@ fn killed_between_a_create_and_its_reply_the_next_install_makes_no_second_resour
 fn killed_between_a_create_and_its_reply_uninstall_leaves_nothing() {
     for (method, path, node) in CREATES {
         let (google, dev) = with_nodes(&format!("  it: {node}"));
-        google.trap(method, path, Trap::WithholdReply);
-        let running = dev.spawn("install");
-        google.wait_until_sprung();
-        running.kill();
+        google.kill_during(&dev, "install", method, path);
         uninstall_leaves_nothing(&google, &dev);
     }
 }

@@ -76,7 +76,7 @@ impl Client {
                 (resource.clone(), self.list(request, "items").await?)
             }
             // GKE runs one operation at a time on a cluster and its pools.
-            Api::Container => (resource.first(6), self.list(operations_of(resource.first(4)), "operations").await?),
+            Api::Container => (resource.cluster(), self.list(operations_of(resource.first(4)), "operations").await?),
             _ => return Ok(None),
         };
         // A link may have the project's number for its id, so only its end is compared.

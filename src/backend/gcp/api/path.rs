@@ -94,6 +94,11 @@ impl ResourcePath {
         self.first(self.segments.len().saturating_sub(count))
     }
 
+    /// The GKE cluster that this is, or is part of: `projects/P/locations/L/clusters/C`.
+    pub fn cluster(&self) -> ResourcePath {
+        self.first(6)
+    }
+
     pub fn name(&self) -> &str {
         self.segments.last().map_or("", String::as_str)
     }

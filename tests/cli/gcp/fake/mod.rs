@@ -100,6 +100,14 @@ impl Fake {
         eventually("the request arrives", || self.world().traps.is_empty());
     }
 
+    /// Runs a command, and kills it once this request has been taken up, with the reply unread.
+    pub fn kill_during(&self, sandbox: &Sandbox, line: &str, method: &'static str, path_end: &'static str) {
+        self.trap(method, path_end, Trap::WithholdReply);
+        let running = sandbox.spawn(line);
+        self.wait_until_sprung();
+        running.kill();
+    }
+
     /// What has been made and not deleted, such as `compute/projects/P/global/networks/N`, once pending work is done.
     pub fn resources(&self) -> Vec<String> {
         let (mut world, given) = (self.world(), World::new().resources);

@@ -20,9 +20,6 @@ use crate::engine::{Level, Policy};
 use crate::sdk::{Error, Result};
 use crate::workflow::{Call, operation};
 
-/// `projects/P/locations/L/clusters/C`
-const CLUSTER_DEPTH: usize = 6;
-
 /// GKE takes far longer than anything else, a pool most of all, since it goes through its machines one by one.
 pub fn policy(task: &str, usual: Policy) -> Policy {
     let minutes = match task.split_once(".container_engine.") {
@@ -56,7 +53,7 @@ fn cluster_of(gcp: &GcpContext) -> Result<ResourcePath> {
 
 /// GKE runs one operation on a cluster at a time. A cluster's own step has locked it already.
 async fn perform_locked(gcp: &GcpContext, path: &ResourcePath, request: Request) -> ApiResult<()> {
-    let cluster = path.first(CLUSTER_DEPTH);
+    let cluster = path.cluster();
     let _guard = if cluster == *path { None } else { Some(gcp.lock(&cluster).await?) };
     gcp.perform(request).await
 }

@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use http::Method;
 use serde_json::{Value, json};
 
-use super::{CLUSTER_DEPTH, cluster_of, perform_locked};
+use super::{cluster_of, perform_locked};
 use crate::backend::gcp::api::{ApiResult, Request, RequestId, ResourcePath};
 use crate::backend::gcp::context::GcpContext;
 use crate::backend::gcp::resource::Shape::{AsIs, Text};
@@ -83,7 +83,7 @@ struct Setting {
 
 impl Setting {
     async fn set(&self, gcp: &GcpContext, path: &ResourcePath, body: Value) -> ApiResult<()> {
-        let cluster = path.first(CLUSTER_DEPTH);
+        let cluster = path.cluster();
         let request =
             self.verb.map_or_else(|| Request::new(Method::PUT, &cluster), |verb| Request::verb(&cluster, verb));
         perform_locked(gcp, path, request.body(body)).await
@@ -93,11 +93,11 @@ impl Setting {
 #[async_trait]
 impl Protocol for Setting {
     async fn read(&self, gcp: &GcpContext, path: &ResourcePath) -> ApiResult<Option<Value>> {
-        gcp.google().find(&path.first(CLUSTER_DEPTH)).await
+        gcp.google().find(&path.cluster()).await
     }
 
     async fn look(&self, gcp: &GcpContext, path: &ResourcePath) -> ApiResult<Option<Value>> {
-        listing::look_up(gcp, &path.first(CLUSTER_DEPTH)).await
+        listing::look_up(gcp, &path.cluster()).await
     }
 
     async fn insert(&self, gcp: &GcpContext, wanted: &Wanted, _: &RequestId) -> ApiResult<()> {
