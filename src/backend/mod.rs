@@ -1,6 +1,7 @@
 //! The back ends, a folder each. They know neither the store nor the terminal.
 
 mod aws;
+mod ctl;
 mod deployment;
 #[cfg(test)]
 mod example;
@@ -13,8 +14,10 @@ mod utilities;
 
 use std::sync::Arc;
 
-use crate::client::kubernetes::AddressWait;
+pub(crate) use self::ssh::{fabric_host, is_fabric_task};
+use crate::client::kubernetes::{AddressWait, ClusterNode};
 use crate::engine::{Backend, Registry};
+use crate::workflow::{Call, InstanceSpec, install};
 
 /// What the released back ends shared.
 #[deprecated = "these are ctl's own helpers, which it keeps elsewhere"]
@@ -39,6 +42,16 @@ pub(crate) fn registry_with(address_wait: AddressWait) -> Registry {
         Arc::new(aws::Aws),
         Arc::new(utilities::Utilities),
         Arc::new(deployment::Deployment),
+        Arc::new(ctl::Ctl { cluster_step }),
     ];
     Registry(backends)
+}
+
+/// The step that installs an instance's objects in a cluster, if it has one, and what tells of them.
+pub(crate) fn cluster_step(spec: &InstanceSpec) -> Option<(Call, Box<dyn ClusterNode>)> {
+    install::calls(spec).into_iter().filter(|call| call.link.is_none()).find_map(|call| {
+        let task = call.operation.implementation.task();
+        let node = kubernetes::cluster_node(task).or_else(|| helm::cluster_node(task))?;
+        Some((call, node))
+    })
 }

@@ -61,10 +61,13 @@ impl Checker<'_> {
         else {
             return;
         };
-        if let Some(near) = super::nearest(key.as_str(), Function::NAMES.iter().copied()) {
-            let warning = Diagnostic::warning(format!("`{key}` is not a function, so this is passed on as plain data"));
-            self.report.add(warning.at(key.span, "not evaluated").help(format!("did you mean `{near}`?")));
-        }
+        let help = match super::nearest(key.as_str(), Function::NAMES.iter().copied()) {
+            _ if super::shorthand::file_argument(node).is_some() => "it is one once `plugin:ctl` is imported".into(),
+            Some(near) => format!("did you mean `{near}`?"),
+            None => return,
+        };
+        let warning = Diagnostic::warning(format!("`{key}` is not a function, so this is passed on as plain data"));
+        self.report.add(warning.at(key.span, "not evaluated").help(help));
     }
 
     fn call(&mut self, function: Function, arguments: &Node, call: &Node, scope: Scope) {

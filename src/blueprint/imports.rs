@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexMap;
 use url::Url;
 
-use super::names::{NAMESPACE_DELIMITER, PREFIX, ROOT};
+use super::names::{NAMESPACE_DELIMITER, OWN_PLUGIN, PREFIX, ROOT};
 use super::version::{self, Version};
 use super::{CORE_TYPES, Diagnostic, Location, Report, Source, SourceFile, builtin, namespace, plugins, source};
 use crate::yaml::{self, Node, Span};
@@ -30,12 +30,18 @@ pub(super) struct Loaded {
     pub missing_plugins: IndexMap<String, Span>,
     /// The folders of `NS--blueprint:ID` imports, by namespace.
     pub mounts: IndexMap<String, PathBuf>,
+    pub has_own_plugin: bool,
 }
 
 /// Gives `None` when a file could not be read: what it defines would be reported missing.
 pub(super) fn load(main: &Path, source: &dyn Source, report: &mut Report) -> Option<Loaded> {
-    let loaded =
-        Loaded { version: Version::LATEST, files: vec![], missing_plugins: IndexMap::new(), mounts: IndexMap::new() };
+    let loaded = Loaded {
+        version: Version::LATEST,
+        files: vec![],
+        missing_plugins: IndexMap::new(),
+        mounts: IndexMap::new(),
+        has_own_plugin: false,
+    };
     let mut loader = Loader { source, report, loaded, seen: HashMap::new(), bytes: 0 };
     let location = Location::File(source::normalized(main));
     let root = loader.read(&location, None)?;
@@ -121,6 +127,7 @@ impl Loader<'_> {
             plugins::check_properties(properties, self.report);
         }
         let plugin = name.strip_prefix("plugin:").map(|rest| rest.split('?').next().unwrap_or(rest).trim());
+        self.loaded.has_own_plugin |= plugin == Some(OWN_PLUGIN);
         let location = if let Some(plugin) = plugin {
             let Some(location) = self.source.definitions(plugin) else {
                 self.loaded.missing_plugins.entry(plugin.into()).or_insert(span);

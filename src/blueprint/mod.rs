@@ -20,6 +20,7 @@ mod plugins;
 mod schema;
 mod sections;
 pub mod shape;
+mod shorthand;
 mod source;
 mod spelling;
 mod templates;
@@ -40,6 +41,7 @@ pub use inputs::{Arguments, Given, Role, bind};
 pub use model::*;
 pub use names::NodeId;
 pub use schema::{DataTypes, Declaration, Primitive, Resolver, Schema};
+pub(crate) use shorthand::ComputedPaths;
 pub use source::{CORE_TYPES, Definitions, Location, Source, normalized};
 pub use version::VERSIONS;
 
@@ -48,26 +50,46 @@ use crate::yaml::{FileId, Node};
 /// Reads the blueprint whose main file is `main`. A result with errors in `report` is incomplete,
 /// and good only for finding more of them.
 pub fn parse(main: &Path, source: &dyn Source, report: &mut Report) -> Option<Blueprint> {
-    with_parser(main, source, report, |parser| parser.blueprint())
+    parse_with(main, source, &mut ComputedPaths::default(), report)
+}
+
+pub(crate) fn parse_with(
+    main: &Path,
+    source: &dyn Source,
+    paths: &mut ComputedPaths,
+    report: &mut Report,
+) -> Option<Blueprint> {
+    with_parser(main, source, paths, report, |parser| parser.blueprint())
 }
 
 /// What the last import of `main` declares.
 pub fn catalog(main: &Path, source: &dyn Source, report: &mut Report) -> Option<Catalog> {
-    with_parser(main, source, report, |parser| {
+    with_parser(main, source, &mut ComputedPaths::default(), report, |parser| {
         let last_import = FileId(parser.root.at("imports").items().len() as u32);
         parser.catalog(last_import)
     })
 }
 
-fn with_parser<T>(main: &Path, source: &dyn Source, report: &mut Report, read: impl FnOnce(Parser) -> T) -> Option<T> {
-    let loaded = imports::load(main, source, report)?;
+fn with_parser<T>(
+    main: &Path,
+    source: &dyn Source,
+    paths: &mut ComputedPaths,
+    report: &mut Report,
+    read: impl FnOnce(Parser) -> T,
+) -> Option<T> {
+    let mut loaded = imports::load(main, source, report)?;
+    let folder = main.parent().unwrap_or(Path::new(""));
+    if loaded.has_own_plugin {
+        shorthand::expand(&mut loaded, folder, source, paths, report);
+    }
     let root = merge::pool(&loaded, report);
     shape::check(&root, &grammar::BLUEPRINT, loaded.version, report);
     let parser = Parser {
         root: &root,
         version: loaded.version,
         source,
-        folder: main.parent().unwrap_or(Path::new("")),
+        folder,
+        has_own_plugin: loaded.has_own_plugin,
         mounts: loaded.mounts,
         missing_plugins: plugins::MissingPlugins::new(loaded.missing_plugins),
         data_types: DataTypes::default(),
@@ -84,6 +106,7 @@ struct Parser<'a> {
     source: &'a dyn Source,
     /// The main file's folder, which script paths are relative to.
     folder: &'a Path,
+    has_own_plugin: bool,
     mounts: IndexMap<String, PathBuf>,
     missing_plugins: plugins::MissingPlugins,
     data_types: DataTypes,
@@ -107,7 +130,7 @@ impl Parser<'_> {
         self.check_relationship_types();
         let nodes = self.read_templates(&node_types, &relationship_types);
         self.check_schedules();
-        let blueprint = Blueprint {
+        let mut blueprint = Blueprint {
             inputs: self.parameters(self.root.at("inputs"), "input"),
             groups: self.read_groups(&nodes),
             nodes,
@@ -121,6 +144,9 @@ impl Parser<'_> {
             data_types: self.data_types,
             mounts: self.mounts,
         };
+        if self.has_own_plugin {
+            blueprint.plugin_properties.entry(names::OWN_PLUGIN.into()).or_default();
+        }
         calls::check(&blueprint, self.version, self.report);
         self.missing_plugins.report(self.report);
         blueprint

@@ -23,7 +23,7 @@ pub struct Blueprint {
     pub resource_tags: Node,
     pub display_name: Node,
     pub workflows: IndexMap<String, Workflow>,
-    /// The values that imports gave to each plugin's properties.
+    /// The values that imports gave to each plugin's properties. `ctl` is among them whenever it is imported.
     pub plugin_properties: IndexMap<String, Node>,
     /// The folders of blueprints that were imported by id, by namespace.
     #[serde(skip)]

@@ -20,6 +20,9 @@ pub const LIFECYCLE: &str = standard!("interfaces.lifecycle");
 pub const SCALING_POLICY: &str = standard!("policies.scaling");
 pub const NAMESPACE_DELIMITER: &str = "--";
 pub const PARENT_LABEL: &str = "csys-obj-parent";
+/// The plugin of ctl's own types, whose import also brings `depends_on` and `get_file`.
+pub(crate) const OWN_PLUGIN: &str = "ctl";
+pub(crate) const GET_FILE: &str = "get_file";
 
 /// Declares a cheaply cloned text id that cannot be mixed up with another kind.
 #[macro_export]

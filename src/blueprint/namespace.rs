@@ -34,13 +34,14 @@ const TYPE_REFERENCES: [&str; 11] = [
     "policy_types.*.properties.*.type",
     "policy_triggers.*.parameters.*.type",
 ];
-const REFERENCES: [&str; 13] = [
+const REFERENCES: [&str; 14] = [
     "data_types.*.derived_from",
     "node_types.*.derived_from",
     "relationships.*.derived_from",
     "node_templates.*.type",
     "node_templates.*.relationships.*.type",
     "node_templates.*.relationships.*.target",
+    "node_templates.*.depends_on.*",
     "groups.*.members.*",
     "groups.*.policies.*.type",
     "groups.*.policies.*.triggers.*.type",

@@ -161,7 +161,10 @@ impl Checker<'_> {
                 misspelt.extend(super::nearest(key.as_str(), names()));
                 let error =
                     Diagnostic::error(format!("{subject} cannot have the key `{key}`")).at(key.span, "unknown key");
-                self.report.add(error.suggest(key.as_str(), names()));
+                self.report.add(match key.as_str() {
+                    super::shorthand::DEPENDS_ON_KEY => error.help("a node may have it once `plugin:ctl` is imported"),
+                    other => error.suggest(other, names()),
+                });
                 continue;
             };
             if value.is_null() {

@@ -49,13 +49,27 @@ pub struct Target {
     refresh: bool,
     /// Do not ask servers and clouds about nodes that are as they were last installed
     #[arg(long)]
-    no_drift: bool,
+    pub(super) no_drift: bool,
     #[command(flatten)]
-    run: options::Run,
+    pub(super) run: options::Run,
 }
 
 fn nodes(names: &[String]) -> Vec<NodeId> {
     names.iter().map(|name| name.as_str().into()).collect()
+}
+
+/// An install of all of a blueprint, with no option but these.
+pub fn request(app: &App, blueprint: &options::Blueprint, inputs: &options::Inputs) -> Result<Install> {
+    let (origin, named) = (blueprint.find()?, app.named_deployment()?);
+    let id = match (&named, &origin) {
+        (Some(id), _) => id.clone(),
+        (None, Some(origin)) => app.default_id(&origin.path)?,
+        (None, None) => return Err(options::Blueprint::missing()),
+    };
+    let mut report = Report::default();
+    let inputs = arguments::read("-i", &inputs.inputs, &mut report, &app.mask)?;
+    let directory = working_directory();
+    Ok(Install { origin, is_default_id: named.is_none(), inputs, report, directory, ..Install::again(id) })
 }
 
 impl Target {
@@ -76,29 +90,10 @@ impl Target {
     }
 
     pub fn request(&self, app: &App) -> Result<Install> {
-        let (origin, named) = (self.blueprint.find()?, app.named_deployment()?);
-        let id = match (&named, &origin) {
-            (Some(id), _) => id.clone(),
-            (None, Some(origin)) => app.default_id(&origin.path)?,
-            (None, None) => return Err(options::Blueprint::missing()),
-        };
-        let mut report = Report::default();
-        let inputs = arguments::read("-i", &self.inputs.inputs, &mut report, &app.mask)?;
+        let whole = request(app, &self.blueprint, &self.inputs)?;
         let mut labels = options::labels(&self.label)?;
         labels.extend(self.parent.clone().map(|parent| (PARENT_LABEL.into(), vec![parent])));
-        let (only, exclude, directory) = (nodes(&self.only), nodes(&self.exclude), working_directory());
-        Ok(Install {
-            id,
-            origin,
-            is_default_id: named.is_none(),
-            inputs,
-            drops_stored_inputs: false,
-            report,
-            labels,
-            only,
-            exclude,
-            directory,
-        })
+        Ok(Install { labels, only: nodes(&self.only), exclude: nodes(&self.exclude), ..whole })
     }
 }
 

@@ -4,6 +4,8 @@ use clap::Args;
 use serde_json::json;
 
 use super::App;
+use super::pods::{self, Looked};
+use crate::client::pods::{LogOptions, follow_logs, print_logs};
 use crate::run::{Error, Result};
 use crate::state::{DeploymentId, LogLine, RunRecord, Store};
 use crate::workflow::operation;
@@ -13,8 +15,35 @@ pub struct Arguments {
     /// Only this node's lines, or this instance's
     node: Option<String>,
     /// Only the last N runs
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", conflicts_with = "pods")]
     last: Option<usize>,
+    /// Show what the pods have printed, and a crashed container's last lines
+    #[arg(long)]
+    pods: bool,
+    /// Go on showing what the pods print, new ones too
+    #[arg(short, long, requires = "pods")]
+    follow: bool,
+    /// How many past lines of each container
+    #[arg(long, value_name = "N", default_value_t = 1000, requires = "pods")]
+    tail: usize,
+    /// Only the containers of this name
+    #[arg(short, long, value_name = "NAME", requires = "pods")]
+    container: Option<String>,
+}
+
+async fn of_pods(app: &App, arguments: &Arguments) -> Result<()> {
+    let observer = Looked::at(app, arguments.node.as_deref())?.observe_pods(app).await?;
+    let options = LogOptions { tail: arguments.tail, container: arguments.container.clone() };
+    if let Some(name) = &options.container {
+        pods::require_container(&observer.pods(&observer.members()), name)?;
+    }
+    if arguments.follow {
+        return pods::until_interrupted(follow_logs(&observer, &options)).await;
+    }
+    if print_logs(&observer, &options).await? == 0 {
+        app.printer.note("No container has run yet");
+    }
+    Ok(())
 }
 
 /// History outlives its deployment, so with none here the folder's usual id is tried.
@@ -26,7 +55,10 @@ fn deployment(app: &App, store: &Store) -> Result<DeploymentId> {
     })
 }
 
-pub fn run(app: &App, arguments: &Arguments) -> Result<()> {
+pub async fn run(app: &App, arguments: &Arguments) -> Result<()> {
+    if arguments.pods {
+        return of_pods(app, arguments).await;
+    }
     let store = app.store_to_read()?;
     let id = deployment(app, &store)?;
     let runs = store.runs(Some(&id))?;

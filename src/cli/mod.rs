@@ -4,6 +4,9 @@ mod app;
 mod arguments;
 mod blueprints;
 mod deployments;
+mod dev;
+mod exec;
+mod forward;
 mod graph;
 mod help;
 mod init;
@@ -14,12 +17,16 @@ mod logs;
 mod options;
 mod outputs;
 mod plan;
+mod pods;
+mod render;
+mod restart;
 mod run_workflow;
 mod schema;
 mod secrets;
 mod signals;
 mod state;
 mod status;
+mod terminal;
 mod types;
 mod uninstall;
 mod validate;
@@ -31,6 +38,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use self::app::App;
+use crate::client::kubernetes::images::{BuiltImage, PUT_IMAGES_FLAG, put_images_in_text};
 use crate::run::{Error, Result};
 use crate::state::STACK_BYTES;
 
@@ -52,6 +60,9 @@ enum Command {
     /// Make the world match a blueprint: a first install, a resume or an update
     #[command(after_help = "Example:\n  ctl install blueprint.yaml -i port=8080")]
     Install(install::Arguments),
+    /// Install at each save, with the pods' logs, forwarded ports and synced files
+    #[command(after_help = "Example:\n  ctl dev --forward 8080:api:80")]
+    Dev(dev::Arguments),
     /// Remove what a deployment made, then forget it
     #[command(after_help = "Example:\n  ctl uninstall -d shop")]
     Uninstall(uninstall::Arguments),
@@ -61,6 +72,18 @@ enum Command {
     /// Run a workflow, or list them
     #[command(after_help = "Example:\n  ctl run-workflow scale -p scalable_entity_name=web -p delta=2")]
     RunWorkflow(run_workflow::Arguments),
+    /// Give nodes new pods, or stop and start them
+    #[command(after_help = "Example:\n  ctl restart api")]
+    Restart(restart::Arguments),
+    /// Run a command in a node's pod, or on its host
+    #[command(after_help = "Example:\n  ctl exec api -- ls /www")]
+    Exec(exec::Arguments),
+    /// Forward a port of this machine to a node's pods
+    #[command(after_help = "Example:\n  ctl forward api 8080:80")]
+    Forward(forward::Arguments),
+    /// Print the manifests and rendered charts as they would be sent
+    #[command(after_help = "Example:\n  ctl render api -i replicas=3")]
+    Render(render::Arguments),
     /// Report every mistake in a blueprint
     #[command(after_help = "Example:\n  ctl validate blueprint.yaml")]
     Validate(validate::Arguments),
@@ -82,7 +105,7 @@ enum Command {
     /// List instances with their runtime properties
     #[command(after_help = "Example:\n  ctl instances web --json")]
     Instances(instances::Arguments),
-    /// Show the logs of past runs
+    /// Show the logs of past runs, or of the pods
     #[command(after_help = "Example:\n  ctl logs web --last 1")]
     Logs(logs::Arguments),
     /// List everything that is installed
@@ -97,7 +120,7 @@ enum Command {
     /// Back up deployments, move them between stores or from Cloudify, or change the key
     #[command(subcommand, after_help = "Example:\n  ctl state export backup.ctl")]
     State(state::Command),
-    /// Write an example blueprint into this folder
+    /// Write an example blueprint into this folder, or draft one for the files that are there
     #[command(after_help = "Example:\n  ctl init kubernetes")]
     Init(init::Arguments),
     /// List the built-in types, or explain one
@@ -120,6 +143,8 @@ enum Ending {
     Done,
     /// `--check` or `check_drift` found something.
     Found,
+    /// The status of the command that `exec` ran.
+    Status(u8),
 }
 
 impl Command {
@@ -127,6 +152,11 @@ impl Command {
         match self {
             Command::Plan(arguments) => return plan::run(app, arguments).await,
             Command::RunWorkflow(arguments) => return run_workflow::run(app, arguments).await,
+            Command::Exec(arguments) => return exec::run(app, arguments).await.map(Ending::Status),
+            Command::Dev(arguments) => dev::run(app, arguments).await,
+            Command::Restart(arguments) => restart::run(app, arguments).await,
+            Command::Forward(arguments) => forward::run(app, arguments).await,
+            Command::Render(arguments) => render::run(app, arguments).await,
             Command::Install(arguments) => install::run(app, arguments).await,
             Command::Uninstall(arguments) => uninstall::run(app, arguments).await,
             Command::Validate(arguments) => validate::run(app, arguments).await,
@@ -137,11 +167,11 @@ impl Command {
             Command::Schema => schema::run(app),
             Command::Completions(arguments) => help::completions(app, &arguments),
             Command::Man(arguments) => help::man(app, &arguments),
-            Command::Status(arguments) => status::run(app, &arguments),
+            Command::Status(arguments) => status::run(app, &arguments).await,
             Command::Outputs(arguments) => outputs::run(app, &arguments, outputs::Section::Outputs),
             Command::Capabilities(arguments) => outputs::run(app, &arguments, outputs::Section::Capabilities),
             Command::Instances(arguments) => instances::run(app, &arguments),
-            Command::Logs(arguments) => logs::run(app, &arguments),
+            Command::Logs(arguments) => logs::run(app, &arguments).await,
             Command::Deployments(arguments) => deployments::run(app, &arguments),
             Command::Secrets(command) => secrets::run(app, command).await,
             Command::Blueprints(command) => blueprints::run(app, command).await,
@@ -155,6 +185,9 @@ pub fn main() -> ExitCode {
     let mut words = std::env::args_os();
     if words.next().is_some_and(|program| std::path::Path::new(&program).ends_with("ctx")) {
         return ctx(words.map(|word| word.to_string_lossy().into_owned()));
+    }
+    if words.next().is_some_and(|first| first == PUT_IMAGES_FLAG) {
+        return put_images(words.map(|word| word.to_string_lossy().into_owned()));
     }
     let cli = Cli::parse();
     let app = App::new(cli.global);
@@ -170,6 +203,7 @@ pub fn main() -> ExitCode {
     ExitCode::from(match outcome.inspect_err(|error| app.printer.error(error)) {
         Ok(Ending::Done) => 0,
         Ok(Ending::Found) => 3,
+        Ok(Ending::Status(status)) => status,
         Err(Error::Blueprint(_) | Error::Refused(_)) => 2,
         Err(Error::Interrupted) => signals::EXIT_INTERRUPTED,
         Err(Error::State(_) | Error::Failed(_) | Error::Steps(_)) => 1,
@@ -177,7 +211,19 @@ pub fn main() -> ExitCode {
 }
 
 fn ctx(words: impl Iterator<Item = String>) -> ExitCode {
-    let written = match crate::scripting::ctx::client::run(words) {
+    answer(crate::scripting::ctx::client::run(words))
+}
+
+/// Helm runs this on the manifests that it has rendered.
+fn put_images(references: impl Iterator<Item = String>) -> ExitCode {
+    let images: Vec<_> = references.map(|reference| BuiltImage { reference, has_sync: false }).collect();
+    let text = std::io::read_to_string(std::io::stdin()).map_err(|error| error.to_string());
+    answer(text.and_then(|text| put_images_in_text(&text, &images).map_err(|error| error.to_string())))
+}
+
+/// To the program that has called ctl.
+fn answer(outcome: Result<String, String>) -> ExitCode {
+    let written = match outcome {
         Ok(text) => std::io::stdout().write_all(text.as_bytes()).and_then(|()| std::io::stdout().flush()).is_ok(),
         Err(message) => {
             let _ = writeln!(std::io::stderr(), "{message}");

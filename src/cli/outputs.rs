@@ -107,14 +107,17 @@ fn lines(values: &Value) -> Vec<String> {
 }
 
 /// The outputs under an install's summary, where long ones would be in the way.
-pub fn summarize(app: &App, deployment: &OpenDeployment) {
+pub fn summary(app: &App, deployment: &OpenDeployment) -> Vec<String> {
     const LONGEST: usize = 200;
     if app.printer.is_json {
-        return;
+        return Vec::new();
     }
     let revision = deployment.newest().1;
     let declared = &revision.topology.blueprint.outputs;
-    for line in lines(&shown(app, &revision, declared, View::of(deployment).values(declared), false)) {
-        app.printer.note_as_it_is(&format!("  {}", console::truncate_str(&line.replace('\n', "\\n"), LONGEST, "…")));
-    }
+    let lines = lines(&shown(app, &revision, declared, View::of(deployment).values(declared), false));
+    lines.iter().map(|line| format!("  {}", console::truncate_str(&line.replace('\n', "\\n"), LONGEST, "…"))).collect()
+}
+
+pub fn summarize(app: &App, deployment: &OpenDeployment) {
+    summary(app, deployment).iter().for_each(|line| app.printer.note_as_it_is(line));
 }

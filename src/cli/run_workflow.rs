@@ -17,7 +17,7 @@ const DESCRIPTIONS: [(&str, &str); 19] = [
     ("reinstall", "Uninstalls and installs the instances, with their contents"),
     ("start", "Starts the instances"),
     ("stop", "Stops the instances, dependents first"),
-    ("restart", "Stops and starts the instances"),
+    ("restart", "Gives workloads new pods, and stops and starts other instances"),
     ("pull", "Refreshes runtime properties from the world"),
     ("execute_operation", "Runs one operation wherever it is mapped"),
     ("check_status", "Records each instance's health, and fails if one is unhealthy"),

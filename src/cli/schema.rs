@@ -21,6 +21,7 @@ pub fn run(app: &App) -> Result<()> {
     let template = &mut schema["properties"]["node_templates"]["additionalProperties"];
     template["properties"]["type"] = offering(&nodes);
     template["properties"]["relationships"]["items"]["properties"]["type"] = offering(&relationships);
+    template["properties"]["depends_on"] = json!({"type": ["array", "null"], "items": {"type": "string"}});
     let properties_by_type = nodes.iter().map(|(name, found)| {
         json!({
             "if": {"properties": {"type": {"const": name}}, "required": ["type"]},
@@ -29,7 +30,9 @@ pub fn run(app: &App) -> Result<()> {
     });
     template["allOf"] = properties_by_type.collect();
 
-    let functions: Value = Function::NAMES.iter().map(|name| (*name, json!({"description": usage(name)}))).collect();
+    let mut functions: Value =
+        Function::NAMES.iter().map(|name| (*name, json!({"description": usage(name)}))).collect();
+    functions[crate::blueprint::names::GET_FILE] = json!({"description": "Takes PATH, once plugin:ctl is imported"});
     let data_types = all(|catalog| &catalog.data_types);
     let data_types = data_types.iter().map(|(name, found)| (name.as_str(), of_properties(&found.properties)));
     schema["definitions"] = data_types.chain([("value", json!({"properties": functions}))]).collect();

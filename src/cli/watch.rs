@@ -7,18 +7,31 @@ use super::app::working_directory;
 use super::install::Target;
 use super::{App, arguments, outputs};
 use crate::engine::OpenDeployment;
-use crate::run::{Error, Install, Result, Watched};
+use crate::run::{Developed, Error, Install, Result, Watched};
 
-struct Watch<'a> {
+pub(super) struct Watch<'a> {
     app: &'a App,
     target: &'a Target,
     main: PathBuf,
 }
 
 pub async fn run(app: &App, target: &Target) -> Result<()> {
-    let main = target.blueprint.require()?.path;
-    target.runner(app, app.store()?)?.watch_taking_over(&Watch { app, target, main }, target.take_over()).await
+    let watch = Watch::new(app, target)?;
+    target.runner(app, app.store()?)?.watch_taking_over(&watch, target.take_over()).await
 }
+
+impl<'a> Watch<'a> {
+    pub fn new(app: &'a App, target: &'a Target) -> Result<Watch<'a>> {
+        Ok(Watch { app, target, main: target.blueprint.require()?.path })
+    }
+}
+
+/// As the user would write it.
+pub(super) fn short_path(path: &Path) -> std::path::Display<'_> {
+    path.strip_prefix(working_directory()).unwrap_or(path).display()
+}
+
+impl Developed for Watch<'_> {}
 
 impl Watched for Watch<'_> {
     fn request(&self) -> Result<Install> {
@@ -43,7 +56,6 @@ impl Watched for Watch<'_> {
     }
 
     fn saved(&self, path: &Path) {
-        let name = path.strip_prefix(working_directory()).unwrap_or(path);
-        self.app.printer.note(&format!("\n{} has changed", name.display()));
+        self.app.printer.note(&format!("\n{} has changed", short_path(path)));
     }
 }

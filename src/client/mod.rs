@@ -3,4 +3,5 @@
 pub mod aws;
 pub mod gcp;
 pub mod kubernetes;
+pub(crate) mod pods;
 pub mod ssh;

@@ -5,7 +5,6 @@ use std::ops::Deref;
 use std::sync::{Arc, Mutex};
 
 use serde::de::DeserializeOwned;
-use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use super::instance::EvalMode;
@@ -152,10 +151,7 @@ impl Context {
         if is_own_step && (is_early || operation::WITHOUT_HOST.contains(&self.operation())) {
             return Ok(None);
         }
-        let properties = Value::from(host.properties()?);
-        let has_agent =
-            properties["install_agent"].as_bool().unwrap_or(properties["agent_config"]["install_method"] != "none");
-        Ok(has_agent.then_some(host))
+        Ok(host.has_agent()?.then_some(host))
     }
 
     pub fn log(&self, level: Level, message: impl Into<String>) {
@@ -229,6 +225,15 @@ impl Context {
         let digest = self.digest(&self.0.call.files, &name, None).await?;
         self.note_file(&name, &digest);
         self.folder_in(&self.0.call.files, &name)
+    }
+
+    /// As `folder`, with only the files' paths from it. They are neither compared nor watched until they are read.
+    pub(crate) fn names_under(&self, path: &str) -> Vec<String> {
+        self.names_in(&self.0.call.files, path)
+    }
+
+    pub(crate) fn has_file(&self, path: &str) -> bool {
+        self.is_file_of(&self.0.call.files, path)
     }
 
     /// For validation: fails if the blueprint lacks the file. A URL is not fetched.

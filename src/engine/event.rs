@@ -102,4 +102,10 @@ pub trait Sink: Send + Sync {
     fn emit_failure(&self, event: &Event, _error: &Error) {
         self.emit(event);
     }
+
+    /// The event of a finished instance, with a few words on what came of it.
+    #[doc(hidden)]
+    fn emit_finished(&self, event: &Event, _detail: &str) {
+        self.emit(event);
+    }
 }

@@ -1,6 +1,5 @@
 //! The files that operations read: the stored copy of the blueprint's folder, and pinned downloads.
 
-use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, HashMap};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
@@ -24,6 +23,12 @@ pub(super) fn is_url(name: &str) -> bool {
 
 fn key_of(path: &str) -> String {
     normalized(Path::new(path)).to_string_lossy().into_owned()
+}
+
+/// How the keys of the files under a folder begin.
+fn prefix_of(folder: &str) -> String {
+    let key = key_of(folder);
+    if key.is_empty() { key } else { format!("{key}/") }
 }
 
 impl OpenDeployment {
@@ -113,12 +118,11 @@ impl OpenDeployment {
         })
     }
 
-    fn find_under(&self, revision: &Revision, folder: &str) -> Result<Vec<(String, Digest, bool)>> {
-        self.note_asked(revision, folder, None);
-        let key = key_of(folder);
-        let prefix = if key.is_empty() { key } else { format!("{key}/") };
+    /// Each file under a folder, with its digest if it was copied, and whether it is executable.
+    fn list_under(&self, revision: &Revision, folder: &str) -> BTreeMap<String, (Option<Digest>, bool)> {
+        let prefix = prefix_of(folder);
         let copied = revision.files.range(prefix.clone()..).map_while(|(path, file)| {
-            Some((path.strip_prefix(&prefix)?.to_string(), (file.digest.clone(), file.is_executable)))
+            Some((path.strip_prefix(&prefix)?.to_string(), (Some(file.digest.clone()), file.is_executable)))
         });
         let mut found: BTreeMap<_, _> = copied.collect();
         // What was not copied, as a chart's ignored dependencies are not, comes from the disk or else from its pin.
@@ -131,12 +135,18 @@ impl OpenDeployment {
             }),
         };
         for (inner, is_executable) in uncopied {
-            if let Entry::Vacant(entry) = found.entry(inner) {
-                let digest = self.find(revision, &format!("{prefix}{}", entry.key()))?;
-                entry.insert((digest, is_executable));
-            }
+            found.entry(inner).or_insert((None, is_executable));
         }
-        Ok(found.into_iter().map(|(path, (digest, is_executable))| (path, digest, is_executable)).collect())
+        found
+    }
+
+    fn find_under(&self, revision: &Revision, folder: &str) -> Result<Vec<(String, Digest, bool)>> {
+        self.note_asked(revision, folder, None);
+        let with_digest = |(inner, (digest, is_executable)): (String, (Option<Digest>, bool))| {
+            let digest = digest.map_or_else(|| self.find(revision, &format!("{}{inner}", prefix_of(folder))), Ok)?;
+            Ok((inner, digest, is_executable))
+        };
+        self.list_under(revision, folder).into_iter().map(with_digest).collect()
     }
 }
 
@@ -182,6 +192,21 @@ impl Session {
             Ok(BlueprintFile { path, bytes: self.deployment.content(&digest)?, is_executable })
         };
         self.deployment.find_under(revision, folder)?.into_iter().map(read).collect()
+    }
+
+    /// Whether the blueprint has this file. Nothing is read, and asking does not have it watched.
+    pub(super) fn is_file_of(&self, revision: &Revision, path: &str) -> bool {
+        let key = key_of(path);
+        revision.files.contains_key(&key)
+            || match revision.folder.as_ref().filter(|folder| folder.is_dir()) {
+                Some(folder) if std::ptr::eq(revision, &*self.deployment.newest().1) => folder.join(path).is_file(),
+                _ => self.deployment.pinned(&format!("file:{key}")).is_some(),
+            }
+    }
+
+    /// The paths below a folder of the blueprint, from that folder. No file is read.
+    pub(super) fn names_in(&self, revision: &Revision, folder: &str) -> Vec<String> {
+        self.deployment.list_under(revision, folder).into_keys().collect()
     }
 
     /// A file of the newest blueprint, or a URL. An operation uses `Context::file`, which counts it as its own.

@@ -59,6 +59,11 @@ pub trait Handler: Send + Sync {
         false
     }
 
+    /// Whether it runs something of the user's, which may do anything, such as start a cluster.
+    fn is_script(&self) -> bool {
+        self.reconciler().is_none()
+    }
+
     /// How this operation is run, given its back end's `usual` policy.
     fn policy(&self, _context: &Context, usual: Policy) -> Policy {
         usual
@@ -86,7 +91,8 @@ pub trait Reconciler: Send + Sync {
         false
     }
 
-    /// The task that does `check_status` or `check_drift`, given by its full name, for a type that does not map it.
+    /// The task that does `check_status`, `check_drift` or `restart`, given by its full name, for a type that does not
+    /// map it.
     fn check_task(&self, _operation: &str) -> Option<&'static str> {
         None
     }

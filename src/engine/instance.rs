@@ -8,12 +8,15 @@ use serde_json::Value;
 
 use super::credentials::{has_credential, is_credential, renew};
 use super::masking::note_secret_texts;
-use super::{Backend, Mode, Result, Session, View, decode};
+use super::{Backend, Mode, Purpose, Result, Session, View, decode};
 use crate::blueprint::{Function, Hierarchy, NodeId, Template};
 use crate::state::{Identity, InstanceRecord, InstanceState, Resource};
 use crate::topology::{EvalError, Evaluator, Instance, InstanceId, Scope, Values};
 use crate::workflow::{Call, InstanceSpec, operation};
 use crate::yaml::Node;
+
+/// A note that is different after each install that changes the instance. It is kept only under `plugin:ctl`.
+pub(super) const LAST_CHANGE: &str = "last change";
 
 /// How functions are evaluated.
 #[derive(Clone, Default)]
@@ -119,6 +122,15 @@ impl NodeInstance {
         Ok(self.evaluate(&self.definition.template().properties, |newest| Some(&newest.properties), &scope)?)
     }
 
+    /// One of them, whether or not the others can be evaluated yet.
+    pub(crate) fn property(&self, name: &str) -> Result<Option<Value>> {
+        let properties = &self.definition.template().properties;
+        let only = properties.entries().iter().filter(|(key, _)| key.as_str() == name);
+        let only = Node::map(only.map(|(key, node)| (key.clone(), node.clone())).collect(), properties.span);
+        let scope = Scope::Node((&self.definition.instance).into());
+        Ok(self.evaluate(&only, |newest| Some(&newest.properties), &scope)?.shift_remove(name))
+    }
+
     pub fn properties_as<T: DeserializeOwned>(&self) -> Result<T> {
         decode(&format!("the properties of `{}`", self.node()), &self.properties()?.into())
     }
@@ -190,6 +202,30 @@ impl NodeInstance {
         related.collect()
     }
 
+    /// Every instance that it comes after, directly or not.
+    pub(crate) fn dependencies(&self) -> Vec<NodeInstance> {
+        let mut seen = HashSet::from([self.id().clone()]);
+        let (mut found, mut pending) = (Vec::new(), vec![self.clone()]);
+        while let Some(next) = pending.pop() {
+            let new = next.instance().dependencies().filter(|id| seen.insert((*id).clone()));
+            let new: Vec<_> = new.filter_map(|id| self.other(id)).collect();
+            pending.extend(new.iter().cloned());
+            found.extend(new);
+        }
+        found
+    }
+
+    /// Stands for the last install that changed it, in a blueprint that imports `plugin:ctl`.
+    pub(crate) fn last_change(&self) -> Option<Value> {
+        self.note(LAST_CHANGE)
+    }
+
+    /// Whether Cloudify would have put an agent on this host.
+    pub(crate) fn has_agent(&self) -> Result<bool> {
+        let properties = Value::from(self.properties()?);
+        Ok(properties["install_agent"].as_bool().unwrap_or(properties["agent_config"]["install_method"] != "none"))
+    }
+
     /// The Compute instance that it is, or is inside.
     pub fn host(&self) -> Option<NodeInstance> {
         self.other(self.instance().host.as_ref()?)
@@ -255,6 +291,9 @@ impl NodeInstance {
         let mut values = Values::new();
         for (name, node) in fields.entries() {
             let mut value = view.evaluate(own, |evaluator| evaluator.value(node, scope));
+            if value.is_err() && self.session.purpose == Purpose::Render {
+                value = Ok(view.evaluate(own, |evaluator| as_far_as_known(&evaluator, node, scope)));
+            }
             if view.made.is_some()
                 && let (Some(backend), Ok(old)) = (self.mode.backend.as_deref(), &mut value)
                 && let Ok(now) = present.evaluate(own, |evaluator| evaluator.value(node, scope))
@@ -283,6 +322,17 @@ impl NodeInstance {
             }
         }
         Ok(values)
+    }
+}
+
+/// A call that has no value yet gives the reason in its place.
+fn as_far_as_known(evaluator: &Evaluator<'_>, node: &Node, scope: &Scope) -> Value {
+    let inner = |node| as_far_as_known(evaluator, node, scope);
+    match evaluator.value(node, scope) {
+        Ok(value) => value,
+        Err(error) if Function::called_by(node).is_some() => format!("({error})").into(),
+        Err(_) if node.as_list().is_some() => node.items().iter().map(inner).collect(),
+        Err(_) => node.entries().iter().map(|(key, node)| (key.to_string(), inner(node))).collect(),
     }
 }
 

@@ -1,15 +1,17 @@
 //! One deployment in memory. Every change is queued for the store as it is made.
 
 use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use jiff::Timestamp;
+use tokio::sync::watch;
 
 use super::foresight::Foresight;
-use super::lock;
 use super::outside::Outside;
 use super::records::{Records, Relations};
+use super::{WatchedTree, lock};
 use crate::blueprint::NodeId;
 use crate::state::{
     Deployment, DeploymentId, Digest, Identity, InstanceRecord, Mask, Resource, Result, Revision, RevisionId, Store,
@@ -34,6 +36,8 @@ pub struct OpenDeployment {
     pub(super) contents: Mutex<HashMap<Digest, Arc<[u8]>>>,
     /// The blueprint's files and folders that operations have asked for, with what each file held.
     pub(super) asked: Mutex<HashMap<String, Option<Digest>>>,
+    /// What instances read from the disk alone, by its root.
+    pub(crate) trees: watch::Sender<HashMap<(InstanceId, PathBuf), Arc<WatchedTree>>>,
 }
 
 /// All that changes together, under one lock.
@@ -87,6 +91,7 @@ impl OpenDeployment {
             has_side_effects: AtomicBool::new(false),
             contents: Mutex::default(),
             asked: Mutex::default(),
+            trees: watch::Sender::default(),
         }
     }
 

@@ -32,6 +32,8 @@ pub struct Remote {
     client: OnceLock<Result<reqwest::Client, String>>,
     /// `--no-drift`: servers are not asked about what the blueprint leaves as it was.
     pub(crate) skips_drift: bool,
+    /// Under `ctl dev`, which decides what servers a run may reach.
+    pub(crate) dev_loop: Option<std::sync::Arc<super::DevLoop>>,
 }
 
 impl Remote {

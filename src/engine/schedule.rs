@@ -205,10 +205,7 @@ impl Session {
                 }
             };
             tell(Passed::AllBut(steps.iter().flat_map(Step::calls).map(|call| call.key.operation.clone()).collect()));
-            session
-                .run_steps(definition, verb, steps, &|name| tell(Passed::Operation(name.into())))
-                .await
-                .map(|()| verb)
+            session.run_steps(definition, verb, steps, &|name| tell(Passed::Operation(name.into()))).await
         });
         tokio::spawn(async move {
             let outcome = work.await.unwrap_or_else(|error| Err(Failure::Fatal(error.to_string())));

@@ -18,6 +18,7 @@ use super::{
     Deployments, Error, Event, EventKind, EventSource, Failure, Level, NodeInstance, OpenDeployment, Registry, Remote,
     Result, Sink, Slot, View, lock,
 };
+use crate::blueprint::names::OWN_PLUGIN;
 use crate::blueprint::{NodeId, quoted};
 use crate::state::{DeploymentId, Identity, Mask, RunId, Store, Summary};
 use crate::topology::{Instance, InstanceId, Values};
@@ -75,6 +76,8 @@ pub(crate) enum Purpose {
     Import,
     /// To validate a child before its parent has run, when some of its inputs are not known yet.
     CheckChild,
+    /// To show what would be sent. A value that cannot be had yet is put in words.
+    Render,
 }
 
 /// One workflow on one deployment. Its clones are the same session.
@@ -91,7 +94,7 @@ pub struct Shared {
     pub run_id: RunId,
     pub deployments: Arc<dyn Deployments>,
     sink: Arc<dyn Sink>,
-    depth: usize,
+    pub(crate) depth: usize,
     /// The instances whose data the user agreed to lose.
     consented: Mutex<HashSet<InstanceId>>,
     /// The nodes of `--take-over`.
@@ -211,6 +214,17 @@ impl Session {
         lock(&self.caches).clear();
     }
 
+    /// Goes on with the clients of another session.
+    pub(crate) fn take_caches_of(&self, other: &Session) {
+        let theirs = lock(&other.caches).clone();
+        *lock(&self.caches) = theirs;
+    }
+
+    /// Whether the newest blueprint imports `plugin:ctl`.
+    pub(crate) fn imports_own_plugin(&self) -> bool {
+        self.deployment.newest().1.topology.blueprint.plugin_properties.contains_key(OWN_PLUGIN)
+    }
+
     /// Lets the steps of this process do one thing one at a time. `Context::lock` keeps other processes off too.
     pub(crate) async fn lock(&self, identity: Identity) -> OwnedMutexGuard<()> {
         self.environment.store.resource_locks().of(identity).lock_owned().await
@@ -238,6 +252,10 @@ impl Session {
 
     pub(super) fn emit_failure(&self, source: EventSource, error: &Error) {
         self.sink.emit_failure(&self.event(Some(source), EventKind::Failed { message: error.to_string() }), error);
+    }
+
+    pub(super) fn emit_finished(&self, source: EventSource, finished: EventKind, detail: &str) {
+        self.sink.emit_finished(&self.event(Some(source), finished), detail);
     }
 
     fn event(&self, who: Option<EventSource>, what: EventKind) -> Event {

@@ -8,11 +8,13 @@ use tokio::time::Instant;
 
 use super::attempt::Done;
 use super::baseline::Reader;
+use super::conclusion::Conclusion;
+use super::instance::LAST_CHANGE;
 use super::masking::keep_secret_texts;
 use super::rebase::Accepted;
 use super::{Error, EventKind, Failure, Level, Result, Session, lock};
 use crate::blueprint::Side;
-use crate::state::{Applied, InstanceRecord, InstanceState, StepKey};
+use crate::state::{Applied, Digest, InstanceRecord, InstanceState, StepKey};
 use crate::workflow::{Call, InstanceSpec, Step, Tolerance, Verb, operation};
 
 /// Why an instance's steps ended early.
@@ -30,14 +32,14 @@ impl From<Failure> for StepError<'_> {
 
 impl Session {
     /// Reports the start and the end, unless the verb says that nothing happens. `passed` hears of each operation
-    /// that is done.
+    /// that is done. Gives the verb that the instance is counted under.
     pub(super) async fn run_steps(
         &self,
         spec: &InstanceSpec,
         verb: Verb,
         steps: &[Step],
         passed: &(dyn Fn(&str) + Sync),
-    ) -> Result<()> {
+    ) -> Result<Verb> {
         let walk = StepWalk {
             session: self,
             spec,
@@ -53,11 +55,17 @@ impl Session {
             }
             return Err(error.into());
         }
-        if verb != Verb::KEEP {
-            let seconds = walk.began.get().map_or(0.0, |began| began.elapsed().as_secs_f64());
-            self.emit(Some(self.source_of(&spec.instance, None)), EventKind::Finished { action: verb.done, seconds });
+        if verb == Verb::KEEP {
+            return Ok(verb);
         }
-        Ok(())
+        let seconds = walk.began.get().map_or(0.0, |began| began.elapsed().as_secs_f64());
+        // Only a restart has no other step that could have done something.
+        let is_whole_truth = |conclusion: &Conclusion| conclusion.action != Verb::KEEP.done || verb == Verb::RESTART;
+        let conclusion = self.take_conclusion(spec.id()).filter(is_whole_truth);
+        let Conclusion { action, detail } =
+            conclusion.unwrap_or(Conclusion { action: verb.done, detail: String::new() });
+        self.emit_finished(self.source_of(&spec.instance, None), EventKind::Finished { action, seconds }, &detail);
+        Ok(if action == Verb::KEEP.done { Verb::KEEP } else { verb })
     }
 
     pub(super) fn report_failure(&self, spec: &InstanceSpec, operation: Option<&str>, error: &Error) {
@@ -174,6 +182,12 @@ impl<'a> StepWalk<'a> {
         if self.began.set(Instant::now()).is_ok() {
             let source = self.session.source_of(&self.spec.instance, None);
             self.session.emit(Some(source), EventKind::Started { action: self.verb.doing });
+            let is_change = [Verb::CREATE, Verb::RESUME, Verb::UPDATE, Verb::REPLACE].contains(&self.verb);
+            if is_change && self.session.imports_own_plugin() {
+                deployment.update(id, |record| {
+                    _ = record.notes.insert(LAST_CHANGE.into(), Digest::random().as_str().into())
+                })?;
+            }
         }
         let was_cut_off =
             deployment.record(id).is_some_and(|record| record.running.iter().any(|(key, _)| *key == call.key));

@@ -166,6 +166,7 @@ impl Run {
             // It was refused before it began, and leaves no trace.
             return work.map(drop);
         }
+        self.session.warn_of_stale_readers();
         let (outcome, counts) = match work {
             Ok(summary) => (self.verdict(&summary), summary.counts()),
             Err(error) => (Err(error.after_changes()), Default::default()),

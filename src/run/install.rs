@@ -9,7 +9,7 @@ use super::plan::{Entry, Plan, Selection, ShownPlan, Use, apply, survey};
 use super::stage::Staged;
 use super::{Error, Origin, Result, Runner};
 use crate::blueprint::{Arguments, NodeId, Report};
-use crate::engine::{OpenDeployment, Purpose};
+use crate::engine::{DevLoop, OpenDeployment, Purpose, Session};
 use crate::state::{DeploymentId, DeploymentState, Labels};
 use crate::topology::Values;
 use crate::workflow::converge::Action;
@@ -139,11 +139,18 @@ impl Runner {
         let run = self.prepare(Purpose::Install, deployment.clone(), "install", Values::new());
         run.session.allow_taking_over(&selection.take_over);
         let mut plan = Plan::make(&run.session, selection, purpose).await?;
+        refuse_foreign_cluster(&run.session)?;
         let is_built = |entry: &Entry| entry.error.is_some() || !matches!(entry.action, Action::Keep | Action::Delete);
         let built = plan.entries.iter().filter(|(_, entry)| is_built(entry));
         let specs: Vec<_> = built.filter_map(|(id, _)| deployment.wanted(id)).collect();
         Preflight::of_install(&run.session, specs.iter().collect()).await?;
         survey::check(&run.session, &mut plan, &staged.report).await?;
+        refuse_foreign_cluster(&run.session)?;
         Ok((run, plan))
     }
+}
+
+/// Planning passes over a cluster that it cannot reach, but not over one that `ctl dev` may not use.
+fn refuse_foreign_cluster(session: &Session) -> Result<()> {
+    session.dev_loop().and_then(DevLoop::refusal).map_or(Ok(()), |refusal| Err(Error::refused(refusal)))
 }

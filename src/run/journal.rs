@@ -76,6 +76,11 @@ impl Sink for Journal {
         self.next.emit_failure(event, error);
         self.keep(event);
     }
+
+    fn emit_finished(&self, event: &Event, detail: &str) {
+        self.next.emit_finished(event, detail);
+        self.keep(event);
+    }
 }
 
 impl Journal {

@@ -11,8 +11,8 @@ use url::Url;
 use super::archive::{self, Content, Contents};
 use super::{Error, Result};
 use crate::blueprint::{
-    self, Arguments, CORE_TYPES, CORE_TYPES_PATH, Catalog, Definitions, Location, Report, Source, VERSIONS, normalized,
-    quoted,
+    self, Arguments, CORE_TYPES, CORE_TYPES_PATH, Catalog, ComputedPaths, Definitions, Location, Report, Source,
+    VERSIONS, normalized, quoted,
 };
 use crate::engine::{Mapped, OpenDeployment, Remote};
 use crate::topology::{self, Topology};
@@ -160,8 +160,18 @@ impl Loader {
     ) -> Result<Loaded> {
         let source = self.files(origin.clone(), pins);
         let work = tokio::task::spawn_blocking(move || {
-            let parsed = blueprint::parse(&source.origin.main, &source, &mut report);
-            match parsed.map(|blueprint| topology::bind(blueprint, inputs.as_ref(), &mut report)) {
+            let (mut paths, mut unread) = (ComputedPaths::default(), report.clone());
+            let read = |paths: &mut ComputedPaths, report: &mut Report| {
+                let parsed = blueprint::parse_with(&source.origin.main, &source, paths, report)?;
+                Some(topology::bind(parsed, inputs.as_ref(), report))
+            };
+            let mut topology = read(&mut paths, &mut report);
+            if let Some(first) = topology.as_ref().filter(|_| !paths.wanted.is_empty()) {
+                topology::compute_paths(first, inputs.is_some(), &mut paths, &mut unread);
+                report = unread;
+                topology = read(&mut paths, &mut report);
+            }
+            match topology {
                 Some(topology) if !report.has_errors() => Ok(Loaded { topology, report, read: source.read.take() }),
                 _ => Err(Error::Blueprint(report.into())),
             }

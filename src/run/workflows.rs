@@ -12,6 +12,7 @@ use super::plan::preflight::Preflight;
 use super::plan::teardown::tear_down;
 use super::plan::{Plan, Selection, Use};
 use super::plan::{apply, survey};
+use super::restart::{self, Restart};
 use super::{Error, Install, Result, Runner, Uninstall, checks, heal, scale};
 use crate::blueprint::{self, Activity, Arguments, Report, Role, Workflow, quoted, suggestion};
 use crate::engine::{EventKind, Level, OpenDeployment, Purpose, Registry, RunSummary, View, decode};
@@ -196,9 +197,20 @@ impl Runner {
                 }
                 return roll_back(run, selected, given.full_rollback).await;
             }
-            Builtin::Start => sweep(Order::TargetsFirst).start(inputs),
-            Builtin::Stop => sweep(Order::SourcesFirst).stop(inputs),
-            Builtin::Restart => sweep(Order::SourcesFirst).stop(&given.stop_parms),
+            Builtin::Restart => {
+                let restart = Restart {
+                    selected: &selected,
+                    is_ordered: given.run_by_dependency_order,
+                    stop_inputs: &given.stop_parms,
+                    start_inputs: inputs,
+                };
+                return restart.run(run).await;
+            }
+            Builtin::Start => restart::without_false_starts(session, sweep(Order::TargetsFirst).start(inputs)),
+            Builtin::Stop => {
+                restart::warn_of_unstoppable(session, &selected);
+                sweep(Order::SourcesFirst).stop(inputs)
+            }
             Builtin::Pull => sweep(Order::TargetsFirst).operations(Verb::RUN, &[operation::PULL], inputs),
             Builtin::CheckStatus => {
                 let mapped = sweep(Order::TargetsFirst).check_status(Tolerance::Once);
@@ -227,12 +239,7 @@ impl Runner {
         if matches!(builtin, Builtin::CheckStatus | Builtin::CheckDrift) {
             return Ok(checks::run(session, graph).await);
         }
-        let mut summary = session.run_graph(graph, None).await;
-        if builtin == Builtin::Restart && summary.is_ok() {
-            let graph = Sweep { model: &session.deployment.snapshot(), ..sweep(Order::TargetsFirst) }.start(inputs);
-            summary.add(session.run_graph(graph, None).await);
-        }
-        Ok(summary)
+        Ok(session.run_graph(graph, None).await)
     }
 
     /// Unlike the command, the workflow keeps the deployment, so that it can be installed again.

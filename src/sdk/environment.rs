@@ -16,3 +16,15 @@ pub fn expand_home(path: impl AsRef<Path>) -> PathBuf {
 pub fn is_on_path(program: &str) -> bool {
     std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).any(|folder| folder.join(program).is_file())
 }
+
+/// Linux adds a suffix to the path once the binary has been replaced, as by an upgrade during `--watch`.
+pub(crate) fn own_program() -> std::io::Result<PathBuf> {
+    let path = std::env::current_exe()?;
+    Ok(path.to_str().and_then(|path| path.strip_suffix(" (deleted)")).map_or_else(|| path.clone(), PathBuf::from))
+}
+
+/// ctl's folder for what may be deleted at any time.
+pub(crate) fn cache_folder() -> PathBuf {
+    let given = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+    given.unwrap_or_else(|| std::env::home_dir().unwrap_or_default().join(".cache")).join("ctl")
+}

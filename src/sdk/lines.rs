@@ -40,14 +40,22 @@ impl Lines {
 }
 
 /// The last lines of a program's errors, for the message of its failure.
-#[derive(Default)]
-pub struct Tail(Mutex<VecDeque<String>>);
+pub struct Tail(Mutex<VecDeque<String>>, usize);
+
+impl Default for Tail {
+    fn default() -> Tail {
+        Tail::of(3)
+    }
+}
 
 impl Tail {
+    pub(crate) fn of(count: usize) -> Tail {
+        Tail(Mutex::default(), count)
+    }
+
     pub fn push(&self, line: &str) {
-        const KEPT: usize = 3;
         let mut lines = lock(&self.0);
-        if lines.len() == KEPT {
+        if lines.len() == self.1 {
             lines.pop_front();
         }
         lines.push_back(line.into());

@@ -2,12 +2,14 @@
 
 pub(crate) mod changes;
 pub mod claims;
+pub(crate) mod console;
 mod deferred;
 pub mod encoding;
 pub mod environment;
 pub mod facts;
 mod functions;
 pub mod json;
+pub(crate) mod kustomization;
 pub mod lines;
 mod percent;
 pub mod process;

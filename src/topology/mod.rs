@@ -6,6 +6,7 @@ mod expand;
 mod graph;
 mod instance;
 pub mod path;
+mod paths_of_files;
 pub mod python;
 mod text;
 
@@ -18,6 +19,7 @@ pub use evaluate::{Evaluator, Scope, Subject, World, has_calls};
 pub use expand::{Expansion, MAX_INSTANCES};
 pub use graph::Dag;
 pub use instance::{GroupSlot, Instance, InstanceId, Link};
+pub(crate) use paths_of_files::compute_paths;
 
 use crate::blueprint::{Blueprint, NodeId, Template};
 pub use crate::compat::topology::*;

@@ -48,7 +48,7 @@ pub(super) fn lacks(value: &Value, key: &Value) -> String {
 /// in either spelling.
 pub fn attribute<'a>(properties: &'a super::Values, path: &[Value]) -> Result<Option<&'a Value>, String> {
     let Some((first, rest)) = path.split_first() else { return Ok(None) };
-    let is_loose = first == "kubernetes";
+    let is_loose = first == "kubernetes" || first == "objects";
     let folded = |key: &str| key.chars().filter(char::is_ascii_alphanumeric).collect::<String>().to_lowercase();
     let mut found = properties.get(&dotted(first));
     for key in rest {

@@ -26,6 +26,10 @@ pub(super) fn duration(seconds: f64) -> String {
     }
 }
 
+pub(super) fn finished(action: &str, seconds: f64) -> String {
+    format!("{action:<9} {}", style(duration(seconds)).for_stderr().dim())
+}
+
 /// A script's own escape codes could move the cursor, or split a secret so that the mask misses it.
 pub(super) fn plain(text: &str, mask: &Mask) -> String {
     let text: String =
@@ -108,19 +112,22 @@ impl Lines {
                 let first_line = plain(message.lines().next().unwrap_or_default(), mask);
                 (paint("↻").yellow(), after_step(format!("{first_line}; retrying in {}", duration(*seconds))))
             }
-            EventKind::Finished { action, seconds } => {
-                (paint("✓").green(), format!("{action:<9} {}", paint(&duration(*seconds)).dim()))
-            }
+            EventKind::Finished { action, seconds } => (paint("✓").green(), finished(action, *seconds)),
             EventKind::Failed { message } => (
                 paint("✗").red(),
                 format!("{} {}", paint(format!("{step} failed:").trim_start()).red(), plain(message, mask)),
             ),
             EventKind::Skipped { message } => (paint("-").dim(), format!("skipped: {message}")),
         };
-        let width = self.width.load(Ordering::Relaxed);
-        let head = if event.who.is_some() { format!("{:<width$}  ", name(event)) } else { String::new() };
+        Some(self.aligned(event.depth, &mark.to_string(), event.who.is_some().then(|| name(event)), &text))
+    }
+
+    /// A line about an instance, or with no `name` about the whole run.
+    pub fn aligned(&self, depth: usize, mark: &str, name: Option<String>, text: &str) -> String {
+        let (indent, width) = ("  ".repeat(depth), self.width.load(Ordering::Relaxed));
+        let head = name.map(|name| format!("{name:<width$}  ")).unwrap_or_default();
         let hanging = format!("\n{indent}    {}", " ".repeat(console::measure_text_width(&head)));
-        Some(format!("{indent}  {mark} {head}{}", text.replace('\n', &hanging)))
+        format!("{indent}  {mark} {head}{}", text.replace('\n', &hanging))
     }
 }
 

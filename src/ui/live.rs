@@ -6,9 +6,10 @@ use std::time::{Duration, Instant};
 
 use console::style;
 use indexmap::IndexMap;
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use super::events::{duration, name, plain};
+use super::footer::{self, FooterRow};
 use crate::engine::{Event, EventKind, lock};
 use crate::state::Mask;
 use crate::workflow::operation;
@@ -22,8 +23,14 @@ pub(super) struct Board(Mutex<State>);
 
 #[derive(Default)]
 struct State {
-    /// Only during a run.
+    /// Only during a run, or while there is a footer.
     bar: Option<ProgressBar>,
+    /// What the bar shows.
+    drawn: String,
+    is_running: bool,
+    /// The user is being asked something.
+    is_suspended: bool,
+    footer: Vec<FooterRow>,
     rows: IndexMap<String, Row>,
     /// Printed above the rows at the next frame: a redraw for each line would slow a chatty script.
     finished: Vec<String>,
@@ -59,33 +66,46 @@ impl Board {
     }
 
     pub fn suspend<T>(&self, work: impl FnOnce() -> T) -> T {
-        let bar = lock(&self.0).bar.take();
-        bar.iter().for_each(ProgressBar::finish_and_clear);
-        lock(&self.0).draw();
+        self.change(|state| state.is_suspended = true);
         let result = work();
-        lock(&self.0).bar = bar.map(|_| new_bar());
+        self.change(|state| state.is_suspended = false);
         result
     }
 
     pub fn close(&self) {
+        self.change(|state| {
+            state.rows.clear();
+            state.is_running = false;
+        });
+    }
+
+    pub fn set_footer(&self, mut rows: Vec<FooterRow>, mask: &Mask) {
+        rows.iter_mut().for_each(|row| row.state = plain(row.state.lines().next().unwrap_or_default(), mask));
+        self.change(|state| state.footer = rows);
+    }
+
+    fn change(&self, change: impl FnOnce(&mut State)) {
         let mut state = lock(&self.0);
-        state.rows.clear();
-        state.bar.take().iter().for_each(ProgressBar::finish_and_clear);
-        state.draw();
+        change(&mut state);
+        if state.is_suspended || !state.is_running && state.footer.is_empty() {
+            state.bar.take().iter().for_each(ProgressBar::finish_and_clear);
+            state.drawn.clear();
+            state.draw();
+        } else {
+            state.bar.get_or_insert_with(new_bar);
+        }
     }
 
     pub fn follow(&self, event: &Event, mask: &Mask) {
-        if matches!(event.what, EventKind::RunFinished { .. }) && event.depth == 0 {
-            return self.close();
+        match event.what {
+            EventKind::RunStarted { .. } => return self.change(|state| state.is_running = true),
+            EventKind::RunFinished { .. } if event.depth == 0 => return self.close(),
+            _ => {}
         }
         let mut state = lock(&self.0);
         let step = event.who.as_ref().and_then(|who| who.operation.as_deref()).map_or("", operation::short);
         let row = |action, detail| Row { depth: event.depth, action, detail };
         let detail = match &event.what {
-            EventKind::RunStarted { .. } => {
-                state.bar.get_or_insert_with(new_bar);
-                return;
-            }
             EventKind::Queued { waits_for } => {
                 return drop(
                     state.rows.insert(name(event), row(None, format!("waiting for {}", waits_for.join(", ")))),
@@ -110,7 +130,9 @@ impl Board {
 }
 
 fn new_bar() -> ProgressBar {
-    ProgressBar::no_length()
+    // With no limit of its own on the rate, since a frame that it skipped might not be followed by another.
+    let target = ProgressDrawTarget::term_like(Box::new(console::Term::buffered_stderr()));
+    ProgressBar::with_draw_target(None, target)
         .with_style(ProgressStyle::with_template("{msg}").unwrap_or_else(|_| ProgressStyle::default_spinner()))
 }
 
@@ -130,9 +152,18 @@ impl State {
         if self.rows.len() > shown.len() {
             lines.push(format!("    … {} running, {} waiting", running.len(), waiting.len()));
         }
-        let fitted: Vec<_> =
-            lines.iter().map(|line| console::truncate_str(line, usize::from(columns).saturating_sub(1), "…")).collect();
-        bar.set_message(fitted.join("\n"));
+        let (most_lines, columns) = (usize::from(height) / 2, usize::from(columns).saturating_sub(1));
+        lines.extend(footer::lines(
+            &self.footer,
+            most_lines.min(usize::from(height).saturating_sub(lines.len() + 1)),
+            columns,
+        ));
+        let fitted: Vec<_> = lines.iter().map(|line| console::truncate_str(line, columns, "…")).collect();
+        let fitted = fitted.join("\n");
+        if fitted != self.drawn {
+            bar.set_message(fitted.clone());
+            self.drawn = fitted;
+        }
         if !finished.is_empty() {
             bar.println(finished.join("\n"));
         }

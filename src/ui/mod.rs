@@ -2,11 +2,15 @@
 
 mod diagnostics;
 mod events;
+mod footer;
 pub mod graph;
 mod live;
+mod news;
 pub mod plan;
 mod printer;
 pub mod table;
 pub(crate) mod trace;
 
+pub(crate) use footer::FooterRow;
+pub(crate) use news::Stream;
 pub use printer::{Printer, Verbosity};

@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::live::Board;
-use super::{diagnostics, events};
+use super::{FooterRow, diagnostics, events};
 use crate::blueprint::{Report, Severity};
 use crate::engine::{self, Event, EventKind, Sink};
 use crate::run::{Error, User};
@@ -32,7 +32,7 @@ pub struct Printer {
     pub shows_secrets: bool,
     /// With `--json`, events are the data, unless the command has a document of its own to print.
     prints_events_as_json: AtomicBool,
-    lines: events::Lines,
+    pub(super) lines: events::Lines,
     /// On a terminal, the running steps redraw in place.
     board: Option<Arc<Board>>,
     /// Why the first write to stdout that failed did.
@@ -58,6 +58,33 @@ impl Printer {
 
     pub fn keep_events_off_stdout(&self) {
         self.prints_events_as_json.store(false, Ordering::Relaxed);
+    }
+
+    /// Whether stderr is a terminal on which lines are redrawn in place.
+    pub(crate) fn is_live(&self) -> bool {
+        self.board.is_some()
+    }
+
+    /// It stays at the foot of a terminal, between runs too, until it is set to nothing.
+    pub(crate) fn set_footer(&self, rows: Vec<FooterRow>) {
+        self.board.iter().for_each(|board| board.set_footer(rows.clone(), &self.mask));
+    }
+
+    /// As `emit`, but a terminal gets no line for the event.
+    pub(crate) fn emit_unseen(&self, event: &Event) {
+        let Some(board) = &self.board else { return self.emit(event) };
+        self.lines.describe(event, &self.mask);
+        board.follow(event, &self.mask);
+    }
+
+    /// One line of `--json`. Of its fields, only these can hold what a user or a server wrote.
+    pub(super) fn json_line(&self, mut event: Value) {
+        for field in ["message", "detail"] {
+            if let Some(text) = event.get_mut(field) {
+                *text = self.mask.apply_to_value(text);
+            }
+        }
+        self.unmasked(&event.to_string());
     }
 
     /// A value as it may be shown.
@@ -135,15 +162,21 @@ impl Printer {
 
 impl Sink for Printer {
     fn emit(&self, event: &Event) {
+        self.emit_finished(event, "");
+    }
+
+    fn emit_finished(&self, event: &Event, detail: &str) {
         if self.prints_events_as_json.load(Ordering::Relaxed) {
             let mut value = serde_json::to_value(event).unwrap_or_default();
-            if let Some(message) = value.get_mut("message") {
-                *message = self.mask.apply_to_value(message);
+            if let Some(fields) = value.as_object_mut().filter(|_| !detail.is_empty()) {
+                fields.insert("detail".into(), detail.into());
             }
-            return self.unmasked(&value.to_string());
+            return self.json_line(value);
         }
-        if let Some(line) = self.lines.describe(event, &self.mask) {
-            self.note_as_it_is(&line);
+        match self.lines.describe(event, &self.mask) {
+            Some(line) if detail.is_empty() => self.note_as_it_is(&line),
+            Some(line) => self.note_as_it_is(&format!("{line}  {}", events::plain(detail, &self.mask))),
+            None => {}
         }
         self.board.iter().for_each(|board| board.follow(event, &self.mask));
     }

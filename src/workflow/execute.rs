@@ -48,16 +48,21 @@ impl Sweep<'_> {
         self.graph(|record, spec| if record.state.exists() { work(record, spec) } else { Work::None })
     }
 
-    /// Unlike Cloudify's, this records the state, so that `install` knows to start the instance again.
+    /// Unlike Cloudify's, this records the state, so that `install` knows to start the instance again. An instance with
+    /// no `stop` operation is not reported as stopped, nor recorded so while it has resources, which run on.
     pub fn stop(&self, inputs: &Values) -> TaskGraph {
         self.graph(|record, spec| {
             let call = with_inputs(spec, STOP, inputs);
             match record.state {
+                InstanceState::Started if call.is_none() && !record.resources.is_empty() => {
+                    Work::Steps(Verb::KEEP, Vec::new())
+                }
                 InstanceState::Started | InstanceState::Stopping => {
+                    let verb = if call.is_some() { Verb::STOP } else { Verb::KEEP };
                     let mut steps = vec![Step::State(InstanceState::Stopping), Step::Undo(&[START])];
                     steps.extend(call);
                     steps.push(Step::State(InstanceState::Stopped));
-                    Work::Steps(Verb::STOP, steps)
+                    Work::Steps(verb, steps)
                 }
                 InstanceState::Starting => Work::of_calls(Verb::STOP, call.into_iter().collect()),
                 _ => Work::None,
@@ -74,10 +79,11 @@ impl Sweep<'_> {
             if !is_stopped || !super::install::calls(spec).iter().all(is_done) {
                 return Work::of_calls(Verb::START, steps);
             }
+            let verb = if steps.is_empty() { Verb::KEEP } else { Verb::START };
             // A start that is cut off may have started it, so an uninstall must stop it.
             steps.insert(0, Step::State(InstanceState::Starting));
             steps.push(Step::State(InstanceState::Started));
-            Work::Steps(Verb::START, steps)
+            Work::Steps(verb, steps)
         })
     }
 

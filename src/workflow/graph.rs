@@ -40,6 +40,7 @@ verbs! {
 
 impl Verb {
     pub(crate) const RENAME: Verb = Verb { doing: "renaming", done: "renamed" };
+    pub(crate) const RESTART: Verb = Verb { doing: "restarting", done: "restarted" };
     /// For the old name of a renamed node, whose resources have all passed to the new one.
     pub(crate) const HAND_OVER: Verb = Verb { doing: "handing over", done: "handed over" };
 }

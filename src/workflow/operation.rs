@@ -45,6 +45,9 @@ operations! {
     LINK_UPDATE "relationship_lifecycle.update"
 }
 
+/// No type maps it. A back end that runs pods offers it as it does its checks.
+pub(crate) const RESTART: &str = "restart";
+
 /// What an install runs from `start` on, and so runs again after a stop.
 pub const STARTING: [&str; 6] = [START, HOST_STATE, MONITOR_INSTALL, MONITOR_START, POSTSTART, MONITORING_START];
 pub const STOPPING: [&str; 6] = [VALIDATE_DELETE, MONITORING_STOP, PRESTOP, MONITOR_STOP, MONITOR_UNINSTALL, STOP];

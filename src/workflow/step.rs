@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::InstanceSpec;
-use crate::blueprint::{Operation, Relationship, Side, find_operation};
+use crate::blueprint::{Executor, Implementation, Operation, Relationship, Side, find_operation};
 use crate::state::{InstanceState, Revision, StepKey};
 use crate::topology::{Instance, InstanceId, Link, Scope, Values};
 
@@ -77,6 +77,23 @@ impl Call {
     /// `None` when the node does not map the operation.
     pub fn of_node(definition: &InstanceSpec, name: &str) -> Option<Call> {
         Some(Call::new(definition, name, find_operation(&definition.template().operations, name)?))
+    }
+
+    /// One that is never run, for whoever needs a step's view of the instance outside any step.
+    pub(crate) fn idle(definition: &InstanceSpec) -> Call {
+        let operation = Operation {
+            written: String::new(),
+            implementation: Implementation::Inline(String::new()),
+            inputs: Default::default(),
+            executor: Executor::Central,
+            max_retries: None,
+            retry_interval: None,
+            timeout: None,
+            timeout_recoverable: None,
+            input_types: Vec::new(),
+            span: Default::default(),
+        };
+        Call::new(definition, "", (&String::new(), &operation))
     }
 
     pub fn of_link(definition: &InstanceSpec, link: &Link, side: Side, name: &str) -> Option<Call> {

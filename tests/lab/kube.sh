@@ -6,6 +6,8 @@ KUBE_VERSION=1.34.3
 tools_kube() {
   conda_tool kube "kubernetes-server=$KUBE_VERSION kubernetes-client=$KUBE_VERSION etcd=3.4.16"
   link kubectl kube/bin/kubectl
+  conda_tool kustomize kustomize=5.8.1
+  link kustomize kustomize/bin/kustomize
   tools_helm
 }
 

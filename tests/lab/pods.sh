@@ -55,8 +55,8 @@ cmd_node_init() {
 
 ctr() { nsenter -t "$(pid_of node-init)" -m -n -p "$TOOLS/containerd/usr/bin/ctr" -n k8s.io "$@"; }
 
-# import_image NAME CMD_JSON: a one-layer busybox image, in `docker save` format.
-import_image() {
+# image_archive NAME CMD_JSON: a one-layer busybox image, in `docker save` format.
+image_archive() {
   local dir=$RUN/node/image busybox=$TOOLS/busybox-static/bin/busybox
   if [[ ! -d $dir ]]; then
     mkdir -p "$dir"/fs/{bin,etc,tmp,www}
@@ -69,8 +69,10 @@ import_image() {
   printf '{"os":"linux","architecture":"%s","config":{"Env":["PATH=/bin"],"Cmd":%s},"rootfs":{"type":"layers","diff_ids":["sha256:%s"]}}' \
     "$(dpkg --print-architecture)" "$2" "$(sha256sum <"$dir/layer.tar" | cut -c-64)" >"$dir/config.json"
   printf '[{"Config":"config.json","RepoTags":["%s"],"Layers":["layer.tar"]}]' "$1" >"$dir/manifest.json"
-  tar -C "$dir" -c manifest.json config.json layer.tar | ctr images import - >/dev/null
+  tar -C "$dir" -c manifest.json config.json layer.tar
 }
+
+import_image() { image_archive "$@" | ctr images import - >/dev/null; }
 
 # Pid 1 ignores SIGTERM unless it traps it, and a pod would then take its whole grace period.
 PAUSE_CMD='["sh","-c","trap exit TERM; sleep 2147483647 & wait"]'

@@ -135,13 +135,13 @@ pub async fn program(context: &Context) -> Result<Program> {
     program_at(context, path, binary.map(|binary| binary.id().clone())).await
 }
 
-/// Fails if helm is missing, and nothing that runs earlier could put it there.
-pub fn validate(context: &Context) -> Result<()> {
+/// Fails if helm is missing, and nothing that runs earlier could put it there, or it `is_needed_now`.
+pub fn validate(context: &Context, is_needed_now: bool) -> Result<()> {
     let this = context.this();
     let is_own_choice = of(this).is_none_or(|binary| binary.id() == this.id());
     let may_be_provided = this.relationships().iter().any(|link| !link.target.types().name().contains(".helm."));
     match this.properties_as::<Properties>() {
-        Ok(properties) if is_own_choice && !may_be_provided => properties.choose().map(drop),
+        Ok(properties) if is_own_choice && (is_needed_now || !may_be_provided) => properties.choose().map(drop),
         _ => Ok(()),
     }
 }
@@ -192,7 +192,7 @@ impl Handler for Install {
     }
 
     fn validate(&self, context: &Context) -> Result<()> {
-        validate(context)
+        validate(context, false)
     }
 
     fn is_bookkeeping(&self) -> bool {

@@ -10,6 +10,7 @@ use tempfile::{NamedTempFile, TempDir};
 use super::program::cannot;
 use crate::engine::Context;
 use crate::sdk::Result;
+use crate::sdk::environment::cache_folder;
 use crate::state::Digest;
 
 pub const PRIVATE: u32 = 0o600;
@@ -36,9 +37,7 @@ pub fn write(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
 
 /// Where `name` is kept for a download with this digest. Deployments share it, and it may be deleted at any time.
 pub fn cached(digest: &Digest, name: &str) -> PathBuf {
-    let given = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
-    let cache = given.unwrap_or_else(|| std::env::home_dir().unwrap_or_default().join(".cache"));
-    cache.join("ctl/helm").join(digest.as_str()).join(name)
+    cache_folder().join("helm").join(digest.as_str()).join(name)
 }
 
 /// The first file of a `.tar.gz` whose path `is_wanted`.

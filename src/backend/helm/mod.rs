@@ -6,6 +6,7 @@ mod contents;
 mod download;
 mod files;
 mod flags;
+mod images;
 mod mirror;
 mod program;
 mod properties;
@@ -21,12 +22,27 @@ mod workflows;
 use self::release::Setup;
 use self::workflows::Workflow;
 use crate::blueprint::Definitions;
-use crate::client::kubernetes::{self, AddressWait};
+use crate::client::kubernetes::{self, AddressWait, ClusterNode};
 use crate::engine::{Backend, Credentials, Handler, Policy, WorkflowHandler};
 use crate::sdk;
 
 const TASKS: &str = "cloudify_helm.tasks.";
 const INSTALL_RELEASE: &str = "install_release";
+const INSTALL_CHART: &str = "install_chart";
+/// The tasks of a `ctl.nodes.Chart`, which has properties of its own.
+const OF_CHART_NODE: [&str; 5] =
+    [INSTALL_CHART, "uninstall_chart", "check_chart_status", "check_chart_drift", "restart_chart"];
+
+fn setup(task: &str, address_wait: AddressWait) -> Setup {
+    let is_install = |task: &str| matches!(task.strip_prefix(TASKS), Some(INSTALL_RELEASE | INSTALL_CHART));
+    Setup { address_wait, is_install, is_chart_node: OF_CHART_NODE.contains(&task.strip_prefix(TASKS).unwrap_or(task)) }
+}
+
+/// `Some` for a task that installs a release.
+pub(super) fn cluster_node(task: &str) -> Option<Box<dyn ClusterNode>> {
+    let setup = setup(task, AddressWait::default());
+    (setup.is_install)(task).then(|| Box::new(release::Objects(setup)) as _)
+}
 
 /// The back end of `cloudify-helm-plugin`.
 pub struct Helm {
@@ -39,8 +55,7 @@ impl Backend for Helm {
     }
 
     fn operation(&self, _plugin: &str, task: &str) -> Option<Box<dyn Handler>> {
-        let is_install = |task: &str| task.strip_prefix(TASKS) == Some(INSTALL_RELEASE);
-        let setup = Setup { address_wait: self.address_wait, is_install };
+        let setup = setup(task, self.address_wait);
         Some(match task.strip_prefix(TASKS)? {
             "install_binary" => Box::new(binary::Install),
             "check_status_binary" => sdk::repeatable_check(binary::check_status),
@@ -56,11 +71,12 @@ impl Backend for Helm {
             "registry_login" => Box::new(registry::LogIn),
             "registry_logout" => sdk::handler(registry::log_out),
 
-            INSTALL_RELEASE => Box::new(release::Install(setup)),
+            INSTALL_RELEASE | INSTALL_CHART => Box::new(release::Install(setup)),
             "upgrade_release" => Box::new(release::Upgrade(setup)),
-            "uninstall_release" => Box::new(release::Uninstall(setup)),
-            "check_release_status" => Box::new(release::CheckStatus(setup)),
-            "check_release_drift" => Box::new(release::CheckDrift(setup)),
+            "uninstall_release" | "uninstall_chart" => Box::new(release::Uninstall(setup)),
+            "check_release_status" | "check_chart_status" => Box::new(release::CheckStatus(setup)),
+            "check_release_drift" | "check_chart_drift" => Box::new(release::CheckDrift(setup)),
+            "restart_release" | "restart_chart" => Box::new(release::Restart(setup)),
             "pull_chart" => Box::new(transfer::Pull(setup)),
             "push_chart" => Box::new(transfer::Push(setup)),
             _ => return None,

@@ -63,6 +63,7 @@ pub struct Command<'a> {
     name: &'static str,
     arguments: Vec<OsString>,
     input: String,
+    variables: Vec<(&'static str, String)>,
     /// Temporary paths that helm may print, each with what the user calls it.
     names: Vec<(String, String)>,
 }
@@ -71,7 +72,7 @@ impl Program {
     /// `name` is the subcommand, such as `repo add`.
     pub fn command(&self, name: &'static str) -> Command<'_> {
         let arguments = name.split(' ').map(OsString::from).collect();
-        Command { program: self, name, arguments, input: String::new(), names: Vec::new() }
+        Command { program: self, name, arguments, input: String::new(), variables: Vec::new(), names: Vec::new() }
     }
 
     /// Such as `v3.19.0`.
@@ -122,6 +123,11 @@ impl Command<'_> {
         self
     }
 
+    pub fn variable(mut self, name: &'static str, value: String) -> Self {
+        self.variables.push((name, value));
+        self
+    }
+
     pub fn input(self, input: String) -> Self {
         Command { input, ..self }
     }
@@ -166,6 +172,7 @@ impl Command<'_> {
             .input(self.input.as_str())
             .without_variables(NOT_INHERITED)
             .envs(HOMES.map(|(name, folder)| (name, home.join(folder))))
+            .envs(self.variables.iter().cloned())
             .envs([("KUBECACHEDIR", home.join("cache/kube"))])
             // Before 3.8, registries work only on request.
             .envs([("HELM_EXPERIMENTAL_OCI", "1")]);

@@ -107,7 +107,7 @@ impl Handler for LogIn {
     }
 
     fn validate(&self, context: &Context) -> Result<()> {
-        binary::validate(context)
+        binary::validate(context, false)
     }
 
     fn is_bookkeeping(&self) -> bool {

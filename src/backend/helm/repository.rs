@@ -162,7 +162,7 @@ impl Handler for Add {
     }
 
     fn validate(&self, context: &Context) -> Result<()> {
-        binary::validate(context)
+        binary::validate(context, false)
     }
 
     fn is_bookkeeping(&self) -> bool {

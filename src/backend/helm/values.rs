@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::files;
-use super::flags::{self, Flag, Flags};
+use super::flags::{self, Flag};
 use super::program::Command;
+use super::release::Config;
 use crate::engine::Context;
 use crate::sdk::encoding::json_for_yaml;
 use crate::sdk::{Error, Result};
@@ -56,11 +57,13 @@ enum Segment {
 type Typing = fn(&str) -> Value;
 
 impl Values {
-    pub async fn read(context: &Context, file: &str, flags: &Flags, set_values: &[SetValue]) -> Result<Values> {
-        let mut values = Values { set: json!({}), ..Values::default() };
+    pub async fn read(context: &Context, config: &Config) -> Result<Values> {
+        let (flags, set_values) = (&config.flags, config.set_values.as_deref().unwrap_or_default());
+        let mut values = Values { set: config.values.clone().into(), ..Values::default() };
         let named = |name| flags.iter().filter(move |flag| flag.name == name);
         let listed = named("values").flat_map(|flag| flag.value.split(','));
-        for name in [file].into_iter().chain(listed).filter(|name| !name.is_empty()) {
+        let files = [&config.values_file].into_iter().chain(&config.values_files).map(String::as_str);
+        for name in files.chain(listed).filter(|name| !name.is_empty()) {
             let text = context.text_file(name).await?;
             values.parsed_files.extend(crate::yaml::parse_values(&text).unwrap_or_default());
             values.files.push(text);

@@ -15,6 +15,7 @@ use crate::client::kubernetes::{
 use crate::engine::Level;
 use crate::sdk::wait::Interval;
 use crate::sdk::{Error, Result};
+use crate::state::Digest;
 
 /// How many of one node's requests are in flight.
 pub(super) const AT_ONCE: usize = 16;
@@ -57,11 +58,18 @@ impl KubeContext<'_> {
         if self.spec.flags.refuses_renaming {
             self.refuse_renaming(&self.addresses(&manifests).await?)?;
         }
-        let objects = self.write_all(&manifests, None).await?;
+        let before = self.versions()?;
+        let mut objects = self.write_all(&manifests, None).await?;
         self.store(&manifests, &objects, !self.spec.is_overridden)?;
         self.prune(self.dropped(&self.addresses(&manifests).await?)?).await?;
+        self.restart_stale(&manifests, &mut objects, before == self.versions()?).await?;
         self.pass_on(Some(objects));
         Ok(())
+    }
+
+    /// Changes with each object that is made, edited or deleted.
+    fn versions(&self) -> Result<Vec<Option<Digest>>> {
+        Ok(self.claimed()?.into_iter().map(|state| state.written.map(|written| written.manifest)).collect())
     }
 
     pub async fn update(&self) -> Result<()> {
@@ -105,10 +113,11 @@ impl KubeContext<'_> {
         Ok(())
     }
 
-    /// By rank, then in the order written; neighbours of one kind go together. `additions` are those of an update.
+    /// By rank, then configuration before the pods that start with it, then in the order written. Neighbours of one
+    /// kind go together. `additions` are those of an update.
     async fn write_all(&self, manifests: &[Manifest], additions: Option<&Value>) -> Result<Vec<Option<Object>>> {
         let mut order: Vec<_> = manifests.iter().enumerate().collect();
-        order.sort_by_key(|(_, manifest)| manifest.rank());
+        order.sort_by_key(|(_, manifest)| (manifest.rank(), !manifest.is_configuration()));
         let alike = order.chunk_by(|(_, one), (_, other)| one.kind == other.kind && one.rank() == other.rank());
         let batches: Vec<_> = alike.flat_map(|run| run.chunks(AT_ONCE)).collect();
         let mut objects = vec![None; manifests.len()];
@@ -121,7 +130,7 @@ impl KubeContext<'_> {
         Ok(objects)
     }
 
-    async fn write(&self, manifest: &Manifest, additions: Option<&Value>) -> Result<Option<Object>> {
+    pub async fn write(&self, manifest: &Manifest, additions: Option<&Value>) -> Result<Option<Object>> {
         let mut poll = self.context.poll(PAUSES, None);
         let mut lacking_since = None;
         loop {
@@ -229,7 +238,13 @@ impl KubeContext<'_> {
         let additions = additions.or(last.map(|last| &last.additions)).filter(|additions| manifest.takes(additions));
         let additions = additions.cloned().unwrap_or_default();
         let request = self.request_over(&manifest.with(&additions), address, before.as_ref(), live.as_deref()).await?;
-        self.write_claimed(manifest, &request, state, before.as_ref(), additions).await
+        // What is only put back as it was is nothing new to its readers.
+        let is_restored = last.is_some_and(|last| last.additions == additions) && live.is_none();
+        let changed = if is_restored { &[] } else { std::slice::from_ref(address) };
+        let marked = self.cluster.mark_readers(self.context, changed).await?;
+        let attempt = self.write_claimed(manifest, &request, state, before.as_ref(), additions).await?;
+        self.cluster.confirm_readers(self.context, marked).await?;
+        Ok(attempt)
     }
 
     /// Records the intent `state`, applies, and records the result. `before` is the record that it replaces.

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use serde_json::{Value, json};
 
 use super::account;
-use super::manifest::{self, Manifest, PROPERTY, StoredAt};
+use super::manifest::{self, Manifest, OBJECTS, PROPERTY, StoredAt};
 use super::setup::Source;
 use super::spec::Spec;
 use crate::client::kubernetes::{self, Address, AddressWait, Cluster, is_built_in};
@@ -30,19 +30,25 @@ pub(super) struct KubeContext<'a> {
 struct Returned(Mutex<HashMap<InstanceId, Vec<Option<Object>>>>);
 
 impl<'a> KubeContext<'a> {
-    pub async fn open(context: &'a Context, spec: Spec) -> Result<KubeContext<'a>> {
+    pub async fn open(context: &'a Context, mut spec: Spec) -> Result<KubeContext<'a>> {
         let cluster = kubernetes::open(context, spec.properties.get("client_config"), &Default::default()).await?;
+        if spec.setup.source.is_own() {
+            spec.options.namespace.get_or_insert_with(|| cluster.default_namespace().into());
+        }
         let kube = KubeContext { context, spec, cluster };
         kube.claim_imported().await?;
         Ok(kube)
     }
 
     pub fn waits_for_address(&self) -> bool {
-        self.spec.setup.address_wait.under(self.context.settings()) == AddressWait::Wait
+        let gets_none = self.spec.setup.source.is_own() && self.cluster.is_local();
+        !gets_none && self.spec.setup.address_wait.under(self.context.settings()) == AddressWait::Wait
     }
 
     pub async fn manifests(&self) -> Result<Vec<Manifest>> {
-        manifest::load(self.context, &self.spec).await
+        let mut manifests = manifest::load(self.context, &self.spec).await?;
+        manifests.extend(self.implied_namespace(&manifests).await?);
+        Ok(manifests)
     }
 
     /// `None` if the cluster does not serve its kind, or not yet.
@@ -88,6 +94,7 @@ impl<'a> KubeContext<'a> {
         let found = match &manifest.stored_at {
             StoredAt::Property(name) => record.runtime_properties.get(*name),
             StoredAt::Document(key) => record.runtime_properties.get(PROPERTY).and_then(|documents| documents.get(key)),
+            StoredAt::Object(key) => record.runtime_properties.get(OBJECTS).and_then(|objects| objects.get(key)),
             StoredAt::Nowhere => None,
         };
         found.cloned().unwrap_or_default()
@@ -97,12 +104,12 @@ impl<'a> KubeContext<'a> {
     pub fn store(&self, manifests: &[Manifest], objects: &[Option<Object>], is_all: bool) -> Result<()> {
         let this = self.context.this();
         let mut properties = this.runtime_properties();
-        if let Some(Value::Object(documents)) = properties.get_mut(PROPERTY)
+        let property = if self.spec.setup.source == Source::Paths { OBJECTS } else { PROPERTY };
+        if let Some(Value::Object(documents)) = properties.get_mut(property)
             && is_all
-            && matches!(self.spec.setup.source, Source::File | Source::Files)
+            && matches!(self.spec.setup.source, Source::File | Source::Files | Source::Paths)
         {
-            let is_kept =
-                |key: &String, one: &Manifest| matches!(&one.stored_at, StoredAt::Document(own) if own == key);
+            let is_kept = |key: &String, one: &Manifest| matches!(&one.stored_at, StoredAt::Document(own) | StoredAt::Object(own) if own == key);
             documents.retain(|key, _| manifests.iter().any(|manifest| is_kept(key, manifest)));
         }
         for (manifest, object) in manifests.iter().zip(objects) {
@@ -112,12 +119,14 @@ impl<'a> KubeContext<'a> {
                 StoredAt::Property(name) => {
                     properties.insert((*name).into(), stored);
                 }
-                StoredAt::Document(key) => match properties.entry(PROPERTY).or_insert(Value::Null) {
-                    Value::Object(documents) => {
-                        documents.insert(key.clone(), stored);
+                StoredAt::Document(key) | StoredAt::Object(key) => {
+                    match properties.entry(property).or_insert(Value::Null) {
+                        Value::Object(documents) => {
+                            documents.insert(key.clone(), stored);
+                        }
+                        other => *other = json!({key: stored}),
                     }
-                    other => *other = json!({key: stored}),
-                },
+                }
                 StoredAt::Nowhere => {}
             }
             account::publish(self, object, &mut properties);
@@ -130,6 +139,9 @@ impl<'a> KubeContext<'a> {
 }
 
 pub(super) fn stored_form(manifest: &Manifest, object: &Value) -> Value {
+    if matches!(manifest.stored_at, StoredAt::Object(_)) {
+        return kubernetes::without_copy_of_secret(object.clone());
+    }
     let mut stored = kubernetes::stored_form(object);
     if let Some((name, fields)) = manifest.token_secret.as_ref().zip(stored.as_object_mut())
         && !fields.get("secrets").is_some_and(is_truthy)

@@ -22,15 +22,16 @@ struct Rendered {
 #[derive(Clone)]
 pub(super) struct Origin {
     file: Arc<Rendered>,
-    /// In the rendered text.
-    offset: usize,
+    /// In the rendered text. `None` if that is in no file.
+    offset: Option<usize>,
 }
 
 impl Origin {
     /// Gives an error the line of the object, or of the first key in it that is named `field`.
     pub fn blame(&self, error: Error, field: Option<&str>) -> Error {
         let Rendered { path, template, text } = &*self.file;
-        let (before, rest) = text.split_at_checked(self.offset).unwrap_or((text, ""));
+        let Some(offset) = self.offset else { return error.at_word(path) };
+        let (before, rest) = text.split_at_checked(offset).unwrap_or((text, ""));
         let has_field = |line: &str| field.is_some_and(|field| line.replace('"', "").contains(&format!("{field}:")));
         let within = rest.lines().take_while(|line| !line.starts_with("---")).position(has_field);
         let line = before.matches('\n').count() + within.unwrap_or(0);
@@ -44,6 +45,10 @@ impl Origin {
         error.at_line(path, in_template + 1)
     }
 
+    pub fn without_lines(self) -> Origin {
+        Origin { offset: None, ..self }
+    }
+
     /// Whether what it renders to may change as earlier steps store runtime properties.
     pub fn reads_ctx(&self) -> bool {
         template::reads_ctx(&self.file.template)
@@ -54,19 +59,26 @@ impl Origin {
 pub(super) async fn objects_in(context: &Context, path: &str, variables: &Values) -> Result<Vec<(Value, Origin)>> {
     let template = context.text_file(path).await?;
     let text = template::render_text(context, path, &template, variables)?;
+    let objects = objects_of_text(path, Some(template), text)?;
+    if objects.is_empty() {
+        return Err(Error::fatal(format!("`{path}` has no objects")).at_line(path, 1));
+    }
+    Ok(objects)
+}
+
+/// As `objects_in`, for a `text` that may come from a `template`. There may be none.
+pub(super) fn objects_of_text(path: &str, template: Option<String>, text: String) -> Result<Vec<(Value, Origin)>> {
+    let rendered = if template.is_some() { " once it is rendered" } else { "" };
+    let template = template.unwrap_or_else(|| text.clone());
     let file = Arc::new(Rendered { path: path.into(), template, text });
-    let at = |offset: u32| Origin { file: file.clone(), offset: offset as usize };
+    let at = |offset: u32| Origin { file: file.clone(), offset: Some(offset as usize) };
     let documents = yaml::load_all(&file.text, FileId::NONE).map_err(|error| {
-        at(error.span.start)
-            .blame(Error::fatal(format!("`{path}` is not YAML once it is rendered")).because(error), None)
+        at(error.span.start).blame(Error::fatal(format!("`{path}` is not YAML{rendered}")).because(error), None)
     })?;
     let mut objects = Vec::new();
     for document in documents {
         objects
             .extend(objects_of(document.root.to_value()).into_iter().map(|body| (body, at(document.root.span.start))));
-    }
-    if objects.is_empty() {
-        return Err(at(0).blame(Error::fatal(format!("`{path}` has no objects")), None));
     }
     for (number, (body, origin)) in objects.iter().enumerate() {
         if let Some(field) = ["apiVersion", "kind"].iter().find(|field| !body[field].is_string()) {

@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 use super::files::{self, Origin};
 use super::setup::Source;
 use super::spec::{Spec, is_default_false};
-use super::{account, fitting};
+use super::{account, fitting, paths};
+use crate::client::kubernetes::images::{built_images, put_images};
 use crate::client::kubernetes::{Address, SET_BY_SERVER, is_account_token, is_built_in};
 use crate::engine::Context;
 use crate::sdk::json::{fields, text_at};
@@ -38,10 +39,13 @@ pub(super) enum StoredAt {
     Property(&'static str),
     /// Under this key of `kubernetes`.
     Document(String),
+    /// Under this key of `objects`.
+    Object(String),
     Nowhere,
 }
 
 pub(super) const PROPERTY: &str = "kubernetes";
+pub(super) const OBJECTS: &str = "objects";
 
 /// One object, as the blueprint describes it.
 #[derive(Clone)]
@@ -66,7 +70,11 @@ pub(super) async fn load(context: &Context, spec: &Spec) -> Result<Vec<Manifest>
         Source::Token => return account::shared_cluster_manifests(context, spec),
         Source::Inline | Source::Mapped => vec![inline(context, spec)?],
         Source::File | Source::Files => from_files(context, spec).await?,
+        Source::Paths => paths::manifests(context, spec).await?,
+        Source::Namespace => Vec::new(),
     };
+    let images = built_images(context);
+    manifests.iter_mut().for_each(|manifest| put_images(&mut manifest.body, &images));
     account::add_expected_secrets(context, spec, &mut manifests)?;
     Ok(manifests)
 }
@@ -186,10 +194,15 @@ impl Manifest {
         if is_account_token(&self.body) { 2 } else { rank(&self.api_version, &self.kind) }
     }
 
+    /// A ConfigMap or a Secret.
+    pub fn is_configuration(&self) -> bool {
+        is_built_in(&self.api_version) && matches!(self.kind.as_str(), "ConfigMap" | "Secret")
+    }
+
     /// Whether `definitions_additions` are meant for it.
     pub fn takes(&self, additions: &Value) -> bool {
         match self.stored_at {
-            StoredAt::Document(_) => {
+            StoredAt::Document(_) | StoredAt::Object(_) => {
                 additions["kind"] == self.body["kind"] && additions["metadata"]["name"] == self.name()
             }
             StoredAt::Property(name) => name == PROPERTY && additions.is_object(),
@@ -201,11 +214,7 @@ impl Manifest {
     pub fn with(&self, additions: &Value) -> Manifest {
         let mut changed = self.clone();
         if self.takes(additions) {
-            merge(
-                &mut changed.body,
-                additions,
-                if matches!(self.stored_at, StoredAt::Document(_)) { 1 } else { usize::MAX },
-            );
+            merge(&mut changed.body, additions, if self.origin.is_some() { 1 } else { usize::MAX });
         }
         changed
     }
@@ -216,7 +225,7 @@ impl Manifest {
             return Err(Error::fatal(format!("`definitions_additions` cannot rename {address}")));
         }
         let mut fields = fields(&self.body);
-        let has_defaults = is_built_in(&address.api_version) || !matches!(self.stored_at, StoredAt::Document(_));
+        let has_defaults = is_built_in(&address.api_version) || self.origin.is_none();
         let is_default = |key: &str, value: &Value| has_defaults && DEFAULTED.contains(&key) && !is_truthy(value);
         fields.retain(|key, value| key != "status" && !value.is_null() && !is_default(key, value));
         fields.extend([("apiVersion".into(), json!(address.api_version)), ("kind".into(), json!(address.kind))]);

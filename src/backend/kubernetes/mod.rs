@@ -8,10 +8,15 @@ mod fields;
 mod files;
 mod fitting;
 mod holders;
+mod kustomize;
 mod manifest;
+mod namespace;
+mod node;
 mod operations;
+mod paths;
 mod preview;
 mod remove;
+mod restart;
 mod setup;
 mod spec;
 mod state;
@@ -23,7 +28,7 @@ use std::time::Duration;
 
 use self::setup::{Action, Setup, Source, Verb};
 use crate::blueprint::Definitions;
-use crate::client::kubernetes::{self, AddressWait};
+use crate::client::kubernetes::{self, AddressWait, ClusterNode};
 use crate::engine::{Backend, Credentials, Handler, Policy, WorkflowHandler};
 use crate::sdk;
 
@@ -52,6 +57,7 @@ impl Backend for Kubernetes {
             Verb::Delete => Box::new(operations::Delete(setup)),
             Verb::CheckStatus => Box::new(operations::CheckStatus(setup)),
             Verb::CheckDrift => Box::new(operations::CheckDrift(setup)),
+            Verb::Restart => Box::new(restart::Restart(setup)),
         })
     }
 
@@ -75,6 +81,14 @@ impl Backend for Kubernetes {
     fn usual_policy(&self) -> Policy {
         Policy { timeout: Some(Duration::from_secs(15 * 60)), ..Policy::DEFAULT }
     }
+}
+
+/// `Some` for a task that installs or reads a node's objects.
+pub(super) fn cluster_node(task: &str) -> Option<Box<dyn ClusterNode>> {
+    let Action { source, verb } = action_of(task)?;
+    let setup = Setup { source, address_wait: AddressWait::default(), action_of };
+    let is_one = matches!(verb, Verb::Create | Verb::Read) && !matches!(source, Source::Token | Source::Namespace);
+    is_one.then(|| Box::new(node::Objects(setup)) as _)
 }
 
 /// The table of the tasks that work on objects.
@@ -108,10 +122,25 @@ fn action_of(task: &str) -> Option<Action> {
         "multiple_file_resource_check_status" => (Source::Files, Verb::CheckStatus),
         "multiple_file_resource_check_drift" => (Source::Files, Verb::CheckDrift),
 
+        "manifests_create" => (Source::Paths, Verb::Create),
+        "manifests_read" => (Source::Paths, Verb::Read),
+        "manifests_delete" => (Source::Paths, Verb::Delete),
+        "manifests_check_status" => (Source::Paths, Verb::CheckStatus),
+        "manifests_check_drift" => (Source::Paths, Verb::CheckDrift),
+
+        "namespace_create" => (Source::Namespace, Verb::Create),
+        "namespace_delete" => (Source::Namespace, Verb::Delete),
+
         "create_token" => (Source::Token, Verb::Create),
         "read_token" => (Source::Token, Verb::Read),
         "delete_token" => (Source::Token, Verb::Delete),
         "get_token_status" => (Source::Token, Verb::CheckStatus),
+
+        "resource_restart" => (Source::Inline, Verb::Restart),
+        "custom_resource_restart" => (Source::Mapped, Verb::Restart),
+        "file_resource_restart" => (Source::File, Verb::Restart),
+        "multiple_file_resource_restart" => (Source::Files, Verb::Restart),
+        "manifests_restart" => (Source::Paths, Verb::Restart),
         _ => return None,
     };
     Some(Action { source, verb })

@@ -4,11 +4,12 @@ use async_trait::async_trait;
 use serde_json::Value;
 
 use super::context::KubeContext;
-use super::setup::Setup;
+use super::setup::{Setup, Source};
 use super::spec::{self, Spec};
-use super::{remove, survey};
+use super::{remove, restart, survey};
 use crate::engine::{Commit, Context, Handler, Holder, Policy, Preview, Reconciler, Survey};
 use crate::sdk::{NoVerdict, Result};
+use crate::workflow::operation::RESTART;
 
 async fn open(context: &Context, setup: Setup) -> Result<KubeContext<'_>> {
     KubeContext::open(context, Spec::of(context, setup)?).await
@@ -49,6 +50,14 @@ impl Reconciler for Create {
 
     fn asks_only_for_drift(&self) -> bool {
         true
+    }
+
+    fn judges_files(&self) -> bool {
+        self.0.source == Source::Paths
+    }
+
+    fn check_task(&self, operation: &str) -> Option<&'static str> {
+        restart::task(self.0.source).filter(|_| operation == RESTART)
     }
 
     fn holder(&self) -> Option<&dyn Holder> {

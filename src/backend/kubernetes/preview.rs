@@ -32,6 +32,7 @@ impl KubeContext<'_> {
         let mut preview = Preview::default();
         let mut changed = Vec::new();
         let mut all = Vec::new();
+        let mut of_readers = Vec::new();
         for (manifest, address) in manifests.iter().zip(&addresses) {
             let name = address.as_ref().map_or_else(|| manifest.to_string(), Address::to_string);
             all.push(name.clone());
@@ -43,6 +44,12 @@ impl KubeContext<'_> {
                 Some(address) => self.state_at(address)?.is_some(),
                 None => false,
             };
+            if let (Finding::Differs(diffs), Some(address)) = (&finding, address)
+                && address.is_configuration()
+                && diffs.iter().any(|diff| ["data", "binaryData"].iter().any(|part| diff.path.starts_with(part)))
+            {
+                of_readers.extend(self.cluster.foresee_readers(self.context, address).await?);
+            }
             let (change, diffs) = match finding {
                 Finding::Same => continue,
                 Finding::Missing if was_made => {
@@ -77,6 +84,12 @@ impl KubeContext<'_> {
             preview.change = preview.change.max(Change::InPlace);
             preview.diffs.push(remark(&name, "is deleted"));
             changed.push(name);
+        }
+        preview.diffs.extend(of_readers);
+        for stale in self.stale_workloads().await? {
+            preview.change = preview.change.max(Change::InPlace);
+            preview.diffs.push(stale.remark());
+            changed.extend(Some(stale.address.to_string()).filter(|name| !changed.contains(name)));
         }
         preview.summary = summary(if changed.is_empty() { &all } else { &changed });
         Ok(preview)

@@ -7,7 +7,7 @@ use super::account;
 use super::apply::AT_ONCE;
 use super::context::{KubeContext, Object};
 use super::holders::descends_from;
-use super::manifest::{PROPERTY, rank};
+use super::manifest::{OBJECTS, PROPERTY, rank};
 use super::spec::Spec;
 use super::state::{ObjectState, is_imported};
 use crate::client::kubernetes::{Method, group_of, is_built_in, is_terminating, uid};
@@ -41,7 +41,8 @@ impl KubeContext<'_> {
         if !goes_by_name(self.context, &self.spec) {
             self.remove(self.claimed()?).await?;
             self.context.this().update_runtime_properties(|properties| {
-                properties.retain(|name, _| name != PROPERTY && !account::is_published(name));
+                properties
+                    .retain(|name, _| ![PROPERTY, OBJECTS].contains(&name.as_str()) && !account::is_published(name));
             })?;
             return Ok(());
         }

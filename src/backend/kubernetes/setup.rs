@@ -15,6 +15,17 @@ pub(super) enum Source {
     Files,
     /// A SharedCluster's account, binding and token.
     Token,
+    /// The files, folders and kustomizations of a `ctl.nodes.Manifests`.
+    Paths,
+    /// Only the node's `namespace`, if that has to be made.
+    Namespace,
+}
+
+impl Source {
+    /// Whether it is one of `plugin:ctl`'s, which have properties of their own.
+    pub fn is_own(self) -> bool {
+        matches!(self, Source::Paths | Source::Namespace)
+    }
 }
 
 /// What an operation does to its objects.
@@ -26,6 +37,7 @@ pub(super) enum Verb {
     Delete,
     CheckStatus,
     CheckDrift,
+    Restart,
 }
 
 /// What an operation does, and to which objects.

@@ -85,11 +85,19 @@ impl Spec {
     pub fn of(context: &Context, setup: Setup) -> Result<Spec> {
         let (properties, is_overridden) = properties(context)?;
         let (what, properties) = (format!("the properties of `{}`", context.this().node()), Value::from(properties));
-        let mut flags: Flags =
-            if setup.source == Source::Token { Flags::default() } else { decode(&what, &properties)? };
+        let mut flags: Flags = match setup.source {
+            Source::Token | Source::Namespace => Flags::default(),
+            Source::Paths => Flags { awaits_readiness: true, ..Flags::default() },
+            _ => decode(&what, &properties)?,
+        };
         // The file types refuse by default, which would forbid most edits of a manifest.
         flags.refuses_renaming &= !is_default_false(context, &["allow_node_redefinition"]);
-        let options = decode::<Option<_>>(&format!("`options` in {what}"), &properties["options"])?.unwrap_or_default();
+        let options = if setup.source.is_own() {
+            let namespace: Option<String> = decode(&format!("`namespace` in {what}"), &properties["namespace"])?;
+            Options { namespace: namespace.filter(|name| !name.is_empty()), ..Options::default() }
+        } else {
+            decode::<Option<_>>(&format!("`options` in {what}"), &properties["options"])?.unwrap_or_default()
+        };
         let additions = mapping("definitions_additions", context.inputs().get("definitions_additions"))?;
         let properties = if let Value::Object(properties) = properties { properties } else { Values::new() };
         Ok(Spec { setup, flags, options, properties, is_overridden, additions })
@@ -151,7 +159,8 @@ pub(super) fn validate(context: &Context, source: Source) -> Result<()> {
     let properties = Value::from(properties(context)?.0);
     let definition = &properties["definition"];
     match (source, &properties["files"]) {
-        (Source::Token, _) => Ok(()),
+        (Source::Token | Source::Namespace, _) => Ok(()),
+        (Source::Paths, _) => super::paths::validate(context, &properties),
         (Source::File, _) => validate_file(context, "`file`", &properties["file"]),
         (Source::Files, Value::Array(files)) if !files.is_empty() => {
             files.iter().try_for_each(|file| validate_file(context, "`files`", file))

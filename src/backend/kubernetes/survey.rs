@@ -7,10 +7,10 @@ use serde_json::Value;
 
 use super::apply::is_immutable;
 use super::context::KubeContext;
-use super::files;
 use super::manifest::{self, Manifest, require_name};
-use super::setup::Setup;
+use super::setup::{Setup, Source};
 use super::spec::{self, Spec};
+use super::{files, paths};
 use crate::client::kubernetes::{Address, ApiError, FREE_FORM, is_built_in};
 use crate::engine::{Context, Survey, lock};
 use crate::sdk::{Error, Result, template};
@@ -28,6 +28,9 @@ struct Checked {
 
 /// With no cluster, and while run-time functions are still calls.
 pub(super) async fn check_files(context: &Context, setup: Setup) -> Result<()> {
+    if setup.source == Source::Paths {
+        return paths::check_files(context).await;
+    }
     for (path, variables) in spec::written_files(context, setup.source) {
         let text = context.text_file(&path).await?;
         if has_calls(&variables.clone().into()) || template::reads_ctx(&text) {
@@ -44,7 +47,7 @@ pub(super) async fn check_files(context: &Context, setup: Setup) -> Result<()> {
 pub(super) async fn survey(context: &Context, setup: Setup) -> Result<Survey> {
     let spec = Spec::of(context, setup)?;
     let mut survey = Survey::default();
-    let manifests = match manifest::load(context, &spec).await {
+    let mut manifests = match manifest::load(context, &spec).await {
         Ok(manifests) => manifests,
         // `check_files` finds what is wrong whatever earlier steps store.
         Err(error) if error.place.is_some() && !reads_ctx(context, setup).await => {
@@ -53,6 +56,10 @@ pub(super) async fn survey(context: &Context, setup: Setup) -> Result<Survey> {
         Err(error) => return Err(error),
     };
     let kube = KubeContext::open(context, spec).await?;
+    if setup.source.is_own() {
+        // Their namespace depends on the cluster.
+        manifests = kube.manifests().await?;
+    }
     for manifest in manifests.iter().filter(|manifest| !manifest.is_external) {
         let manifest = &manifest.with(&kube.spec.additions);
         survey.may_add_kinds |= manifest.kind == "CustomResourceDefinition";
@@ -81,6 +88,9 @@ pub(super) async fn survey(context: &Context, setup: Setup) -> Result<Survey> {
 }
 
 async fn reads_ctx(context: &Context, setup: Setup) -> bool {
+    if setup.source == Source::Paths {
+        return paths::reads_ctx(context).await;
+    }
     for (path, _) in spec::written_files(context, setup.source) {
         if context.text_file(&path).await.is_ok_and(|text| template::reads_ctx(&text)) {
             return true;

@@ -6,9 +6,12 @@ mod script;
 mod tasks;
 
 use crate::blueprint::Definitions;
-use crate::engine::{Backend, Credentials, Handler, Policy};
+use crate::client::ssh::Host;
+use crate::engine::{Backend, Context, Credentials, Handler, Policy};
+use crate::sdk::{Result, json};
 
 const DEFINITIONS: Definitions = Definitions { name: "cloudify-fabric-plugin", text: include_str!("definitions.yaml") };
+const TASKS: &str = "fabric_plugin.tasks.";
 const CREDENTIALS: [&str; 7] =
     ["connect_kwargs", "key", "key_filename", "pkey", "password", "passphrase", "sudo_password"];
 
@@ -20,7 +23,7 @@ impl Backend for Ssh {
     }
 
     fn operation(&self, _plugin: &str, task: &str) -> Option<Box<dyn Handler>> {
-        Some(match task.strip_prefix("fabric_plugin.tasks.")? {
+        Some(match task.strip_prefix(TASKS)? {
             "run_script" => Box::new(script::RunScript),
             "run_commands" => Box::new(commands::RunCommands),
             "run_task" => Box::new(tasks::RunFunction::FromFile),
@@ -36,6 +39,15 @@ impl Backend for Ssh {
     fn usual_policy(&self) -> Policy {
         Policy::PROGRAM
     }
+}
+
+pub(crate) fn is_fabric_task(task: &str) -> bool {
+    task.starts_with(TASKS)
+}
+
+/// The host that one of the plugin's steps works on.
+pub(crate) async fn fabric_host(context: &Context) -> Result<Host> {
+    inputs::host(context, json::get(context.inputs(), "fabric_env")).await
 }
 
 fn is_address(path: &[&str]) -> bool {

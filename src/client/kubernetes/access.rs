@@ -40,7 +40,8 @@ pub(super) struct Credential {
 }
 
 impl Access {
-    pub async fn of(context: &Context, settings: &ClientSettings) -> Result<Access> {
+    /// Enough to tell where it leads.
+    pub async fn without_tokens(context: &Context, settings: &ClientSettings) -> Result<Access> {
         let ClientSettings { kubeconfig, api, authentication, options } = settings;
         let files = match kubeconfig {
             Kubeconfig::None => vec![],
@@ -60,7 +61,18 @@ impl Access {
             true => Access { context: "ctl".into(), ..Access::default() },
             false => Access::select(context, &files, options.context.as_deref()).await?,
         };
-        if files.is_empty() || options.overrides_kubeconfig {
+        if let Some(host) = api.host.as_ref().filter(|_| files.is_empty() || options.overrides_kubeconfig) {
+            access.cluster.insert("server".into(), normalized(host).into());
+        }
+        Ok(access)
+    }
+
+    pub async fn of(context: &Context, settings: &ClientSettings) -> Result<Access> {
+        let ClientSettings { kubeconfig, api, authentication, options } = settings;
+        let mut access = Access::without_tokens(context, settings).await?;
+        let has_kubeconfig = !matches!(kubeconfig, Kubeconfig::None);
+        access.require_allowed(context, has_kubeconfig)?;
+        if !has_kubeconfig || options.overrides_kubeconfig {
             access.take(context, api, authentication).await?;
         }
         access.pass_aws_keys(authentication);
@@ -162,9 +174,6 @@ impl Access {
     }
 
     async fn take(&mut self, context: &Context, api: &ApiOptions, authentication: &Authentication) -> Result<()> {
-        if let Some(host) = &api.host {
-            self.cluster.insert("server".into(), normalized(host).into());
-        }
         if api.verify_ssl.as_ref().is_some_and(is_off) {
             self.cluster.insert("insecure-skip-tls-verify".into(), true.into());
         }

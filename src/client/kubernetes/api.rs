@@ -189,7 +189,17 @@ impl Api {
         Err(self.refused(head.status, serde_json::from_slice(&bytes).unwrap_or_else(|_| plain())))
     }
 
-    fn unanswered(&self, why: &str) -> ApiError {
+    /// For a request that the library has sent.
+    pub fn failed(&self, error: kube::Error) -> ApiError {
+        match error {
+            kube::Error::Api(status) => {
+                self.refused(StatusCode::from_u16(status.code).unwrap_or(StatusCode::BAD_GATEWAY), *status)
+            }
+            other => self.unanswered(&describe(&other)),
+        }
+    }
+
+    pub fn unanswered(&self, why: &str) -> ApiError {
         let server = &self.server;
         let through = self.proxy.as_ref().map(|proxy| format!(" through the proxy {proxy}")).unwrap_or_default();
         let error = if ["certificate", "Certificate", "UnknownCA"].iter().any(|sign| why.contains(sign)) {

@@ -107,6 +107,8 @@ pub struct Cluster {
     mark: Mark,
     /// Another cluster, in which the instance still claims something.
     left: Option<Mark>,
+    /// The same for all who reach it by the same client configuration.
+    pub(crate) settings_key: Arc<str>,
 }
 
 /// `client_config` is the node's own, which a relationship may override.
@@ -120,7 +122,7 @@ pub(crate) async fn open(context: &Context, client_config: Option<&Value>, optio
     let pool = context.cache::<Pool>();
     // A cluster that this run has replaced may be at the old one's address.
     let key = json!([settings, context.may_move()]).to_string();
-    let entry = lock(&pool.entries).entry(key).or_default().clone();
+    let entry = lock(&pool.entries).entry(key.clone()).or_default().clone();
     let asked = Instant::now();
     let connection = entry.lock().await.connection(context, &settings, asked).await?;
 
@@ -142,7 +144,7 @@ pub(crate) async fn open(context: &Context, client_config: Option<&Value>, optio
         _ => {}
     }
     context.add_synonyms(names_of(context, &pool, &mark)?);
-    Ok(Cluster { connection, left: recorded.filter(|old| !old.is_same(&mark)), mark })
+    Ok(Cluster { connection, left: recorded.filter(|old| !old.is_same(&mark)), mark, settings_key: key.into() })
 }
 
 /// Every id under which the cluster may be on record, its uid first. A user who may not read that learns it from the
@@ -183,9 +185,7 @@ impl PoolEntry {
         settings: &ClientSettings,
         asked: Instant,
     ) -> Result<Arc<Connection>> {
-        let is_usable =
-            |old: &&Arc<Connection>| !old.api.was_rejected() && old.made.elapsed() < LIFETIME && !old.has_expired();
-        if let Some(connection) = self.connection.as_ref().filter(is_usable) {
+        if let Some(connection) = self.connection.as_ref().filter(|old| old.is_usable()) {
             return Ok(connection.clone());
         }
         // Those who waited for an attempt share its result.
@@ -215,6 +215,10 @@ impl PoolEntry {
 }
 
 impl Connection {
+    fn is_usable(&self) -> bool {
+        !self.api.was_rejected() && self.made.elapsed() < LIFETIME && !self.has_expired()
+    }
+
     /// A credential that was stale from the start would be made again for every step.
     fn has_expired(&self) -> bool {
         let overdue =
@@ -225,7 +229,7 @@ impl Connection {
     async fn open(context: &Context, settings: &ClientSettings, may_renew: bool) -> Result<Connection> {
         let access = Access::of(context, settings).await?;
         let (server, is_own) = (access.server(), matches!(settings.kubeconfig, Kubeconfig::Own(_)));
-        if is_own {
+        if is_own && context.dev_loop().is_none() {
             context
                 .say_once(Level::Info, format!("using the context `{}` ({server}) of your kubeconfig", access.context));
         }
@@ -255,6 +259,15 @@ impl Connection {
 impl Cluster {
     pub(super) fn api(&self) -> &Api {
         &self.connection.api
+    }
+
+    /// Whether to connect again before the next request, for whoever keeps it longer than a step.
+    pub(crate) fn needs_renewal(&self) -> bool {
+        !self.connection.is_usable()
+    }
+
+    pub(crate) fn is_local(&self) -> bool {
+        self.connection.access.locality() != super::Locality::Remote
     }
 
     /// Tells this cluster from others, in identities.

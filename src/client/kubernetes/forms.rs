@@ -63,11 +63,15 @@ pub fn stored_form(object: &Value) -> Value {
         return object.clone();
     }
     let kind = text_at(object, "/kind");
-    let mut stored = convert(object, matches!(kind, "Service" | "ReplicationController"));
-    if let Some(Value::Object(annotations)) = stored.pointer_mut("/metadata/annotations").filter(|_| kind == "Secret") {
+    without_copy_of_secret(convert(object, matches!(kind, "Service" | "ReplicationController")))
+}
+
+pub(crate) fn without_copy_of_secret(mut object: Value) -> Value {
+    let is_secret = object["kind"] == "Secret";
+    if let Some(Value::Object(annotations)) = object.pointer_mut("/metadata/annotations").filter(|_| is_secret) {
         annotations.shift_remove(LAST_APPLIED);
     }
-    stored
+    object
 }
 
 fn convert(value: &Value, has_plain_selector: bool) -> Value {

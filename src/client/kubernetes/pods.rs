@@ -180,6 +180,12 @@ pub(super) fn beside(object: &Value, api_version: &str, kind: &str) -> Address {
     }
 }
 
+/// What is most worth knowing of why these pods are not ready.
+pub(crate) fn worst_trouble<'a>(pods: impl Iterator<Item = &'a Arc<Value>>) -> Option<String> {
+    let worst = pods.flat_map(troubles).max_by_key(|trouble| trouble.severity)?;
+    Some(if worst.severity >= Severity::Exited { worst.reason } else { format!("a pod {}", worst.reason) })
+}
+
 pub(super) fn troubles(pod: &Arc<Value>) -> Vec<Trouble> {
     let trouble = |container: &Value, (severity, reason)| Trouble {
         severity,

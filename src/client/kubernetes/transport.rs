@@ -21,6 +21,7 @@ use crate::engine::explain;
 use crate::state::tls::{self, Authorities, ClientCertificate, NameCheck};
 
 const AGENT: &str = concat!("ctl/", env!("CARGO_PKG_VERSION"));
+const KEEPALIVE: std::time::Duration = std::time::Duration::from_secs(10);
 const CONNECT_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(10);
 
 /// The `cluster` of a kubeconfig, with its files embedded.
@@ -57,6 +58,10 @@ pub(super) fn build(server: &str, cluster: &Value, user: &Value) -> Result<Trans
     let mut tcp = HttpConnector::new();
     tcp.enforce_http(false);
     tcp.set_nodelay(true);
+    // A watch that was open while the machine slept would otherwise stay silent for ever.
+    tcp.set_keepalive(Some(KEEPALIVE));
+    tcp.set_keepalive_interval(Some(KEEPALIVE / 2));
+    tcp.set_keepalive_retries(Some(3));
     tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
     let mut secure = HttpsConnectorBuilder::new().with_tls_config(endpoint.tls(user)?).https_or_http();
     if let Some(name) = endpoint.tls_server_name.clone() {

@@ -12,12 +12,13 @@ use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::api::{Api, drop_managed_fields};
-use super::{Address, Cluster, version};
+use super::workloads::name_of;
+use super::{Address, Cluster, uid, version};
 use crate::engine::lock;
-use crate::sdk::Result;
 use crate::sdk::encoding::escape;
 use crate::sdk::json::text_at;
 use crate::sdk::wait::{Backoff, Interval};
+use crate::sdk::{Error, Result};
 
 /// More objects than this are not worth caching.
 const MOST_OBJECTS: usize = 10_000;
@@ -44,6 +45,25 @@ pub(super) enum State {
 }
 
 impl State {
+    fn take(&mut self, update: Update) {
+        match (update, self) {
+            (Update::All(all, version), state) => {
+                let objects = all.into_iter().map(|object| (name_of(&object).into(), object.into())).collect();
+                *state = State::Listed { version, objects, deleted: HashMap::new() };
+            }
+            (Update::Changed(object), State::Listed { version: reached, objects, .. }) => {
+                *reached = version(&object).max(*reached);
+                objects.insert(name_of(&object).into(), object.into());
+            }
+            (Update::Deleted(object), State::Listed { version: reached, objects, deleted }) => {
+                *reached = version(&object).max(*reached);
+                objects.remove(name_of(&object));
+                deleted.extend((object["kind"] == "Job").then(|| (uid(&object).into(), object.into())));
+            }
+            _ => {}
+        }
+    }
+
     /// `None` if the cache cannot tell, or has yet to reach the version `since`.
     fn find(&self, name: &str, since: u64) -> Option<Option<Object>> {
         match self {
@@ -55,15 +75,8 @@ impl State {
 
 impl Cluster {
     fn watch_cache(&self, address: &Address) -> watch::Receiver<State> {
-        // A cluster's CRDs can run to many megabytes, and so can the Secrets of others, which are none of ctl's business.
-        let selector = match address.kind.as_str() {
-            "CustomResourceDefinition" | "Secret" => {
-                format!("fieldSelector=metadata.name%3D{}&", escape(&address.name))
-            }
-            _ => String::new(),
-        };
         let mut watch_caches = lock(&self.connection.watch_caches);
-        let cache = watch_caches.entry(format!("{}?{selector}", address.collection())).or_insert_with_key(|path| {
+        let cache = watch_caches.entry(collection_path(address)).or_insert_with_key(|path| {
             let (sender, receiver) = watch::channel(State::Listing);
             let task = Reflector { api: self.api().clone(), path: path.clone(), like: address.clone(), sender };
             (receiver, AbortOnDropHandle::new(tokio::spawn(task.run())))
@@ -132,10 +145,68 @@ impl Cluster {
     }
 }
 
+/// The path that lists what is of the same kind and namespace as `like`. It ends where another parameter can follow.
+pub(crate) fn collection_path(like: &Address) -> String {
+    // A cluster's CRDs can run to many megabytes, and so can the Secrets of others, which are none of ctl's business.
+    match like.kind.as_str() {
+        "CustomResourceDefinition" | "Secret" => {
+            format!("{}?fieldSelector=metadata.name%3D{}&", like.collection(), escape(&like.name))
+        }
+        _ => format!("{}?", like.collection()),
+    }
+}
+
+/// What a list and its watch tell.
+pub(crate) enum Update {
+    /// With the version of the list.
+    All(Vec<Value>, u64),
+    Changed(Value),
+    Deleted(Value),
+}
+
+impl Cluster {
+    /// Lists `path`, and watches it until the server ends the watch.
+    pub(crate) async fn list_and_watch(&self, path: &str, like: &Address, hear: impl FnMut(Update)) -> Result<()> {
+        list_and_watch(self.api(), path, like, hear).await
+    }
+}
+
+async fn list_and_watch(api: &Api, path: &str, like: &Address, mut hear: impl FnMut(Update)) -> Result<()> {
+    // The items of a list do not state their kind.
+    let complete = |mut object: Value| {
+        drop_managed_fields(&mut object);
+        if let Some(fields) = object.as_object_mut() {
+            fields.insert("apiVersion".into(), like.api_version.as_str().into());
+            fields.insert("kind".into(), like.kind.as_str().into());
+        }
+        object
+    };
+    let mut listed = api.get(&format!("{path}limit={MOST_OBJECTS}")).await?;
+    if !text_at(&listed, "/metadata/continue").is_empty() {
+        return Err(Error::fatal(format!("there are over {MOST_OBJECTS} {}", like.plural)));
+    }
+    let items = listed.get_mut("items").and_then(Value::as_array_mut).map(std::mem::take).unwrap_or_default();
+    hear(Update::All(items.into_iter().map(complete).collect(), version(&listed)));
+
+    let path = format!("{path}watch=true&resourceVersion={}", escape(text_at(&listed, "/metadata/resourceVersion")));
+    tracing::debug!("GET {}{path}", api.server);
+    let request = http::Request::get(path).body(vec![]).map_err(|error| Error::fatal(error.to_string()))?;
+    let events = api.client.request_events::<Value>(request).await.map_err(|error| api.failed(error))?;
+    let mut events = std::pin::pin!(events);
+    while let Some(Ok(event)) = events.next().await {
+        match event {
+            WatchEvent::Added(object) | WatchEvent::Modified(object) => hear(Update::Changed(complete(object))),
+            WatchEvent::Deleted(object) => hear(Update::Deleted(complete(object))),
+            WatchEvent::Bookmark(_) => {}
+            WatchEvent::Error(_) => break,
+        }
+    }
+    Ok(())
+}
+
 /// The task that keeps one watch cache up to date.
 struct Reflector {
     api: Api,
-    /// Ends where another parameter can follow.
     path: String,
     like: Address,
     sender: watch::Sender<State>,
@@ -144,63 +215,12 @@ struct Reflector {
 impl Reflector {
     async fn run(self) {
         let mut backoff = Backoff::new(Interval { first: TICK, longest: TICK });
-        while let Some(listed) = self.list().await
-            && self.watch(&listed).await.is_some()
-        {
+        let hear = |update| self.sender.send_modify(|state| state.take(update));
+        while list_and_watch(&self.api, &self.path, &self.like, hear).await.is_ok() {
             backoff.pause().await;
         }
         self.sender.send_replace(State::Unavailable);
         // A closed channel would end each wait on it at once, where it should last a tick.
         std::future::pending().await
-    }
-
-    /// Gives the version to watch from.
-    async fn list(&self) -> Option<String> {
-        let listed = self.api.get(&format!("{}limit={MOST_OBJECTS}", self.path)).await.ok();
-        let mut listed = listed.filter(|listed| text_at(listed, "/metadata/continue").is_empty())?;
-        let items = listed.get_mut("items").and_then(Value::as_array_mut).map(std::mem::take).unwrap_or_default();
-        let objects = items.into_iter().map(|item| self.entry(item)).collect();
-        self.sender.send_replace(State::Listed { version: version(&listed), objects, deleted: HashMap::new() });
-        Some(text_at(&listed, "/metadata/resourceVersion").into())
-    }
-
-    /// Ends with its stream. `None` if it could not begin.
-    async fn watch(&self, since: &str) -> Option<()> {
-        let path = format!("{}watch=true&resourceVersion={}", self.path, escape(since));
-        tracing::debug!("GET {}{path}", self.api.server);
-        let request = http::Request::get(path);
-        let events = self.api.client.request_events::<Value>(request.body(vec![]).ok()?).await.ok()?;
-        let mut events = std::pin::pin!(events);
-        while let Some(Ok(event)) = events.next().await {
-            let (object, is_present) = match event {
-                WatchEvent::Added(object) | WatchEvent::Modified(object) => (object, true),
-                WatchEvent::Deleted(object) => (object, false),
-                WatchEvent::Bookmark(_) => continue,
-                WatchEvent::Error(_) => break,
-            };
-            let (name, object) = self.entry(object);
-            self.sender.send_modify(|state| {
-                if let State::Listed { version: reached, objects, deleted } = state {
-                    *reached = version(&object).max(*reached);
-                    if is_present {
-                        objects.insert(name, object);
-                    } else {
-                        objects.remove(&name);
-                        deleted.extend((self.like.kind == "Job").then(|| (super::uid(&object).into(), object)));
-                    }
-                }
-            });
-        }
-        Some(())
-    }
-
-    /// The items of a list do not state their kind.
-    fn entry(&self, mut object: Value) -> (String, Object) {
-        drop_managed_fields(&mut object);
-        if let Some(fields) = object.as_object_mut() {
-            fields.insert("apiVersion".into(), self.like.api_version.as_str().into());
-            fields.insert("kind".into(), self.like.kind.as_str().into());
-        }
-        (text_at(&object, "/metadata/name").into(), object.into())
     }
 }

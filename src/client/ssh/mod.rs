@@ -2,6 +2,7 @@
 
 mod agent;
 mod algorithms;
+mod attach;
 mod config;
 mod connection;
 mod credentials;

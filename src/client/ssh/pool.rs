@@ -117,7 +117,7 @@ impl Host {
         }
     }
 
-    async fn connect(&self) -> Result<Shell, Obstacle> {
+    pub(super) async fn connect(&self) -> Result<Shell, Obstacle> {
         let connection = Arc::new(Connection::open(&self.context, &self.login).await?);
         Ok(Shell::open(&connection).await?)
     }

@@ -35,7 +35,7 @@ impl Shell {
     }
 
     /// Passes on the next piece of output.
-    async fn next(&mut self, sink: Sink<'_>) -> Result<(), End> {
+    pub async fn next(&mut self, sink: Sink<'_>) -> Result<(), End> {
         match self.output.wait().await {
             Some(ChannelMsg::Data { data }) => sink(Level::Stdout, &data),
             Some(ChannelMsg::ExtendedData { data, .. }) => sink(Level::Stderr, &data),

@@ -30,7 +30,8 @@ pub(in crate::run) async fn converge(run: &Run, mut plan: Plan, selection: &Sele
     let mut rounds = Converging { session, summary: RunSummary::default(), unlinked: HashSet::new() };
     for round in 1.. {
         let has_replaced_mid_run = rounds.round(&plan).await?;
-        if !rounds.summary.is_ok() || !has_replaced_mid_run && !rounds.has_outdated_readers(&plan).await {
+        let is_unsettled = has_replaced_mid_run | session.has_new_stale_readers();
+        if !rounds.summary.is_ok() || !is_unsettled && !rounds.has_outdated_readers(&plan).await {
             break;
         }
         plan = match Plan::make(session, &selection, Use::ToApply).await {

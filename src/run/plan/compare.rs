@@ -107,6 +107,9 @@ impl<'a> Comparison<'a> {
                 self.check_links(&calls, &record, &mut entry).await;
             }
         }
+        if !self.is_due {
+            self.note_restarts(&mut entry);
+        }
         entry.differences.is_forced = self.is_forced;
         let decision = deployment.with_snapshot(|snapshot| decide(&entry, snapshot, &record, wanted));
         entry.action = decision.action;
@@ -119,6 +122,15 @@ impl<'a> Comparison<'a> {
             entry.diffs = self.settings();
         }
         Verdict { entry, steps: decision.steps }
+    }
+
+    /// The instance's own install step does the restart, once the change that calls for it has been made.
+    fn note_restarts(&self, entry: &mut Entry) {
+        for restart in self.session.foreseen_restarts(self.wanted.id()) {
+            entry.differences.previewed = entry.differences.previewed.max(Some(Change::InPlace));
+            entry.diffs.push(FieldDiff { path: restart.remark, old: None, new: None });
+            entry.follows.push(restart.writer);
+        }
     }
 
     /// The properties and inputs that a new instance is made with, less those that are empty or off.
@@ -140,6 +152,7 @@ impl<'a> Comparison<'a> {
     /// What an earlier step of this run does to an instance is not drift, so one whose turn has come is still asked about.
     fn may_skip_drift(&self, record: &InstanceRecord) -> bool {
         let is_settled = record.state == InstanceState::Started && !record.applied.is_dirty && !record.may_move;
+        let is_settled = is_settled && !engine::has_stale_marks(record);
         self.session.skips_drift() && is_settled && !self.is_due && !self.session.settings().refresh
     }
 

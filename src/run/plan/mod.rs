@@ -74,13 +74,14 @@ impl Plan {
         let forced = named.into_iter().filter(|id| selected.wanted.contains(*id)).cloned().collect();
         session.note_selection(selected.wanted.iter().chain(&selected.gone));
         session.deployment.begin_foreseeing();
+        session.forget_foreseen_restarts();
         let reading = session.begin_reading();
         let compared = planner.compare_until_stable(forced).await;
         drop(reading);
         let follows = session.deployment.end_foreseeing();
         let mut compared = compared?;
         for (reader, writers) in follows {
-            compared.entry(reader).and_modify(|entry| entry.follows = writers);
+            compared.entry(reader).and_modify(|entry| entry.follows.extend(writers));
         }
 
         let mut plan = Plan {
@@ -233,7 +234,7 @@ impl Planner<'_> {
                 &replaced.chain(&self.selected.gone).cloned().collect(),
                 &mut writers,
             );
-            let has_new_readers = self.session.deployment.expect_writes(writers);
+            let has_new_readers = self.session.deployment.expect_writes(writers) | self.has_missed_restarts(&compared);
             let lacks_previews = !self.previews_creation && handover::may_go_to_new(&compared, self.snapshot);
             let has_new_doubts = self.find_doubtful(&compared);
             if inside.is_empty() && !has_new_doubts && !has_new_readers && !lacks_previews {
@@ -242,6 +243,14 @@ impl Planner<'_> {
             self.previews_creation |= lacks_previews;
             forced.extend(inside);
         }
+    }
+
+    /// Whether an instance was compared before the one whose change has it restarted.
+    fn has_missed_restarts(&self, compared: &IndexMap<InstanceId, Entry>) -> bool {
+        let is_missed = |(id, entry): (&InstanceId, &Entry)| {
+            self.session.foreseen_restarts(id).iter().any(|restart| !entry.follows.contains(&restart.writer))
+        };
+        self.session.has_foreseen_more_restarts() && compared.iter().any(is_missed)
     }
 
     fn require_selected(&self, going: &HashSet<InstanceId>) -> Result<()> {

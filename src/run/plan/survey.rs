@@ -117,7 +117,7 @@ pub(super) async fn ask(
             continue;
         }
         has_effects = true;
-        follows_script |= handler.reconciler().is_none();
+        follows_script |= handler.is_script();
         let holder = handler.reconciler().and_then(|reconciler| reconciler.holder());
         let Some(holder) = holder.filter(|holder| !follows_script || holder.finds_mistakes()) else { continue };
         was_asked_early |= follows_script;

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use tokio::sync::OnceCell;
 
 use crate::engine::{Failure, Result, Session};
+use crate::sdk::environment::own_program;
 
 /// Embeds files from the folder `python` beside the caller, as paths and texts.
 #[macro_export]
@@ -58,10 +59,4 @@ pub async fn folder(session: &Session) -> Result<PathBuf> {
         Ok(folder)
     };
     session.cache::<Installed>().0.get_or_try_init(install).await.cloned()
-}
-
-/// Linux adds a suffix to the path once the binary has been replaced, as by an upgrade during `--watch`.
-fn own_program() -> std::io::Result<PathBuf> {
-    let path = std::env::current_exe()?;
-    Ok(path.to_str().and_then(|path| path.strip_suffix(" (deleted)")).map_or_else(|| path.clone(), PathBuf::from))
 }

@@ -15,8 +15,9 @@ use crate::backend::helm::flags::{self, Flags};
 use crate::backend::helm::program::{self, Command, Program, Version, is_fatal};
 use crate::backend::helm::repository::Repository;
 use crate::backend::helm::values::Values;
-use crate::backend::helm::{registry, user};
+use crate::backend::helm::{images, registry, user};
 use crate::client::kubernetes::AddressWait;
+use crate::client::kubernetes::images::{BuiltImage, built_images};
 use crate::engine::{Failure, Level};
 use crate::sdk::{Error, Result};
 use crate::state::Digest;
@@ -33,6 +34,7 @@ const WAITING: flags::Names = &["timeout", "wait", "wait-for-jobs", "atomic", "r
 pub struct Wanted {
     chart: Chart,
     values: Values,
+    images: Vec<BuiltImage>,
     pub flags: Flags,
     pub digest: Digest,
     /// The same, as an earlier ctl recorded it.
@@ -50,20 +52,33 @@ impl Wanted {
     /// Reads every local file, and pulls nothing.
     pub async fn read(release: &Release, config: &Config) -> Result<Wanted> {
         let chart = Chart::find(&release.helm, &config.chart, &config.flags).await?;
-        let set_values = config.set_values.as_deref().unwrap_or_default();
-        let values = Values::read(release.context(), &config.values_file, &config.flags, set_values).await?;
+        let values = Values::read(release.context(), config).await?;
+        let images = built_images(release.context());
+        if !images.is_empty() && config.flags.get("post-renderer").is_some() {
+            return Err(Error::fatal("a release that depends on an Image cannot have a `post-renderer` of its own")
+                .because("that is how ctl puts the image in"));
+        }
         let flags = config.flags.clone().without(&flags::FETCH);
         let mut flags = flags.without(&[flags::GLOBAL, flags::CLUSTER, flags::VALUES, flags::PULL, SET_BY_CTL]);
         flags = flags.without(&[&["keep-history", "cascade"]]);
         let marks = flags.clone().without(&[WAITING]);
-        let [digest, former_digest] = [chart.digest(), chart.digest_of_bytes()]
-            .map(|chart| Digest::of(json!([chart, values, marks]).to_string().as_bytes()));
+        let [digest, former_digest] =
+            [chart.digest(), chart.digest_of_bytes()]
+                .map(|chart| {
+                    if images.is_empty() {
+                        json!([chart, values, marks])
+                    } else {
+                        json!([chart, values, marks, images])
+                    }
+                })
+                .map(|parts| Digest::of(parts.to_string().as_bytes()));
         if matches!(chart, Chart::Archive { .. }) {
             flags = flags.then(config.flags.only(&[flags::PROVENANCE]));
         }
         Ok(Wanted {
             chart,
             values,
+            images,
             flags,
             digest,
             former_digest,
@@ -156,6 +171,7 @@ impl Release {
             flags = flags.then(wanted.logins.clone());
         }
         let command = self.command("upgrade").arg(&chart).arg("--install").flags(&flags);
+        let command = images::put_into(command, &self.helm, &wanted.images, self.folder.path()).await?;
         wanted.values.hand_to(wanted.chart.name_in(command, &chart, &wanted.reference), self.folder.path())
     }
 
@@ -188,6 +204,7 @@ impl Release {
         let command = self.upgrade_command(wanted, flags, before).await?.arg("--output=json");
         let watch = Watch::new(self, before).await?;
         self.track(state, before).await?;
+        let marked = self.cluster.mark_readers(context, &state.addresses).await?;
         self.claim_as_busy(state).await?;
         context.progress(format!("{} {}", if before.is_some() { "upgrading" } else { "installing" }, self.place));
         let printed = match command.change(watch.rollout()).await {
@@ -205,6 +222,7 @@ impl Release {
             }
         };
         self.claim(state).await?;
+        self.cluster.confirm_readers(context, marked).await?;
         let status = Status::read(program::parse("upgrade", &printed)?)?;
         self.store_output(&status)?;
         for template in status.unreadable() {

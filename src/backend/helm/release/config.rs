@@ -3,6 +3,7 @@
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::chart_node;
 use super::state::Place;
 use crate::backend::helm::flags::{self, Flags};
 use crate::backend::helm::values::SetValue;
@@ -11,6 +12,7 @@ use crate::client::kubernetes::{self, AddressWait, Cluster, Options};
 use crate::engine::Context;
 use crate::sdk::json::get;
 use crate::sdk::{Deferred, Error, Result};
+use crate::topology::Values;
 use crate::workflow::operation;
 
 const CREDENTIALS: [&str; 3] = ["kubeconfig", "kube-token", "kube-apiserver"];
@@ -21,6 +23,7 @@ pub struct Setup {
     pub address_wait: AddressWait,
     /// Whether a task is the one that installs a release. A blueprint may map `start` to another.
     pub is_install: fn(&str) -> bool,
+    pub is_chart_node: bool,
 }
 
 #[derive(Deserialize)]
@@ -29,6 +32,17 @@ struct Properties {
     use_external_resource: Deferred<bool>,
     client_config: Option<Value>,
     resource_config: Config,
+}
+
+impl Properties {
+    fn of_chart_node(context: &Context, mut given: chart_node::Properties) -> Properties {
+        let client_config = given.client_config.take();
+        Properties {
+            use_external_resource: Deferred::Known(false),
+            client_config,
+            resource_config: given.config(context),
+        }
+    }
 }
 
 /// A node's `resource_config`. The inputs of `upgrade_release` have the same shape.
@@ -44,6 +58,13 @@ pub struct Config {
     pub set_values: Option<Vec<SetValue>>,
     pub flags: Flags,
     #[serde(skip)]
+    pub values_files: Vec<String>,
+    /// Laid over the files.
+    #[serde(skip)]
+    pub values: Values,
+    #[serde(skip)]
+    pub is_chart_node: bool,
+    #[serde(skip)]
     pub is_external: bool,
     #[serde(skip)]
     client: Option<Value>,
@@ -54,14 +75,28 @@ pub struct Config {
 impl Config {
     /// As it is installed: with the flags of the install step, whichever step is running.
     pub fn of(context: &Context, setup: Setup) -> Result<Config> {
-        let Properties { use_external_resource, client_config, resource_config: own } = properties::read(context)?;
+        let Properties { use_external_resource, client_config, resource_config: own } = match setup.is_chart_node {
+            true => Properties::of_chart_node(context, context.this().properties_as()?),
+            false => properties::read(context)?,
+        };
         let flags = own.flags.then(install_flags(context, setup)?);
         if own.name.is_empty() {
             return Err(Error::fatal("the release's `name` is empty"));
         }
         let is_external = *use_external_resource.require("use_external_resource")?;
         let address_wait = setup.address_wait.under(context.settings());
-        Ok(Config { flags, is_external, client: client_config, address_wait, ..own })
+        Ok(Config {
+            flags,
+            is_external,
+            client: client_config,
+            address_wait,
+            is_chart_node: setup.is_chart_node,
+            ..own
+        })
+    }
+
+    pub(super) fn client(&self) -> Option<&Value> {
+        self.client.as_ref()
     }
 
     /// Lays an operation's inputs over it. Those that are empty change nothing.
@@ -91,8 +126,11 @@ impl Config {
         if let Some(api) = api {
             api.extend(authority.into_iter().chain(insecure).map(|(name, value)| (name.into(), value)));
         }
-        let options =
-            Options { overrides_kubeconfig: true, context: self.flags.given("kube-context").map(String::from) };
+        // A Chart's namespace is the Kubernetes back end's, and both must find the same cluster.
+        let options = Options {
+            overrides_kubeconfig: !self.is_chart_node,
+            context: self.flags.given("kube-context").map(String::from),
+        };
         kubernetes::open(context, client.as_ref(), &options).await
     }
 }
@@ -122,21 +160,26 @@ fn validate_flags(flags: &Flags) -> Result<()> {
 }
 
 /// Before a run, as far as the blueprint spells things out. A file outside the blueprint may be made on the way.
-pub(super) fn validate(context: &Context) -> Result<()> {
+pub(super) fn validate(context: &Context, setup: Setup) -> Result<()> {
     if let Ok(flags) = Flags::deserialize(properties::without_calls(get(context.inputs(), "flags"))) {
         validate_flags(&flags)?;
     }
-    let Some(Properties { use_external_resource, resource_config: config, .. }) =
-        properties::read_ahead(context.this().properties()?)
-    else {
-        return Ok(());
+    let written = context.this().properties()?;
+    let known = match setup.is_chart_node {
+        true => chart_node::Properties::deserialize(properties::without_calls(&written.into()))
+            .ok()
+            .map(|given| Properties::of_chart_node(context, given)),
+        false => properties::read_ahead(written),
     };
+    let Some(Properties { use_external_resource, resource_config: config, .. }) = known else { return Ok(()) };
     validate_flags(&config.flags)?;
     if use_external_resource != Deferred::Known(false) {
         return Ok(());
     }
-    if !config.values_file.is_empty() && !config.values_file.starts_with('/') {
-        context.require_file(&config.values_file)?;
+    for file in [&config.values_file].into_iter().chain(&config.values_files) {
+        if !file.is_empty() && !file.starts_with('/') {
+            context.require_file(file)?;
+        }
     }
     chart::validate(context, &config.chart)
 }

@@ -12,10 +12,12 @@ use super::{Config, Release, Setup, config, preview, survey};
 use crate::backend::helm::binary;
 use crate::backend::helm::chart::Index;
 use crate::backend::helm::flags::{self, Flags};
+use crate::client::kubernetes::{Address, Stale};
 use crate::engine::{Context, Handler, Holder, Level, Preview, Reconciler, Survey};
 use crate::sdk::claims::Owner;
 use crate::sdk::{Error, Result};
 use crate::state::Claim;
+use crate::workflow::operation::RESTART;
 
 /// Installs a release, or brings it up to date.
 pub struct Install(pub Setup);
@@ -28,8 +30,8 @@ impl Handler for Install {
     }
 
     fn validate(&self, context: &Context) -> Result<()> {
-        binary::validate(context)?;
-        config::validate(context)
+        binary::validate(context, self.0.is_chart_node)?;
+        config::validate(context, self.0)
     }
 
     fn reconciler(&self) -> Option<&dyn Reconciler> {
@@ -49,6 +51,15 @@ impl Reconciler for Install {
 
     fn judges_files(&self) -> bool {
         true
+    }
+
+    fn check_task(&self, operation: &str) -> Option<&'static str> {
+        let task = if self.0.is_chart_node {
+            "cloudify_helm.tasks.restart_chart"
+        } else {
+            "cloudify_helm.tasks.restart_release"
+        };
+        (operation == RESTART).then_some(task)
     }
 
     fn holder(&self) -> Option<&dyn Holder> {
@@ -95,9 +106,14 @@ async fn install(context: &Context, config: Config) -> Result<()> {
     let mut status = release.unlock(&mut state, status).await?;
     let is_applied = wanted.is_applied(&release, &state).await?;
     let drift = release.drift(&state, status.as_ref()).await?;
+    let is_as_wanted = status.is_some() && is_applied && drift.diffs.is_empty();
     match &status {
-        Some(status) if is_applied && drift.diffs.is_empty() => release.observe(status).await?,
+        Some(status) if is_as_wanted => release.observe(status).await?,
         _ => {
+            if status.as_ref().is_some_and(|status| status.phase != Phase::Deployed) {
+                // Helm would wait for pods that only their new configuration can mend.
+                release.restart_stale(false).await?;
+            }
             wanted.fetch(&release, Index::Newest).await?;
             if was_locked && !context.has_consent() {
                 release.refuse_losses(&mut wanted, &state, status.as_ref()).await?;
@@ -114,7 +130,10 @@ async fn install(context: &Context, config: Config) -> Result<()> {
             state.applied = Some(wanted.digest);
         }
     }
-    release.claim(&state).await
+    release.claim(&state).await?;
+    let restarted = release.restart_stale(is_as_wanted).await?;
+    let waits: Vec<_> = restarted.iter().map(|address| release.cluster.until_rolled_out(context, address)).collect();
+    futures::future::try_join_all(waits).await.map(drop)
 }
 
 /// Upgrades a release with the operation's inputs. What it leaves stands until the blueprint changes,
@@ -210,6 +229,23 @@ fn exists_already(place: &Place) -> Error {
 }
 
 impl Release {
+    /// Begins to restart the workloads whose configuration has changed, and gives them. `is_all` if the step has
+    /// changed nothing else. Nothing would make a bare pod again, so the run only says that it is stale.
+    async fn restart_stale(&self, is_all: bool) -> Result<Vec<Address>> {
+        let all = self.stale_workloads().await?;
+        Stale::report(&all, self.context(), is_all);
+        for stale in &all {
+            self.cluster.restart_stale(self.context(), stale).await?;
+        }
+        Ok(all.into_iter().map(|stale| stale.address).collect())
+    }
+
+    pub(super) async fn stale_workloads(&self) -> Result<Vec<Stale>> {
+        let mut all = self.cluster.stale_workloads(self.context()).await?;
+        all.retain(|stale| stale.address.kind != "Pod");
+        Ok(all)
+    }
+
     /// Stores the runtime properties of a release that needs no change.
     async fn observe(&self, status: &Status) -> Result<()> {
         if !self.context().this().record().runtime_properties.contains_key(INSTALL_OUTPUT) {

@@ -1,12 +1,14 @@
 //! The Release node: one release on one cluster, and helm as it is aimed at that.
 
 mod apply;
+mod chart_node;
 mod checks;
 mod config;
 mod drift;
 mod holders;
 mod lifecycle;
 mod manifest;
+mod node;
 mod preview;
 mod restart;
 mod state;
@@ -19,6 +21,7 @@ mod watch;
 pub use checks::{CheckDrift, CheckStatus};
 pub use config::{Config, Setup};
 pub use lifecycle::{Install, Uninstall, Upgrade};
+pub use node::{Objects, Restart};
 use tempfile::TempDir;
 
 use self::state::{Place, ReleaseState};
@@ -54,13 +57,14 @@ impl Release {
         let (helm, folder) = (binary::program(context).await?, files::temporary(context).await?);
         files::write(&folder.path().join(KUBECONFIG), cluster.kubeconfig().as_bytes(), files::PRIVATE)?;
         let flags = config.flags.only(&[flags::GLOBAL]).without(&[&["namespace"]]).or("namespace", &place.namespace);
+        let gets_no_address = config.is_chart_node && cluster.is_local();
         Ok(Release {
             has_deadline: config.flags.given("timeout").is_some() || helm.limit != USUAL_LIMIT,
             helm,
             cluster,
             place,
             is_external: config.is_external,
-            address_wait: config.address_wait,
+            address_wait: if gets_no_address { AddressWait::Skip } else { config.address_wait },
             flags,
             folder,
         })

@@ -63,6 +63,11 @@ pub(super) async fn preview(context: &Context, config: Config) -> Result<Preview
             preview.diffs.extend(FieldDiff::between("chart version", Some(&old), Some(&new)));
         }
         release.compare(&status, &rendered, &mut preview);
+        preview.diffs.extend(release.foresee_readers(&status, &rendered).await?);
+    }
+    for stale in release.stale_workloads().await? {
+        preview.change = preview.change.max(Change::InPlace);
+        preview.diffs.push(stale.remark());
     }
     Ok(preview)
 }
@@ -89,6 +94,22 @@ impl Release {
             None => {}
         }
         if preview.destroys.is_empty() { Ok(()) } else { Err(Error::needs_consent(&preview.destroys)) }
+    }
+
+    async fn foresee_readers(&self, old: &Status, new: &Status) -> Result<Vec<FieldDiff>> {
+        let (old, mut remarks) = (old.documents(), Vec::new());
+        for new in new.documents() {
+            let is_edited = |old: &Document| {
+                self.label(old) == self.label(&new) && kubernetes::has_other_data(&old.body, &new.body)
+            };
+            if old.iter().any(is_edited)
+                && let Some(address) = self.cluster.address_of(&new.body, &self.place.namespace).await?
+                && address.is_configuration()
+            {
+                remarks.extend(self.cluster.foresee_readers(self.context(), &address).await?);
+            }
+        }
+        Ok(remarks)
     }
 
     fn compare(&self, old: &Status, new: &Status, preview: &mut Preview) {

@@ -3,7 +3,7 @@
 use super::apply::Wanted;
 use super::state::ReleaseState;
 use super::{Config, Release, holders};
-use crate::backend::helm::chart::{Chart, Index};
+use crate::backend::helm::chart::{Chart, Index, Pin};
 use crate::backend::helm::flags::{self, Flags};
 use crate::backend::helm::program::{Program, is_fatal};
 use crate::backend::helm::transfer::NOT_FOUND;
@@ -47,7 +47,7 @@ pub(super) async fn survey(context: &Context, config: &Config) -> Result<Survey>
             let place = config.place(&cluster);
             render(&Release::open(context, config, cluster, place).await?, config).await
         }
-        Err(_) => render_without_cluster(&helm, config, &chart).await,
+        Err(_) => render_without_cluster(&helm, config, &chart, None).await.map(drop),
     };
     let Some(error) = rendered.err().filter(is_fatal) else { return Ok(survey) };
     let says = |signs: &[&str]| signs.iter().any(|sign| error.to_string().contains(sign));
@@ -78,14 +78,20 @@ async fn render(release: &Release, config: &Config) -> Result<()> {
     }
 }
 
-async fn render_without_cluster(helm: &Program, config: &Config, chart: &Chart) -> Result<()> {
-    let set_values = config.set_values.as_deref().unwrap_or_default();
-    let values = Values::read(&helm.context, &config.values_file, &config.flags, set_values).await?;
+/// Gives the manifests.
+pub(super) async fn render_without_cluster(
+    helm: &Program,
+    config: &Config,
+    chart: &Chart,
+    pin: Option<&Pin>,
+) -> Result<String> {
+    let values = Values::read(&helm.context, config).await?;
     let folder = files::temporary(&helm.context).await?;
-    let (path, _) = chart.fetch(helm, folder.path(), None, Index::Newest).await?;
+    let (path, _) = chart.fetch(helm, folder.path(), pin, Index::Newest).await?;
     let flags = config.flags.only(&[&["namespace", "dependency-update", "skip-schema-validation"]]);
+    let flags = if config.flags.is_on("skip-crds") { flags } else { flags.or("include-crds", "") };
     let command = helm.command("template").arg(&config.name).arg(&path).flags(&flags);
-    values.hand_to(chart.name_in(command, &path, &config.chart), folder.path())?.run().await.map(drop)
+    values.hand_to(chart.name_in(command, &path, &config.chart), folder.path())?.run().await
 }
 
 /// A flag that ctl does not know is looked for in helm's own help, so that one of a newer helm works.

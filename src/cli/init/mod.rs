@@ -1,7 +1,10 @@
 //! `ctl init`
 
+mod draft;
+mod found;
+
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use include_dir::{Dir, File, include_dir};
@@ -23,6 +26,9 @@ pub struct Arguments {
     /// List the examples, and write nothing
     #[arg(long)]
     list: bool,
+    /// Draft a blueprint for the manifests, kustomizations, charts and Dockerfiles at these paths
+    #[arg(long, value_name = "PATH", num_args = 1.., conflicts_with_all = ["example", "list"])]
+    from: Vec<PathBuf>,
 }
 
 fn name<'a>(example: &'a Dir) -> &'a str {
@@ -43,6 +49,13 @@ pub fn run(app: &App, arguments: &Arguments) -> Result<()> {
         list(app);
         return Ok(());
     }
+    if !arguments.from.is_empty() {
+        let draft = draft::Draft::of(found::Found::at(&arguments.from)?);
+        write(app, &[("blueprint.yaml".into(), draft.text.as_bytes())])?;
+        draft.remarks.iter().for_each(|remark| app.printer.warning(remark));
+        app.printer.note("Drafted a blueprint. `ctl render` shows what it would send, and `ctl dev` runs it");
+        return Ok(());
+    }
     let wanted = arguments.example.as_str();
     let example = EXAMPLES.dirs().find(|example| name(example) == wanted).ok_or_else(|| {
         let help = suggestion(wanted, EXAMPLES.dirs().map(name)).unwrap_or_else(|| "`--list` shows them".into());
@@ -50,18 +63,24 @@ pub fn run(app: &App, arguments: &Arguments) -> Result<()> {
     })?;
     let here = |file: &File<'static>| file.path().strip_prefix(example.path()).unwrap_or(file.path()).to_path_buf();
     let files: Vec<_> = files(example).into_iter().map(|file| (here(file), file.contents())).collect();
+    write(app, &files)?;
+    app.printer.note(&format!("Wrote the `{wanted}` example. `ctl plan` shows what `ctl install` would do"));
+    Ok(())
+}
+
+/// All of them, or none if one is there already.
+fn write(app: &App, files: &[(PathBuf, &[u8])]) -> Result<()> {
     let is_taken = |path: &Path| path.symlink_metadata().is_ok() || path.ancestors().any(Path::is_file);
     let taken: Vec<_> = files.iter().filter(|(path, _)| is_taken(path)).map(|(path, _)| path.display()).collect();
     if !taken.is_empty() {
         return Err(Error::refused(format!("this would overwrite {}; nothing was written", quoted(taken))));
     }
-    for (path, contents) in &files {
+    for (path, contents) in files {
         let folder = path.parent().map_or(Ok(()), std::fs::create_dir_all);
         let written = folder.and_then(|()| std::fs::File::create_new(path)?.write_all(contents));
         written.map_err(|error| Error::Failed(format!("cannot write `{}`: {error}", path.display())))?;
         app.printer.note(&format!("  + {}", path.display()));
     }
-    app.printer.note(&format!("Wrote the `{wanted}` example. `ctl plan` shows what `ctl install` would do"));
     Ok(())
 }
 
