@@ -194,7 +194,10 @@ impl<'a> StepWalk<'a> {
         if was_cut_off {
             deployment.update(id, |record| record.running.retain(|(key, _)| *key != call.key))?;
             let name = operation::short(&call.key.operation);
-            self.warn(None, format!("repeating {name}, which an earlier run began and did not finish"));
+            // Under `ctl dev` a save supersedes a built-in step as a matter of course.
+            if self.session.dev_loop().is_none() || !self.session.can_reconcile(call) {
+                self.warn(None, format!("repeating {name}, which an earlier run began and did not finish"));
+            }
         }
         if deployment.record(id).is_some_and(|record| record.was_delete_refused()) {
             // Whatever runs now may do what the delete did not.

@@ -1,12 +1,10 @@
 //! The lines at the foot of a terminal that show what is running, and what waits for it.
 
-use std::io::Write;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use console::style;
+use console::{Term, measure_text_width, style};
 use indexmap::IndexMap;
-use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use super::events::{duration, name, plain};
 use super::footer::{self, FooterRow};
@@ -23,10 +21,8 @@ pub(super) struct Board(Mutex<State>);
 
 #[derive(Default)]
 struct State {
-    /// Only during a run, or while there is a footer.
-    bar: Option<ProgressBar>,
-    /// What the bar shows.
-    drawn: String,
+    /// The lines that the next frame replaces.
+    drawn: Vec<String>,
     is_running: bool,
     /// The user is being asked something.
     is_suspended: bool,
@@ -60,7 +56,7 @@ impl Board {
         const MOST_HELD: usize = 1000;
         let mut state = lock(&self.0);
         state.finished.push(text.into());
-        if state.bar.is_none() || state.finished.len() >= MOST_HELD {
+        if !state.is_shown() || state.finished.len() >= MOST_HELD {
             state.draw();
         }
     }
@@ -87,12 +83,8 @@ impl Board {
     fn change(&self, change: impl FnOnce(&mut State)) {
         let mut state = lock(&self.0);
         change(&mut state);
-        if state.is_suspended || !state.is_running && state.footer.is_empty() {
-            state.bar.take().iter().for_each(ProgressBar::finish_and_clear);
-            state.drawn.clear();
+        if !state.is_shown() {
             state.draw();
-        } else {
-            state.bar.get_or_insert_with(new_bar);
         }
     }
 
@@ -129,44 +121,50 @@ impl Board {
     }
 }
 
-fn new_bar() -> ProgressBar {
-    // With no limit of its own on the rate, since a frame that it skipped might not be followed by another.
-    let target = ProgressDrawTarget::term_like(Box::new(console::Term::buffered_stderr()));
-    ProgressBar::with_draw_target(None, target)
-        .with_style(ProgressStyle::with_template("{msg}").unwrap_or_else(|_| ProgressStyle::default_spinner()))
-}
-
 impl State {
+    fn is_shown(&self) -> bool {
+        !self.is_suspended && (self.is_running || !self.footer.is_empty())
+    }
+
     fn draw(&mut self) {
-        let finished = std::mem::take(&mut self.finished);
-        let Some(bar) = &self.bar else {
-            return finished.iter().for_each(|text| _ = writeln!(std::io::stderr(), "{text}"));
+        if !self.is_shown() && self.drawn.is_empty() && self.finished.is_empty() {
+            return;
+        }
+        let terminal = Term::buffered_stderr();
+        let (height, columns) = terminal.size();
+        let lines = if self.is_shown() { self.lines(height.into(), columns.into()) } else { Vec::new() };
+        if lines == self.drawn && self.finished.is_empty() {
+            return;
+        }
+        // A window that has been made narrower has wrapped them.
+        let rows = |line: &String| measure_text_width(line).div_ceil(usize::from(columns).max(1)).max(1);
+        let (stale, finished) = (self.drawn.iter().map(rows).sum(), std::mem::take(&mut self.finished));
+        let write = || {
+            if stale > 0 {
+                terminal.clear_line()?;
+                terminal.clear_last_lines(stale)?;
+            }
+            finished.iter().chain(&lines).try_for_each(|line| terminal.write_line(line))?;
+            terminal.flush()
         };
+        // A terminal that has closed is no reason to stop a run.
+        write().ok();
+        self.drawn = lines;
+    }
+
+    fn lines(&mut self, height: usize, columns: usize) -> Vec<String> {
         self.frames += 1;
-        let (height, columns) = console::Term::stderr().size();
         let (running, waiting): (Vec<_>, Vec<_>) = self.rows.iter().partition(|(_, row)| row.action.is_some());
-        let shown: Vec<_> = running.iter().chain(&waiting).take(MOST_ROWS.min(usize::from(height) / 2)).collect();
+        let shown: Vec<_> = running.iter().chain(&waiting).take(MOST_ROWS.min(height / 2)).collect();
         let width = shown.iter().map(|(name, _)| name.chars().count()).max().unwrap_or(0);
         let mut lines: Vec<_> =
             shown.iter().map(|(name, row)| row.line(name, width, SPINNER[self.frames % SPINNER.len()])).collect();
         if self.rows.len() > shown.len() {
             lines.push(format!("    … {} running, {} waiting", running.len(), waiting.len()));
         }
-        let (most_lines, columns) = (usize::from(height) / 2, usize::from(columns).saturating_sub(1));
-        lines.extend(footer::lines(
-            &self.footer,
-            most_lines.min(usize::from(height).saturating_sub(lines.len() + 1)),
-            columns,
-        ));
-        let fitted: Vec<_> = lines.iter().map(|line| console::truncate_str(line, columns, "…")).collect();
-        let fitted = fitted.join("\n");
-        if fitted != self.drawn {
-            bar.set_message(fitted.clone());
-            self.drawn = fitted;
-        }
-        if !finished.is_empty() {
-            bar.println(finished.join("\n"));
-        }
+        let (room, columns) = (height.saturating_sub(lines.len() + 1), columns.saturating_sub(1));
+        lines.extend(footer::lines(&self.footer, room.min(height / 2), columns));
+        lines.iter().map(|line| console::truncate_str(line, columns, "…").into()).collect()
     }
 }
 

@@ -66,7 +66,7 @@ image_archive() {
     chmod 1777 "$dir/fs/tmp"
     tar -C "$dir/fs" -cf "$dir/layer.tar" .
   fi
-  printf '{"os":"linux","architecture":"%s","config":{"Env":["PATH=/bin"],"Cmd":%s},"rootfs":{"type":"layers","diff_ids":["sha256:%s"]}}' \
+  printf '{"os":"linux","architecture":"%s","config":{"Env":["PATH=/bin"],"Cmd":%s},"history":[{"created":"2020-01-01T00:00:00Z"}],"rootfs":{"type":"layers","diff_ids":["sha256:%s"]}}' \
     "$(dpkg --print-architecture)" "$2" "$(sha256sum <"$dir/layer.tar" | cut -c-64)" >"$dir/config.json"
   printf '[{"Config":"config.json","RepoTags":["%s"],"Layers":["layer.tar"]}]' "$1" >"$dir/manifest.json"
   tar -C "$dir" -c manifest.json config.json layer.tar

@@ -14,6 +14,9 @@ spec:
           image: example.com/shop
           envFrom:
             - configMapRef: { name: web-config }
+          readinessProbe:
+            httpGet: { port: 8080 }
+            periodSeconds: 1
 ---
 apiVersion: v1
 kind: Service

@@ -69,6 +69,7 @@ impl Screen {
                 self.progress.nudge.notify_one();
             }
             news => {
+                self.show_heading();
                 self.printer.tell(who, &news, Stream::Notes);
                 // The files may be what a failed step was missing.
                 if matches!(news, News::Synced { is_of_save: true, .. }) && self.progress.has_failed() {

@@ -136,7 +136,11 @@ fn exit_status(pod: &Address, status: &[u8]) -> Result<u8> {
     match code.map(|cause| text_at(cause, "/message").parse()) {
         _ if status["status"] == "Success" => Ok(0),
         Some(code) => Ok(code.unwrap_or(u8::MAX)),
-        None => Err(Error::fatal(format!("cannot run the command in {pod}")).because(text_at(&status, "/message"))),
+        None => {
+            // Each layer between the server and the runtime has put its own words before the cause.
+            let cause = text_at(&status, "/message").rsplit("unable to start container process: ").next();
+            Err(Error::fatal(format!("cannot run the command in {pod}")).because(cause.unwrap_or_default()))
+        }
     }
 }
 

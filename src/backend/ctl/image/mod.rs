@@ -28,6 +28,8 @@ use crate::workflow::{Call, InstanceSpec, Verb};
 const NOTE: &str = "image";
 /// A build whose sources change under it is made again, so often.
 const MOST_BUILDS: usize = 3;
+/// What Docker's client says when its engine is not running.
+const NO_ENGINE: &str = "Cannot connect to the Docker daemon";
 
 /// Finds the step that installs an instance's objects in a cluster.
 pub type ClusterStep = fn(&InstanceSpec) -> Option<(Call, Box<dyn ClusterNode>)>;
@@ -201,7 +203,11 @@ async fn build(context: &Context, settings: &Settings, sources: &Sources, refere
         };
     }
     let what = format!("`{} build`", builder.program());
-    shell::run_until_outdated(context, &what, process.args([&sources.context.root])).await
+    let built = shell::run_until_outdated(context, &what, process.args([&sources.context.root])).await;
+    built.map_err(|error| match error.to_string().contains(NO_ENGINE) {
+        true => error.advise("start Docker, or set the image's `builder` to `podman` or `buildah`"),
+        false => error,
+    })
 }
 
 /// The image stays where it is: builders and kubelets clear their own stores.

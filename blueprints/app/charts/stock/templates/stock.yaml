@@ -23,6 +23,9 @@ spec:
         - name: httpd
           image: {{ .Values.image | quote }}
           command: [httpd, -f, -p, "8081", -h, /stock]
+          readinessProbe:
+            httpGet: { port: 8081 }
+            periodSeconds: 1
           volumeMounts:
             - { name: stock, mountPath: /stock }
       volumes:
