@@ -12,25 +12,27 @@ import urllib.request
 from pathlib import Path
 
 import generate
-from measure import CACHE, CTL, Samples, ctl_environment, workplace
+from measure import CTL, Samples, conda_prefix, ctl_environment, workplace
 
 HERE = Path(__file__).parent.absolute()
+LAB = str(HERE.parent / "lab/lab")
 TOFU, PROVIDER = "1.11.5", "3.1.0"
 PHASES = ["install", "again", "uninstall"]
 
 
-@functools.cache
-def start_lab():
-    lab = shlex.quote(str(HERE.parent / "lab/lab"))
-    listing = subprocess.check_output(["bash", "-ec", f'{lab} up kube; eval "$({lab} env)"; env -0'], text=True)
+def start_lab(services="kube"):
+    """Afresh, so that what one benchmark has left does not slow the next."""
+    lab = shlex.quote(LAB)
+    script = f'{lab} down; {lab} up {services}; eval "$({lab} env)"; env -0'
+    listing = subprocess.check_output(["bash", "-ec", script], text=True)
     os.environ.update(entry.split("=", 1) for entry in listing.split("\0") if entry)
 
 
-def request(path, body=None):
+def request(path, body=None, group="api"):
     tls = ssl.create_default_context(cafile=os.environ["LAB_KUBE_CA"])
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=tls))
     headers = {"Authorization": f"Bearer {os.environ['LAB_KUBE_TOKEN']}", "Content-Type": "application/json"}
-    url = f"{os.environ['LAB_KUBE_SERVER']}/api/v1/namespaces{path}"
+    url = f"{os.environ['LAB_KUBE_SERVER']}/{group}/v1/namespaces{path}"
     return opener.open(urllib.request.Request(url, body and json.dumps(body).encode(), headers), timeout=60)
 
 
@@ -72,10 +74,7 @@ def helm(program, folder, namespace, count):
 
 
 def tofu(folder, namespace, count):
-    prefix = CACHE / f"tofu-{TOFU}-{PROVIDER}"
-    if not (prefix / "bin/tofu").exists():
-        create = ["micromamba", "create", "-q", "-y", "-p", prefix, "--override-channels", "-c", "conda-forge"]
-        subprocess.run([*create, f"opentofu={TOFU}", f"terraform-provider-kubernetes={PROVIDER}"], check=True)
+    prefix = conda_prefix(f"tofu-{TOFU}-{PROVIDER}", [f"opentofu={TOFU}", f"terraform-provider-kubernetes={PROVIDER}"])
     folder.mkdir()
     # The mirror is the only way to install a provider, so `tofu init` contacts nothing.
     mirror = prefix / "plugins"

@@ -5,6 +5,7 @@ import os
 import platform
 
 import cluster
+import dev
 import local
 import scaling
 
@@ -16,6 +17,7 @@ BENCHMARKS = {
     "scaling": scaling.second_installs,
     "kubernetes": cluster.config_maps,
     "watch": cluster.watch,
+    "dev": dev.loop,
 }
 
 parser = argparse.ArgumentParser(description=__doc__)

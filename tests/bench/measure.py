@@ -19,6 +19,15 @@ def workplace():
     return tempfile.TemporaryDirectory(dir=CACHE)
 
 
+def conda_prefix(name, packages):
+    """Fetches the packages from conda-forge, the first time."""
+    prefix = CACHE / name
+    if not (prefix / "bin").exists():
+        create = ["micromamba", "create", "-q", "-y", "-p", prefix, "--override-channels", "-c", "conda-forge"]
+        subprocess.run([*create, *packages], check=True)
+    return prefix
+
+
 def ctl_environment(folder):
     return {"CTL_STATE": f"{folder}/.state", "XDG_CONFIG_HOME": f"{folder}/.config"}
 

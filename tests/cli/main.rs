@@ -3,6 +3,7 @@
 mod aws;
 mod commands;
 mod deployment;
+mod dev;
 mod engine;
 mod faults;
 mod gcp;

@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use crate::support::{Running, Sandbox};
+use crate::dev::shop::Shop;
+use crate::support::{Running, Sandbox, eventually};
 
 fn page(name: &str) -> String {
     std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(name)).unwrap()
@@ -11,21 +12,30 @@ fn page(name: &str) -> String {
 /// Without what differs from run to run: times, ports, digests and instance ids.
 fn steady(text: &str) -> Vec<String> {
     let varying = fancy_regex::Regex::new(
-        r"\d+(\.\d)?s\b|(?<=127\.0\.0\.1:|port )\d+|sha256:\w+|(?<=\w_)[a-z0-9]{6}\b(?= +started)|/\S*(?=/\.local|/hello/blueprint)|~(?=/)",
+        r"(?<=shop:)\w{12}|(?<=^web-)\w{5}|^\d\d:\d\d:\d\d|\d+(\.\d)?s\b|(?<=127\.0\.0\.1:|port )\d+|sha256:\w+|(?<=\w_)[a-z0-9]{6}\b(?= +started)|/\S*(?=/\.local|/hello/blueprint)|~(?=/)",
     );
-    varying.unwrap().replace_all(text, "").lines().map(|line| line.trim_end().into()).collect()
+    let varying = varying.unwrap();
+    text.lines().map(|line| varying.replace_all(line, "").trim_end().into()).collect()
+}
+
+fn put_ctl_on_path(sandbox: &mut Sandbox) {
+    let programs = Path::new(env!("CARGO_BIN_EXE_ctl")).parent().unwrap();
+    sandbox.set("PATH", format!("{}:{}", programs.display(), sandbox.variable("PATH").display()));
+}
+
+/// The commands of a `console` block, each with what it is shown to print.
+fn steps(block: &str) -> impl Iterator<Item = (&str, &str)> {
+    let steps = block.split("```").next().unwrap().split("\n$ ").skip(1);
+    steps.map(|step| step.split_once('\n').unwrap_or((step, "")))
 }
 
 /// Runs each `$` line of the page's `console` blocks. Every line that is shown must be printed, in that order.
 fn follow(mut dev: Sandbox, name: &str) {
-    let programs = Path::new(env!("CARGO_BIN_EXE_ctl")).parent().unwrap();
-    dev.set("PATH", format!("{}:{}", programs.display(), std::env::var("PATH").unwrap()));
+    put_ctl_on_path(&mut dev);
     let (text, mut folder) = (page(name), String::from("."));
-    let blocks = text.split("```console").skip(1).map(|rest| rest.split("```").next().unwrap());
-    let steps: Vec<_> = blocks.flat_map(|block| block.split("\n$ ").skip(1)).collect();
-    assert!(steps.len() > 2);
-    for step in steps {
-        let (command, shown) = step.split_once('\n').unwrap_or((step, ""));
+    let all: Vec<_> = text.split("```console").skip(1).flat_map(steps).collect();
+    assert!(all.len() > 2);
+    for (command, shown) in all {
         let script = format!("exec 2>&1; cd {folder} && {command}; status=$?; pwd >&3; exit $status");
         let ran = Running::start(dev.program("bash").args(["-c", &format!("exec 3>\"$TRACE\"; {script}")])).wait();
         let printed = ran.status(if shown.contains("nothing was changed") { 2 } else { 0 }).stdout;
@@ -48,6 +58,44 @@ fn the_readme() {
 #[test]
 fn getting_started() {
     follow(Sandbox::new(), "docs/getting-started.md");
+}
+
+/// `ctl dev` stays while the other commands run, as in a second terminal. The lines that the guide shows of it are
+/// in the `text` block after each command, and may come in any order.
+#[test]
+fn the_guide_to_the_dev_loop_with_pods() {
+    let mut shop = Shop::empty();
+    put_ctl_on_path(&mut shop);
+    let (text, mut running, mut url) = (page("docs/dev-guide.md"), None::<Running>, String::new());
+    let has_all = |printed: &str, shown: &str| steady(shown).iter().all(|line| steady(printed).contains(line));
+    for section in text.split("```console").skip(1) {
+        for (command, shown) in steps(section) {
+            // Other tests may have the port and the namespace.
+            let command = command.replace("http://127.0.0.1:8080", &url);
+            if command == "ctl dev" {
+                let dev = running.insert(shop.spawn(&format!("dev -d shop -i namespace={}", shop.namespace.name)));
+                dev.wait_for("Watching", 1);
+                let [_, said] = dev.output();
+                assert!(has_all(&said, shown), "{said}");
+                url = said.split(" -> service/web").next().unwrap().rsplit(' ').next().unwrap().into();
+                continue;
+            }
+            if command == "ctl uninstall" {
+                running.take().unwrap().kill();
+            }
+            let ran = Running::start(shop.program("bash").args(["-c", &command])).wait().success();
+            assert!(has_all(&(ran.stdout.clone() + &ran.stderr), shown), "`{command}`: {ran:?}");
+        }
+        if let Some((_, rest)) = section.split_once("```text\n") {
+            let (dev, shown) = (running.as_ref().unwrap(), rest.split("```").next().unwrap());
+            let said = || dev.output()[1].replace(&shop.namespace.name, "shop");
+            let saved = shown.lines().next().unwrap().split_once(' ').unwrap().1;
+            eventually(shown, || {
+                said().split_once(saved).is_some_and(|(_, since)| has_all(since, shown.split_once('\n').unwrap().1))
+            });
+        }
+    }
+    assert_eq!(shop.namespace.names("deployments"), [""; 0]);
 }
 
 #[test]

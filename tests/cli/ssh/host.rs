@@ -190,7 +190,8 @@ impl Relay {
         self.runtime.spawn(async move {
             while let Ok((mut near, _)) = listener.accept().await {
                 shared.accepted.fetch_add(1, Ordering::SeqCst);
-                let mut far = TcpStream::connect(("127.0.0.1", shared.target.load(Ordering::SeqCst))).await.unwrap();
+                let target = ("127.0.0.1", shared.target.load(Ordering::SeqCst));
+                let Ok(mut far) = TcpStream::connect(target).await else { continue };
                 near.set_nodelay(true).and(far.set_nodelay(true)).unwrap();
                 let copy = tokio::spawn(async move { tokio::io::copy_bidirectional(&mut near, &mut far).await });
                 shared.open.lock().unwrap().push(copy.abort_handle());

@@ -64,6 +64,10 @@ impl Sandbox {
         self.variables.insert(name.into(), value.as_ref().into());
     }
 
+    pub fn variable(&self, name: &str) -> &OsStr {
+        &self.variables[name]
+    }
+
     pub fn unset(&mut self, name: &str) {
         self.variables.remove(name);
     }
@@ -222,7 +226,8 @@ impl Running {
         Running { child: command.stdout(stdout).stderr(stderr).spawn().unwrap(), outputs }
     }
 
-    fn output(&self) -> [String; 2] {
+    /// Its stdout and its stderr, so far.
+    pub fn output(&self) -> [String; 2] {
         self.outputs.each_ref().map(|file| String::from_utf8_lossy(&std::fs::read(file).unwrap()).into_owned())
     }
 
