@@ -12,6 +12,7 @@ use crate::workflow::converge::Change;
 
 /// How the back ends' previews speak of something that is gone.
 const ABSENT: [&str; 3] = ["(missing)", "missing", "deleted"];
+const IS_MISSING: &str = " is missing";
 
 /// What an instance's back end says of the world.
 pub(crate) enum Finding {
@@ -90,11 +91,15 @@ fn finding(entry: Entry) -> Option<Finding> {
     }
     let is_absence =
         |side: &Option<serde_json::Value>| side.as_ref().is_some_and(|side| ABSENT.iter().any(|word| side == word));
-    let (missing, others): (Vec<_>, Vec<_>) =
-        entry.diffs.into_iter().partition(|diff| is_absence(&diff.old) || is_absence(&diff.new));
+    let (missing, others): (Vec<_>, Vec<_>) = entry
+        .diffs
+        .into_iter()
+        .partition(|diff| is_absence(&diff.old) || is_absence(&diff.new) || diff.path.contains(IS_MISSING));
     Some(if missing.is_empty() {
         Finding::Differs(others.into_iter().map(|diff| diff.path).collect())
     } else {
-        Finding::Missing(missing.into_iter().map(|diff| diff.path).collect())
+        Finding::Missing(
+            missing.iter().filter_map(|diff| diff.path.split(IS_MISSING).next()).map(String::from).collect(),
+        )
     })
 }

@@ -12,7 +12,7 @@ fn page(name: &str) -> String {
 /// Without what differs from run to run: times, ports, digests and instance ids.
 fn steady(text: &str) -> Vec<String> {
     let varying = fancy_regex::Regex::new(
-        r"(?<=shop:)\w{12}|(?<=^web-)\w{5}|^\d\d:\d\d:\d\d|\d+(\.\d)?s\b|(?<=127\.0\.0\.1:|port )\d+|sha256:\w+|(?<=\w_)[a-z0-9]{6}\b(?= +started)|/\S*(?=/\.local|/hello/blueprint)|~(?=/)",
+        r"(?<=healthy at ).*|(?<=shop:)\w{12}|(?<=^web-)\w{5}|^\d\d:\d\d:\d\d|\d+(\.\d)?s\b|(?<=127\.0\.0\.1:|port )\d+|sha256:\w+|(?<=\w_)[a-z0-9]{6}\b(?= +started)|/\S*(?=/\.local|/hello/blueprint)|~(?=/)",
     );
     let varying = varying.unwrap();
     text.lines().map(|line| varying.replace_all(line, "").trim_end().into()).collect()

@@ -31,7 +31,7 @@ fn a_new_release_is_created_and_the_same_or_a_stopped_one_is_left_alone(helm: &s
     app.converge("", &["helm create", "web create"], &["upgrade web"]);
     app.converge("", &[], &[]).says("2 unchanged");
     app.ctl("run-workflow stop").success();
-    app.converge("", &["helm update", "web update"], &[]);
+    app.converge("", &["helm update"], &[]);
     assert_eq!(app.history("web"), ["deployed"]);
 }
 

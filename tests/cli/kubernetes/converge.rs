@@ -67,10 +67,11 @@ fn an_edit_of_one_document_writes_only_that_object() {
 }
 
 #[test]
-fn a_stopped_deployment_is_started_without_a_write() {
+fn stop_leaves_objects_as_they_are_and_does_not_record_them_as_stopped() {
     let (dev, proxy) = installed("");
     dev.ctl("run-workflow stop").success();
-    dev.converge(&["a update", "b update"]);
+    dev.ctl("status").never_says("stopped");
+    dev.converge(&[]);
     assert_eq!(proxy.writes(), NONE);
 }
 

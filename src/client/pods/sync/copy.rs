@@ -32,7 +32,8 @@ pub(super) struct File {
 #[derive(Default)]
 pub(super) struct Files {
     pub files: BTreeMap<PathBuf, File>,
-    pub folders: BTreeSet<PathBuf>,
+    /// Each with the `to` that it is within.
+    pub folders: BTreeMap<PathBuf, PathBuf>,
 }
 
 impl Files {
@@ -43,7 +44,7 @@ impl Files {
         for (path, file) in written.into_iter().chain(deleted) {
             files.insert(path.clone(), File { digest: Digest::of(b""), ..file.clone() });
         }
-        Files { files, folders: &self.folders | &new.folders }
+        Files { files, folders: self.folders.clone().into_iter().chain(new.folders.clone()).collect() }
     }
 }
 
@@ -51,11 +52,20 @@ impl Files {
 pub(super) struct Difference<'a> {
     written: Vec<(&'a PathBuf, &'a File)>,
     deleted: Vec<(&'a PathBuf, &'a File)>,
-    emptied: Vec<&'a PathBuf>,
+    emptied: Vec<(&'a PathBuf, &'a PathBuf)>,
 }
 
 fn word(path: &Path) -> Result<String> {
     path.to_str().map(quote).ok_or_else(|| Error::fatal(format!("the name {} is not UTF-8", path.display())))
+}
+
+/// The lines that check each folder between a path and its root.
+fn guards<'a>(paths: impl Iterator<Item = (&'a PathBuf, &'a PathBuf)>) -> Result<String> {
+    let between = |(path, root): (&'a PathBuf, &'a PathBuf)| {
+        path.ancestors().skip(1).take_while(move |folder| folder.starts_with(root) && folder != root)
+    };
+    let folders: BTreeSet<_> = paths.flat_map(between).collect();
+    folders.into_iter().map(|folder| Ok(format!("plain {}\n", word(folder)?))).collect()
 }
 
 impl<'a> Difference<'a> {
@@ -65,7 +75,7 @@ impl<'a> Difference<'a> {
         Difference {
             written: new.files.iter().filter(is_new).collect(),
             deleted: old.files.iter().filter(|(path, _)| !new.files.contains_key(*path)).collect(),
-            emptied: old.folders.iter().rev().filter(|path| !new.folders.contains(*path)).collect(),
+            emptied: old.folders.iter().rev().filter(|(path, _)| !new.folders.contains_key(*path)).collect(),
         }
     }
 
@@ -76,28 +86,19 @@ impl<'a> Difference<'a> {
     /// A link among a file's folders could lead anywhere, so the script stops at one. What is deleted goes first, in
     /// case that is such a link.
     fn script(&self, archive_length: usize) -> Result<String> {
-        let guards = |files: &[(&PathBuf, &File)]| {
-            let folders = files.iter().flat_map(|(path, file)| {
-                path.ancestors().skip(1).take_while(|folder| folder.starts_with(&file.root) && *folder != file.root)
-            });
-            folders
-                .collect::<BTreeSet<_>>()
-                .into_iter()
-                .map(|folder| Ok(format!("plain {}\n", word(folder)?)))
-                .collect::<Result<String>>()
-        };
+        let with_root = |(path, file): &(&'a PathBuf, &'a File)| (*path, &file.root);
         let mut script =
             String::from("set -e\nplain() { [ ! -L \"$1\" ] || { printf '%s is a link\\n' \"$1\" >&2; exit 1; }; }\n");
-        script += &guards(&self.deleted)?;
+        script += &guards(self.deleted.iter().map(with_root).chain(self.emptied.iter().copied()))?;
         for (path, _) in &self.deleted {
             script += &format!("rm -f {}\n", word(path)?);
         }
-        for path in &self.emptied {
+        for (path, _) in &self.emptied {
             // The container may have put files of its own there.
             script += &format!("rmdir {} 2>/dev/null || true\n", word(path)?);
         }
         if !self.written.is_empty() {
-            script += &guards(&self.written)?;
+            script += &guards(self.written.iter().map(with_root))?;
             // An older server cannot say that the input has ended, so its length does.
             script += &format!("head -c {archive_length} | tar -x -m -f - -C /\n");
         }

@@ -74,8 +74,13 @@ fn files_of(image: &SyncedImage, listings: &[Listing]) -> Arc<Files> {
             (there(source), File { source: source.clone(), digest: digest.clone(), root: rule.to.clone() })
         };
         all.files.extend(listing.files.iter().map(file));
-        all.folders
-            .extend(listing.folders.iter().filter(|folder| **folder != rule.from.root).map(|folder| there(folder)));
+        all.folders.extend(
+            listing
+                .folders
+                .iter()
+                .filter(|folder| **folder != rule.from.root)
+                .map(|folder| (there(folder), rule.to.clone())),
+        );
     }
     all.into()
 }

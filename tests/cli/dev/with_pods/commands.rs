@@ -51,7 +51,7 @@ fn exec_passes_the_streams_the_words_and_the_status() {
     assert_eq!((ran.stdout.as_str(), ran.stderr.as_str()), ("a b;&=$(c) %20\n", "no\n"));
     let long = "line\n".repeat(200_000);
     assert!(shop.ctl_with_stdin("exec web -- cat", &long).success().stdout == long);
-    assert_eq!(shop.ctl("exec web -c side -- printenv WHO").success().stdout, "side\n");
+    assert_eq!(shop.ctl("exec web -c side -- env").success().stdout.matches("WHO=side").count(), 1);
     shop.ctl("exec web -- absent").status(1).says("executable file not found");
     shop.ctl("exec wbe -- true").status(2).says("did you mean `web`");
     shop.ctl("exec web -- tty").says("not a tty");

@@ -96,7 +96,7 @@ fn it_is_pushed_to_a_real_registry() {
     let (user, password) = (lab("LAB_REGISTRY_USER"), lab("LAB_REGISTRY_PASSWORD"));
     assert!(
         shop.program("buildah")
-            .args(["login", "-u", &user, "-p", &password, &registry])
+            .args(["login", "--tls-verify=false", "-u", &user, "-p", &password, &registry])
             .output()
             .unwrap()
             .status

@@ -35,7 +35,7 @@ fn changes_and_deletions_reach_each_container_whatever_the_files_are_called() {
 
 #[test]
 fn nothing_is_written_outside_to() {
-    let shop = Shop::with_image(SYNC);
+    let shop = Shop::with_image(&format!("{SYNC}, command: 'test ! -f broken && buildah build -q -t $IMAGE app'"));
     let mut dev = shop.dev("");
     let url = dev.url("service/web:8080");
     shop.in_pod(
@@ -46,11 +46,16 @@ fn nothing_is_written_outside_to() {
     until_served(&url, "/one", "1");
 
     std::fs::remove_file(shop.path("app/static/link")).unwrap();
-    for name in ["link/file", "planted/file", "alias"] {
+    for name in ["link/file", "alias"] {
         shop.write(format!("app/static/{name}"), "synced");
     }
     let pod = shop.pods("web").remove(0);
-    ["/link/file", "/planted/file", "/alias"].iter().for_each(|path| until_served(&url, path, "synced"));
+    ["/link/file", "/alias"].iter().for_each(|path| until_served(&url, path, "synced"));
+    // The build that follows fails, so the same pod stays to be looked at.
+    shop.write("broken", "");
+    shop.write("app/static/planted/file", "synced");
+    dev.says("/www/planted is a link");
+    dev.round();
     assert_eq!(shop.pods("web"), [pod]);
     assert_eq!(shop.in_pod("ls /private; cat /private/file"), "file\nkept\n");
 
@@ -97,7 +102,7 @@ fn a_pod_does_not_keep_synced_files_that_were_undone_after_the_loop() {
 #[test]
 fn a_failed_sync_falls_back_on_a_build() {
     let shop = Shop::with_image(SYNC);
-    shop.edit("app/Dockerfile", "CMD", "RUN rm /bin/tar\nCMD");
+    shop.edit("app/Dockerfile", "CMD", "USER 1000\nCMD");
     let mut dev = shop.dev("");
     let url = dev.url("service/web:8080");
     shop.write("app/static/index.html", "built");
