@@ -22,10 +22,11 @@ ci:
 bench *NAMES:
     tests/bench/run {{ NAMES }}
 
-# Kill a mixed deployment's runs a thousand times and more, and play 2,000 sequences of edits
+# Kill a mixed deployment's runs a thousand times and more, play 2,000 sequences of edits, and fill a history
 soak:
     CTL_TEST_SEEDS=0..288 tests/run nothing_is_lost --nocapture
     CARGO_TARGET_DIR=target/soak CARGO_PROFILE_DEV_OPT_LEVEL=1 CTL_TEST_SEEDS=0..2000 tests/run several_deployments_follow
+    CTL_TEST_SEEDS=0..1000 tests/run the_store_stops_growing
 
 # Install with a release's binary, then update and uninstall with this one
 upgrade RELEASE="a8f9d66":

@@ -37,6 +37,11 @@ impl Arguments {
         self.spans.insert(name.to_string(), name.span);
     }
 
+    /// Where a name was written.
+    pub(crate) fn span_of(&self, name: &str) -> Option<Span> {
+        self.spans.get(name).copied()
+    }
+
     pub fn mark_stored(&mut self) {
         self.stored = self.values.keys().cloned().collect();
     }

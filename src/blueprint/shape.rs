@@ -27,7 +27,7 @@ pub struct Field {
     since: u8,
 }
 
-pub(super) const fn field(name: &'static str, shape: &'static Shape) -> Field {
+pub(crate) const fn field(name: &'static str, shape: &'static Shape) -> Field {
     Field { name, shape, is_required: false, since: 0 }
 }
 
@@ -95,6 +95,11 @@ impl std::fmt::Display for Subject<'_> {
 
 pub(super) fn check(root: &Node, shape: &Shape, version: Version, report: &mut Report) {
     Checker { version, report }.check(root, shape, Subject { name: "", span: root.span, is_item: false });
+}
+
+/// For a file that is no blueprint, and has no versions.
+pub(crate) fn check_file(name: &str, root: &Node, shape: &Shape, report: &mut Report) {
+    Checker { version: Version::LATEST, report }.check(root, shape, Subject { name, span: root.span, is_item: false });
 }
 
 struct Checker<'a> {

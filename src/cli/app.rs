@@ -1,11 +1,11 @@
 //! Wires the store, the back ends and the printer together, and finds the deployment that is meant.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use tokio::sync::Semaphore;
 
-use super::options::{Global, Run};
+use super::options::{Global, Run, Typed};
 use crate::blueprint::quoted;
 use crate::engine::{Environment, Registry, Remote, Settings, Signals};
 use crate::run::{Error, Loader, Result, Runner};
@@ -14,6 +14,8 @@ use crate::ui::{Printer, Verbosity};
 
 pub struct App {
     pub global: Global,
+    pub typed: Typed,
+    pub environment: Option<super::environment::Environment>,
     pub printer: Arc<Printer>,
     pub mask: Mask,
     pub backends: Registry,
@@ -60,7 +62,7 @@ fn location(given: Option<&str>) -> Result<StoreLocation> {
 }
 
 impl App {
-    pub fn new(global: Global) -> App {
+    pub fn new(global: Global, typed: Typed, environment: Option<super::environment::Environment>) -> App {
         let mask = Mask::default();
         let backends = crate::backend::registry();
         backends.teach(&mask);
@@ -81,6 +83,8 @@ impl App {
         App {
             remote: Arc::new(Remote::new(global.map.clone())),
             global,
+            typed,
+            environment,
             printer,
             mask,
             backends,
@@ -97,7 +101,7 @@ impl App {
         if let Some(store) = self.store.get() {
             return Ok(store.clone());
         }
-        let store = Store::open_to_read(&self.location()?, key_source()?)?;
+        let store = self.with_secrets(Store::open_to_read(&self.location()?, key_source()?)?)?;
         Ok(if store.is_new()? { store } else { self.store.get_or_init(|| store).clone() })
     }
 
@@ -106,7 +110,7 @@ impl App {
             return Ok(store.clone());
         }
         let location = self.location()?;
-        let store = Store::open(&location, key_source()?)?;
+        let store = self.with_secrets(Store::open(&location, key_source()?)?)?;
         if store.is_new()? {
             self.printer.note(&format!("Keeping state in {location}"));
             if variable("CI").is_some() && matches!(location, StoreLocation::Folder(_)) {
@@ -117,6 +121,24 @@ impl App {
             }
         }
         Ok(self.store.get_or_init(|| store).clone())
+    }
+
+    fn with_secrets(&self, store: Store) -> Result<Store> {
+        let chosen = self.environment.as_ref().zip(self.named_deployment()?);
+        if let Some(secrets) = chosen.and_then(|(environment, id)| environment.secrets_for(id)) {
+            store.use_secret_source(Arc::new(secrets));
+        }
+        Ok(store)
+    }
+
+    /// What holds for every run of this command.
+    fn new_remote(&self) -> Result<Remote> {
+        let (mut remote, environment) = (Remote::new(self.global.map.clone()), self.environment.as_ref());
+        let given = self.global.context.clone().filter(|name| !name.is_empty());
+        remote.team.context = given.map(Some).or(environment.map(|environment| environment.context.clone())).into();
+        remote.team.protect =
+            self.named_deployment()?.zip(environment.and_then(|environment| environment.protect)).into();
+        Ok(remote)
     }
 
     /// A run that the store's failure has stopped ends with that, not as if it were interrupted.
@@ -141,7 +163,7 @@ impl App {
 
     /// A runner for reading deployments.
     pub fn reader(&self, store: Store) -> Result<Runner> {
-        let (mask, backends, remote) = (self.mask.clone(), self.backends.clone(), self.remote.clone());
+        let (mask, backends, remote) = (self.mask.clone(), self.backends.clone(), self.new_remote()?.into());
         let environment = Environment {
             store,
             mask,
@@ -161,7 +183,16 @@ impl App {
     }
 
     pub fn runner(&self, store: Store, options: &Run) -> Result<Runner> {
-        let mut runner = self.reader(store)?;
+        self.runner_with(store, options, |_| {})
+    }
+
+    /// `adjust` adds what only some commands say to their runs.
+    pub fn runner_with(&self, store: Store, options: &Run, adjust: impl FnOnce(&mut Remote)) -> Result<Runner> {
+        let (mut runner, mut remote) = (self.reader(store)?, self.new_remote()?);
+        remote.team.allowed_losses = options.allow_loss.iter().map(|node| node.as_str().into()).collect();
+        remote.team.confirmed = Mutex::new(options.confirm.iter().map(|id| id.as_str().into()).collect());
+        adjust(&mut remote);
+        runner.environment.remote = remote.into();
         runner.lock_wait = options.wait_lock.unwrap_or_default();
         runner.environment.settings = options.settings();
         runner.environment.backends = crate::backend::registry_with(options.address_wait());
@@ -202,8 +233,11 @@ impl App {
         }
         let (all, here) = (store.summaries()?, working_directory());
         let is_child = |summary: &Summary| summary.installed_in.as_os_str().is_empty();
+        let mut settings = store.all_settings()?;
         let is_here = |summary: &&Summary| {
-            !is_child(summary) && (summary.installed_in == here || summary.blueprint.parent() == Some(&here))
+            let places = settings.remove(&summary.id).unwrap_or_default().places_of(summary);
+            !is_child(summary)
+                && places.iter().any(|place| place.installed_in == here || place.blueprint.parent() == Some(&here))
         };
         let ids = |summaries: Vec<&Summary>| quoted(summaries.into_iter().map(|summary| &summary.id));
         match all.iter().filter(is_here).collect::<Vec<_>>() {

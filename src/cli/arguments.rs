@@ -12,12 +12,8 @@ use crate::yaml::{self, MAX_FILE_BYTES};
 pub fn read(flag: &str, texts: &[String], report: &mut Report, mask: &Mask) -> Result<Arguments> {
     let mut arguments = Arguments::default();
     for text in texts.iter().filter(|text| !text.trim().is_empty()) {
-        let files = files(text);
-        for path in &files {
-            add_mapping(&mut arguments, SourceFile::new(path.display().to_string(), read_file(path)?), report);
-        }
         if Path::new(text).exists() {
-            continue;
+            add_files(&mut arguments, text.as_ref(), report)?;
         } else if let Some(pairs) = pairs(text) {
             pairs.into_iter().for_each(|(name, value)| arguments.set(&name.into(), Given::Text(value.into())));
         } else if text.contains(':') || text.trim_start().starts_with('{') {
@@ -32,9 +28,16 @@ pub fn read(flag: &str, texts: &[String], report: &mut Report, mask: &Mask) -> R
     if report.has_errors() { Err(Error::Blueprint(report.clone().into())) } else { Ok(arguments) }
 }
 
+/// `path` is a file, or a folder of them.
+pub fn add_files(arguments: &mut Arguments, path: &Path, report: &mut Report) -> Result<()> {
+    for file in files(path) {
+        add_mapping(arguments, SourceFile::new(file.display().to_string(), read_file(&file)?), report);
+    }
+    Ok(())
+}
+
 /// The files that a value of `-i` stands for, if any.
-pub fn files(text: &str) -> Vec<PathBuf> {
-    let path = Path::new(text);
+pub fn files(path: &Path) -> Vec<PathBuf> {
     let Ok(entries) = std::fs::read_dir(path) else { return Vec::from_iter(path.exists().then(|| path.into())) };
     let is_data =
         |path: &PathBuf| path.extension().is_some_and(|end| ["yaml", "yml", "json"].iter().any(|known| end == *known));

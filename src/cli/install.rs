@@ -1,13 +1,15 @@
 //! `ctl install`
 
+use std::path::{Path, PathBuf};
+
 use clap::Args;
 
 use super::app::{App, working_directory};
-use super::{arguments, options, outputs};
+use super::{options, outputs};
 use crate::blueprint::names::PARENT_LABEL;
 use crate::blueprint::{NodeId, Report};
 use crate::engine::Remote;
-use crate::run::{Install, Result, Runner};
+use crate::run::{Error, Install, InstallOptions, Result, Runner, SavedPlan};
 use crate::state::Store;
 
 #[derive(Args)]
@@ -17,7 +19,17 @@ pub struct Arguments {
     /// Stay, and install again each time that a file which the blueprint uses is saved
     #[arg(short, long, help_heading = None)]
     watch: bool,
+    /// Apply a file from `plan --out`, and nothing else. It is refused if anything has changed since
+    #[arg(long, value_name = "FILE", help_heading = None, conflicts_with = "watch", conflicts_with_all = CHOICES_OF_AN_INSTALL)]
+    plan: Option<PathBuf>,
+    /// If the install fails, go back to the last one that did not. The status is still 1
+    #[arg(long, help_heading = None, conflicts_with = "watch")]
+    revert_on_failure: bool,
 }
+
+/// The options that a saved plan, a revert or an uninstall has no use for.
+pub const CHOICES_OF_AN_INSTALL: [&str; 11] =
+    ["path", "main_file", "inputs", "unset", "label", "parent", "only", "exclude", "replace", "take_over", "refresh"];
 
 /// What `install` and `plan` are asked to reach.
 #[derive(Args, Clone)]
@@ -26,6 +38,9 @@ pub struct Target {
     pub blueprint: options::Blueprint,
     #[command(flatten)]
     pub inputs: options::Inputs,
+    /// Drop this stored input, so that its default holds
+    #[arg(long, value_name = "NAME")]
+    unset: Vec<String>,
     /// Label the deployment
     #[arg(long, alias = "labels", value_name = "KEY=VALUE")]
     label: Vec<String>,
@@ -60,33 +75,36 @@ fn nodes(names: &[String]) -> Vec<NodeId> {
 
 /// An install of all of a blueprint, with no option but these.
 pub fn request(app: &App, blueprint: &options::Blueprint, inputs: &options::Inputs) -> Result<Install> {
-    let (origin, named) = (blueprint.find()?, app.named_deployment()?);
+    let (origin, named) = (blueprint.find(app)?, app.named_deployment()?);
     let id = match (&named, &origin) {
         (Some(id), _) => id.clone(),
         (None, Some(origin)) => app.default_id(&origin.path)?,
         (None, None) => return Err(options::Blueprint::missing()),
     };
     let mut report = Report::default();
-    let inputs = arguments::read("-i", &inputs.inputs, &mut report, &app.mask)?;
+    let inputs = inputs.read(app, &mut report)?;
     let directory = working_directory();
     Ok(Install { origin, is_default_id: named.is_none(), inputs, report, directory, ..Install::again(id) })
 }
 
 impl Target {
     pub fn runner(&self, app: &App, store: Store) -> Result<Runner> {
-        let mut runner = app.runner(store, &self.run)?;
+        self.runner_with(app, store, |_| {})
+    }
+
+    pub fn runner_with(&self, app: &App, store: Store, adjust: impl FnOnce(&mut Remote)) -> Result<Runner> {
+        let mut runner = app.runner_with(store, &self.run, |remote| {
+            remote.skips_drift = self.no_drift;
+            adjust(remote);
+        })?;
         (runner.environment.settings.refresh, runner.environment.settings.replace) =
             (self.refresh, nodes(&self.replace));
-        if self.no_drift {
-            let mut remote = Remote::new(app.global.map.clone());
-            remote.skips_drift = true;
-            runner.environment.remote = remote.into();
-        }
         Ok(runner)
     }
 
-    pub fn take_over(&self) -> Vec<NodeId> {
-        nodes(&self.take_over)
+    pub fn options(&self, app: &App) -> InstallOptions {
+        let (take_over, unset) = (nodes(&self.take_over), self.unset.clone());
+        InstallOptions { take_over, unset, has_all_inputs: app.environment.is_some(), reverts_on_failure: false }
     }
 
     pub fn request(&self, app: &App) -> Result<Install> {
@@ -101,13 +119,32 @@ pub async fn run(app: &App, arguments: Arguments) -> Result<()> {
     if arguments.watch {
         return super::watch::run(app, &arguments.target).await;
     }
+    let options = InstallOptions { reverts_on_failure: arguments.revert_on_failure, ..arguments.target.options(app) };
+    if let Some(file) = &arguments.plan {
+        return apply(app, file, &arguments.target, &options).await;
+    }
     let request = arguments.target.request(app)?;
     if let Some(origin) = request.origin.as_ref().filter(|_| app.location().is_ok_and(|location| !location.exists())) {
         // A first attempt with a broken blueprint should not leave a store and a key behind.
         app.loader()?.load(origin, Some(request.inputs.clone()), request.report.clone(), None).await?;
     }
     let runner = arguments.target.runner(app, app.store()?)?;
-    let deployment = runner.install_taking_over(request, &arguments.target.take_over()).await?;
+    let deployment = runner.install_with(request, &options).await?;
+    outputs::summarize(app, &deployment);
+    Ok(())
+}
+
+async fn apply(app: &App, file: &Path, target: &Target, options: &InstallOptions) -> Result<()> {
+    let store = app.store_to_read()?;
+    let saved = SavedPlan::read(&store, file)?;
+    if let Some(named) = app.named_deployment()?.filter(|named| named != saved.deployment()) {
+        return Err(Error::refused(format!(
+            "the plan is for another deployment: `{}`, and not `{named}`",
+            saved.deployment()
+        )));
+    }
+    let runner = target.runner_with(app, store, |remote| remote.skips_drift = saved.skips_drift)?;
+    let deployment = runner.install_saved(saved, working_directory(), options).await?;
     outputs::summarize(app, &deployment);
     Ok(())
 }

@@ -3,11 +3,11 @@
 use clap::Args;
 use serde_json::json;
 
-use super::App;
 use super::pods::{self, Looked};
+use super::{App, history};
 use crate::client::pods::{LogOptions, follow_logs, print_logs};
 use crate::run::{Error, Result};
-use crate::state::{DeploymentId, LogLine, RunRecord, Store};
+use crate::state::{DeploymentId, LogLine, RunId, RunRecord, Store};
 use crate::workflow::operation;
 
 #[derive(Args)]
@@ -17,6 +17,12 @@ pub struct Arguments {
     /// Only the last N runs
     #[arg(long, value_name = "N", conflicts_with = "pods")]
     last: Option<usize>,
+    /// Only this run of `ctl history`
+    #[arg(long, value_name = "N", conflicts_with_all = ["pods", "last"])]
+    run: Option<u64>,
+    /// Only the last run that failed or was interrupted
+    #[arg(long, conflicts_with_all = ["pods", "last", "run"])]
+    failed: bool,
     /// Show what the pods have printed, and a crashed container's last lines
     #[arg(long)]
     pods: bool,
@@ -47,12 +53,23 @@ async fn of_pods(app: &App, arguments: &Arguments) -> Result<()> {
 }
 
 /// History outlives its deployment, so with none here the folder's usual id is tried.
-fn deployment(app: &App, store: &Store) -> Result<DeploymentId> {
+pub fn deployment(app: &App, store: &Store) -> Result<DeploymentId> {
     app.deployment(store).or_else(|error| {
         let usual = DeploymentId::for_blueprint(&super::app::working_directory().join("blueprint.yaml"));
         let is_gone = store.summaries()?.iter().all(|summary| summary.id != usual);
         if is_gone && !store.runs(Some(&usual))?.is_empty() { Ok(usual) } else { Err(error) }
     })
+}
+
+/// The one that `--run` or `--failed` means.
+fn only_run(store: &Store, id: &DeploymentId, arguments: &Arguments) -> Result<Option<RunId>> {
+    if arguments.failed {
+        let found = history::ended_runs(store, id)?.into_iter().find(|run| !run.is_done());
+        return Ok(Some(
+            found.ok_or_else(|| Error::refused(format!("no run of deployment `{id}` has failed")))?.record.id,
+        ));
+    }
+    arguments.run.map(|number| Ok(history::numbered(store, id, number)?.record.id)).transpose()
 }
 
 pub async fn run(app: &App, arguments: &Arguments) -> Result<()> {
@@ -65,6 +82,7 @@ pub async fn run(app: &App, arguments: &Arguments) -> Result<()> {
     if runs.is_empty() {
         return Err(Error::refused(format!("there are no logs of a deployment `{id}`")));
     }
+    let only = only_run(&store, &id, arguments)?;
     let is_running = store.holder(&id)?.is_some();
     let deployment = app.reader(store.clone())?.find(&id)?;
     let is_wanted = |line: &LogLine| {
@@ -76,6 +94,9 @@ pub async fn run(app: &App, arguments: &Arguments) -> Result<()> {
     let mut listed = Vec::new();
     for (position, run) in runs.iter().enumerate().skip(runs.len().saturating_sub(arguments.last.unwrap_or(usize::MAX)))
     {
+        if only.as_ref().is_some_and(|only| *only != run.id) {
+            continue;
+        }
         let mut lines: Vec<_> = store.log(run)?.into_iter().filter(is_wanted).collect();
         // A line may have been written before its text became a secret.
         lines.iter_mut().for_each(|line| line.message = app.mask.apply(&line.message).into());

@@ -5,11 +5,14 @@ mod arguments;
 mod blueprints;
 mod deployments;
 mod dev;
+mod environment;
 mod exec;
 mod forward;
 mod graph;
 mod help;
+mod history;
 mod init;
+mod inputs;
 mod inspect;
 mod install;
 mod instances;
@@ -20,6 +23,7 @@ mod plan;
 mod pods;
 mod render;
 mod restart;
+mod revert;
 mod run_workflow;
 mod schema;
 mod secrets;
@@ -33,14 +37,16 @@ mod validate;
 mod watch;
 
 use std::io::Write;
+use std::path::Path;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use self::app::App;
 use crate::client::kubernetes::images::{BuiltImage, PUT_IMAGES_FLAG, put_images_in_text};
 use crate::run::{Error, Result};
 use crate::state::STACK_BYTES;
+use crate::ui::Printer;
 
 /// Runs Cloudify (TOSCA) blueprints, with no Manager.
 #[derive(Parser)]
@@ -69,6 +75,15 @@ enum Command {
     /// Show what `install` would do, and change nothing
     #[command(after_help = "Example:\n  ctl plan --check")]
     Plan(plan::Arguments),
+    /// Go back to what an earlier install made
+    #[command(after_help = "Example:\n  ctl revert 14")]
+    Revert(revert::Arguments),
+    /// List the runs that changed something or failed, or show one's plan
+    #[command(after_help = "Example:\n  ctl history -e prod")]
+    History(history::Arguments),
+    /// List a deployment's inputs, and where each came from
+    #[command(after_help = "Example:\n  ctl inputs -d shop")]
+    Inputs,
     /// Run a workflow, or list them
     #[command(after_help = "Example:\n  ctl run-workflow scale -p scalable_entity_name=web -p delta=2")]
     RunWorkflow(run_workflow::Arguments),
@@ -126,9 +141,9 @@ enum Command {
     /// List the built-in types, or explain one
     #[command(after_help = "Example:\n  ctl types helm.Release")]
     Types(types::Arguments),
-    /// Print a JSON Schema for blueprints, for an editor's completion
+    /// Print a JSON Schema for blueprints or ctl.yaml, for an editor's completion
     #[command(after_help = "Example:\n  ctl schema > blueprint.schema.json")]
-    Schema,
+    Schema(schema::Arguments),
     /// Print a shell's completion script
     #[command(after_help = "Example:\n  ctl completions bash > ~/.local/share/bash-completion/completions/ctl")]
     Completions(help::Completions),
@@ -148,6 +163,17 @@ enum Ending {
 }
 
 impl Command {
+    /// The blueprint that it names, of those commands that have a deployment too.
+    fn blueprint(&self) -> Option<&Path> {
+        match self {
+            Command::Install(install::Arguments { target, .. })
+            | Command::Plan(plan::Arguments { target, .. })
+            | Command::Dev(dev::Arguments { target, .. }) => target.blueprint.path.as_deref(),
+            Command::Render(arguments) => arguments.blueprint.as_deref(),
+            _ => None,
+        }
+    }
+
     async fn run(self, app: &App) -> Result<Ending> {
         match self {
             Command::Plan(arguments) => return plan::run(app, arguments).await,
@@ -164,7 +190,10 @@ impl Command {
             Command::Graph(arguments) => graph::run(app, arguments).await,
             Command::Init(arguments) => init::run(app, &arguments),
             Command::Types(arguments) => types::run(app, &arguments),
-            Command::Schema => schema::run(app),
+            Command::Schema(arguments) => schema::run(app, &arguments),
+            Command::Revert(arguments) => revert::run(app, arguments).await,
+            Command::History(arguments) => history::run(app, &arguments),
+            Command::Inputs => inputs::run(app),
             Command::Completions(arguments) => help::completions(app, &arguments),
             Command::Man(arguments) => help::man(app, &arguments),
             Command::Status(arguments) => status::run(app, &arguments).await,
@@ -183,16 +212,21 @@ impl Command {
 
 pub fn main() -> ExitCode {
     let mut words = std::env::args_os();
-    if words.next().is_some_and(|program| std::path::Path::new(&program).ends_with("ctx")) {
+    if words.next().is_some_and(|program| Path::new(&program).ends_with("ctx")) {
         return ctx(words.map(|word| word.to_string_lossy().into_owned()));
     }
     if words.next().is_some_and(|first| first == PUT_IMAGES_FLAG) {
         return put_images(words.map(|word| word.to_string_lossy().into_owned()));
     }
-    let cli = Cli::parse();
-    let app = App::new(cli.global);
+    let (mut cli, typed) = parse();
+    let (environment, unusable) = match cli.global.take_environment(typed, cli.command.blueprint()) {
+        Ok(environment) => (environment, Ok(())),
+        Err(error) => (None, Err(error)),
+    };
+    let app = App::new(cli.global, typed, environment);
     let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(STACK_BYTES).build();
     let outcome = runtime.map_err(|error| Error::Failed(format!("cannot start: {error}"))).and_then(|runtime| {
+        unusable?;
         crate::ui::trace::start(&app.printer)?;
         let outcome = runtime.block_on(cli.command.run(&app)).map_err(|error| app.root_cause(error));
         // A prompt that was interrupted is still waiting for its line.
@@ -200,13 +234,35 @@ pub fn main() -> ExitCode {
         outcome
     });
     let outcome = outcome.and_then(|ending| app.printer.require_written().map(|()| ending));
-    ExitCode::from(match outcome.inspect_err(|error| app.printer.error(error)) {
+    let status = match &outcome {
         Ok(Ending::Done) => 0,
         Ok(Ending::Found) => 3,
-        Ok(Ending::Status(status)) => status,
+        Ok(Ending::Status(status)) => *status,
         Err(Error::Blueprint(_) | Error::Refused(_)) => 2,
         Err(Error::Interrupted) => signals::EXIT_INTERRUPTED,
         Err(Error::State(_) | Error::Failed(_) | Error::Steps(_)) => 1,
+    };
+    if let Err(error) = outcome {
+        app.printer.error(&error);
+        app.printer.error_as_json(&error, status);
+    }
+    ExitCode::from(status)
+}
+
+/// Bad usage ends the process, as `--help` does.
+fn parse() -> (Cli, options::Typed) {
+    let parsed = Cli::command()
+        .try_get_matches()
+        .and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, options::Typed::of(&matches))));
+    parsed.unwrap_or_else(|error| {
+        let is_json = std::env::args_os().take_while(|word| word != "--").any(|word| word == "--json");
+        if is_json && error.use_stderr() {
+            let text = error.to_string();
+            let message = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
+            Printer::new(Default::default(), true, false, Default::default())
+                .error_as_json(&Error::refused(message), 2);
+        }
+        error.exit()
     })
 }
 

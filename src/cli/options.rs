@@ -1,10 +1,14 @@
 //! The options that several commands share.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use clap::Args;
+use clap::parser::ValueSource;
+use clap::{ArgMatches, Args};
 
+use super::environment::Environment;
+use super::{App, arguments};
+use crate::blueprint::{Arguments, Report};
 use crate::client::kubernetes::AddressWait;
 use crate::engine::Settings;
 use crate::run::{Error, Origin, Result};
@@ -44,6 +48,44 @@ pub struct Global {
         value_name = "ID"
     )]
     pub deployment: Option<String>,
+    /// Take the options of this environment of ctl.yaml. Only its inputs and this command's then hold
+    #[arg(short, long = "env", global = true, env = "CTL_ENV", value_name = "NAME")]
+    pub environment: Option<String>,
+    /// The kubeconfig context of nodes with no client configuration [default: the last install's, else the current one]
+    #[arg(long, global = true, value_name = "NAME")]
+    pub context: Option<String>,
+}
+
+/// Which options were on the command line, and not taken from a variable.
+#[derive(Clone, Copy, Default)]
+pub struct Typed {
+    pub state: bool,
+    pub deployment: bool,
+    pub environment: bool,
+}
+
+impl Typed {
+    pub fn of(matches: &ArgMatches) -> Typed {
+        let is_typed = |id| matches.value_source(id) == Some(ValueSource::CommandLine);
+        Typed { state: is_typed("state"), deployment: is_typed("deployment"), environment: is_typed("environment") }
+    }
+}
+
+impl Global {
+    /// The command line beats the environment, and that beats a variable. `blueprint` is the one that the command names.
+    pub fn take_environment(&mut self, typed: Typed, blueprint: Option<&Path>) -> Result<Option<Environment>> {
+        let Some(name) = self.environment.as_deref().filter(|name| !name.is_empty()) else { return Ok(None) };
+        let environment = Environment::find(name)?;
+        if !typed.deployment {
+            self.deployment = Some(environment.deployment.clone().unwrap_or_else(|| environment.default_id(blueprint)));
+        }
+        if !typed.state && environment.state.is_some() {
+            self.state.clone_from(&environment.state);
+        }
+        // Of two for the same URL, the first counts.
+        self.map.extend(environment.map.iter().cloned());
+        Ok(Some(environment))
+    }
 }
 
 #[derive(Args, Clone)]
@@ -58,15 +100,16 @@ pub struct Blueprint {
 
 impl Blueprint {
     /// `None` when none was named, and this folder has none.
-    pub fn find(&self) -> Result<Option<Origin>> {
-        match (&self.path, &self.main_file) {
+    pub fn find(&self, app: &App) -> Result<Option<Origin>> {
+        let of_environment = app.environment.as_ref().and_then(|environment| environment.blueprint.clone());
+        match (self.path.clone().or(of_environment), &self.main_file) {
             (None, None) => Origin::here().transpose(),
             (path, main_file) => Origin::find(path.as_deref().unwrap_or(".".as_ref()), main_file.as_deref()).map(Some),
         }
     }
 
-    pub fn require(&self) -> Result<Origin> {
-        self.find()?.ok_or_else(Blueprint::missing)
+    pub fn require(&self, app: &App) -> Result<Origin> {
+        self.find(app)?.ok_or_else(Blueprint::missing)
     }
 
     pub fn missing() -> Error {
@@ -79,6 +122,17 @@ pub struct Inputs {
     /// A YAML or JSON file, a folder of them, inline YAML, or NAME=VALUE[;NAME=VALUE]. Later ones win
     #[arg(short, long, value_name = "INPUTS")]
     pub inputs: Vec<String>,
+}
+
+impl Inputs {
+    /// The environment's, and then these.
+    pub fn read(&self, app: &App, report: &mut Report) -> Result<Arguments> {
+        let mut inputs =
+            app.environment.as_ref().map(|environment| environment.inputs(report)).transpose()?.unwrap_or_default();
+        app.mask.learn_fields(&inputs.to_values());
+        inputs.extend(arguments::read("-i", &self.inputs, report, &app.mask)?);
+        Ok(inputs)
+    }
 }
 
 #[derive(Args, Clone)]
@@ -102,6 +156,12 @@ pub struct Run {
     /// Do not ask before data is destroyed
     #[arg(short, long)]
     pub yes: bool,
+    /// Do not ask before this node's data is destroyed
+    #[arg(long, value_name = "NODE")]
+    pub allow_loss: Vec<String>,
+    /// Give a protected deployment's id, in place of typing it
+    #[arg(long, value_name = "ID")]
+    pub confirm: Vec<String>,
     /// Do not wait for a LoadBalancer or an Ingress to get an address
     #[arg(long)]
     pub no_wait_address: bool,

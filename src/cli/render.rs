@@ -21,7 +21,7 @@ pub struct Arguments {
     node: Option<String>,
     /// A file, a folder, or a zip or tar archive [default: blueprint.yaml]
     #[arg(long, value_name = "BLUEPRINT")]
-    blueprint: Option<PathBuf>,
+    pub blueprint: Option<PathBuf>,
     /// The main file within a folder or an archive
     #[arg(short = 'n', long, value_name = "NAME")]
     main_file: Option<String>,
@@ -34,7 +34,7 @@ pub async fn run(app: &App, Arguments { mut node, blueprint, main_file, inputs }
     let is_file = |name: &mut String| name.contains('.') && PathBuf::from(&name).is_file();
     let path = blueprint.or_else(|| node.take_if(is_file).map(PathBuf::from));
     let request = install::request(app, &options::Blueprint { path, main_file }, &inputs)?;
-    let session = app.reader(app.store_to_read()?)?.look_ahead(&request).await?;
+    let session = app.reader(app.store_to_read()?)?.look_ahead(&request, app.environment.is_some()).await?;
     let all = session.instances();
     let is_new = |id: &&InstanceId| !session.deployment.exists(id);
     let pending: HashSet<_> = all.iter().map(NodeInstance::id).filter(is_new).cloned().collect();

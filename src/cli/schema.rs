@@ -1,20 +1,45 @@
-//! `ctl schema`: the language and the built-in types as a JSON Schema, for editors.
+//! `ctl schema`: the language and the built-in types, or `ctl.yaml`, as a JSON Schema, for editors.
 
+use clap::{Args, ValueEnum};
 use serde_json::{Value, json};
 
-use super::App;
+use super::{App, environment};
 use crate::blueprint::shape::Shape;
 use crate::blueprint::{Catalog, Declaration, Described, Function, Schema, grammar};
 use crate::run::Result;
 
-pub fn run(app: &App) -> Result<()> {
+const DRAFT: &str = "http://json-schema.org/draft-07/schema#";
+
+#[derive(Args)]
+pub struct Arguments {
+    /// The kind of file to describe
+    #[arg(value_enum, default_value_t)]
+    file: File,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
+enum File {
+    #[default]
+    Blueprint,
+    #[value(name = environment::FILE, alias = "environments")]
+    Environments,
+}
+
+pub fn run(app: &App, arguments: &Arguments) -> Result<()> {
+    if arguments.file == File::Environments {
+        let mut schema = of_shape(&environment::SHAPE);
+        (schema["$schema"], schema["title"]) = (json!(DRAFT), json!(environment::FILE));
+        schema["definitions"] = json!({"value": {}});
+        app.printer.unmasked(&format!("{schema:#}"));
+        return Ok(());
+    }
     let catalogs = super::types::catalogs(app)?;
     let all = |of: fn(&Catalog) -> &indexmap::IndexMap<String, Described>| -> Vec<(&String, &Described)> {
         catalogs.values().flat_map(of).collect()
     };
     let (nodes, relationships) = (all(|catalog| &catalog.node_types), all(|catalog| &catalog.relationships));
     let mut schema = of_shape(&grammar::BLUEPRINT);
-    schema["$schema"] = json!("http://json-schema.org/draft-07/schema#");
+    schema["$schema"] = json!(DRAFT);
     schema["title"] = json!("Cloudify blueprint");
     schema["properties"]["tosca_definitions_version"] = json!({"enum": crate::blueprint::VERSIONS});
 

@@ -12,7 +12,7 @@ use crate::blueprint::{and_suggestion, counted, quoted};
 use crate::engine::OpenDeployment;
 use crate::run::import::{ExportedSecret, Passphrase};
 use crate::run::{Error, Result};
-use crate::state::Store;
+use crate::state::{DeploymentId, SecretRecord, Store};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -49,7 +49,19 @@ pub enum Command {
     },
 }
 
+/// The deployment whose own secrets are meant. A variable that is left set must not change whose they are.
+fn owner(app: &App) -> Result<Option<DeploymentId>> {
+    let is_named = app.typed.deployment || app.typed.environment && app.environment.is_some();
+    Ok(app.named_deployment()?.filter(|_| is_named))
+}
+
+fn whose(owner: Option<&DeploymentId>) -> String {
+    owner.map(|id| format!(" of deployment {id}")).unwrap_or_default()
+}
+
 pub async fn run(app: &App, command: Command) -> Result<()> {
+    let owner = owner(app)?;
+    let owner = owner.as_ref();
     match command {
         Command::Set { name, value, file } => {
             let value = match (value, file) {
@@ -59,31 +71,62 @@ pub async fn run(app: &App, command: Command) -> Result<()> {
             };
             check_name(&name)?;
             let store = app.store()?;
-            set(app, &store, &name, &value)?;
+            set(app, &store, owner, &name, &value)?;
             store.flush().await?;
-            app.printer.note(&format!("Stored the secret {name}"));
+            app.printer.note(&format!("Stored the secret {name}{}", whose(owner)));
         }
         Command::Get { name } => {
             let store = app.store_to_read()?;
-            let value = OpenDeployment::blank(&store, &app.mask, &"".into())
-                .secret(&name)?
-                .ok_or_else(|| unknown(&store, &name))?;
+            let line = line_of(app, &store, owner)?;
+            let value = store.find_secret(&line, &name)?.ok_or_else(|| unknown(&store, &line, &name))?;
             let text = if app.printer.is_json { json!({"name": name, "value": value}).to_string() } else { value };
             app.printer.unmasked(text.strip_suffix('\n').unwrap_or(&text));
         }
-        Command::List if app.printer.is_json => app.printer.json(&app.store_to_read()?.secrets()?),
-        Command::List => app.store_to_read()?.secrets()?.iter().for_each(|secret| app.printer.data(&secret.name)),
+        Command::List => list(app, owner)?,
         Command::Delete { name } => {
             let store = app.store_to_read()?;
-            if store.secrets()?.iter().all(|secret| secret.name != name) {
-                return Err(unknown(&store, &name));
+            let has_it = |owner| -> Result<_> { Ok(store.secrets_in(owner)?.iter().any(|secret| secret.name == name)) };
+            match owner {
+                _ if has_it(owner)? => {}
+                Some(id) if has_it(None)? => {
+                    return Err(Error::refused(format!(
+                        "deployment `{id}` has no secret `{name}` of its own; the store's is deleted with no `-d` or `-e`"
+                    )));
+                }
+                _ => return Err(unknown(&store, &Vec::from_iter(owner.cloned()), &name)),
             }
-            warn_of_users(app, &store, &name, "deleting")?;
-            store.delete_secret(&name);
+            if owner.is_none() {
+                warn_of_users(app, &store, &name, "deleting")?;
+            }
+            store.delete_secret_in(owner, &name);
             store.flush().await?;
-            app.printer.note(&format!("Deleted the secret {name}"));
+            app.printer.note(&format!("Deleted the secret {name}{}", whose(owner)));
         }
-        Command::Import { file, tenant, overwrite } => import(app, exported(app, &file, tenant)?, overwrite).await?,
+        Command::Import { file, tenant, overwrite } => {
+            import(app, owner, exported(app, &file, tenant)?, overwrite).await?
+        }
+    }
+    Ok(())
+}
+
+/// The deployment and its ancestors. It need not be installed.
+fn line_of(app: &App, store: &Store, owner: Option<&DeploymentId>) -> Result<Vec<DeploymentId>> {
+    let Some(id) = owner else { return Ok(Vec::new()) };
+    let found = OpenDeployment::load(store, &app.mask, id)?;
+    Ok(found.map_or_else(|| Ok([id.clone()].into()), |found| found.line())?.to_vec())
+}
+
+/// A deployment's own come first.
+fn list(app: &App, owner: Option<&DeploymentId>) -> Result<()> {
+    let store = app.store_to_read()?;
+    let own = owner.map(|id| store.secrets_in(Some(id))).transpose()?.unwrap_or_default();
+    let all =
+        own.into_iter().map(|secret| (secret, owner)).chain(store.secrets()?.into_iter().map(|secret| (secret, None)));
+    if app.printer.is_json {
+        let describe = |(secret, owner): (SecretRecord, _)| json!({"name": secret.name, "updated": secret.updated, "deployment": owner});
+        app.printer.json(&all.map(describe).collect::<Vec<_>>());
+    } else {
+        all.for_each(|(secret, owner)| app.printer.data(&format!("{}{}", secret.name, whose(owner))));
     }
     Ok(())
 }
@@ -115,15 +158,20 @@ fn exported(app: &App, file: &Path, tenant: Option<String>) -> Result<BTreeMap<S
     Ok(values)
 }
 
-async fn import(app: &App, values: BTreeMap<String, String>, overwrite: bool) -> Result<()> {
+async fn import(
+    app: &App,
+    owner: Option<&DeploymentId>,
+    values: BTreeMap<String, String>,
+    overwrite: bool,
+) -> Result<()> {
     let store = app.store()?;
     let mut count = 0;
     for (name, value) in values {
-        if !overwrite && store.secret(&name)?.is_some_and(|before| before != value) {
+        if !overwrite && store.secret_in(owner, &name)?.is_some_and(|before| before != value) {
             app.printer.warning(&format!("keeping the other value that `{name}` has here; `--overwrite` replaces it"));
             continue;
         }
-        set(app, &store, &name, &value)?;
+        set(app, &store, owner, &name, &value)?;
         count += 1;
     }
     store.flush().await?;
@@ -138,11 +186,14 @@ fn check_name(name: &str) -> Result<()> {
     Ok(())
 }
 
-fn set(app: &App, store: &Store, name: &str, value: &str) -> Result<()> {
-    if store.secret(name)?.is_some_and(|before| before != value) {
+fn set(app: &App, store: &Store, owner: Option<&DeploymentId>, name: &str, value: &str) -> Result<()> {
+    if owner.is_some_and(|id| store.is_external_secret(std::slice::from_ref(id), name)) {
+        app.printer.warning(&format!("the environment gives `{name}` itself, so this value is read only without `-e`"));
+    }
+    if owner.is_none() && store.secret(name)?.is_some_and(|before| before != value) {
         warn_of_users(app, store, name, "overwriting")?;
     }
-    Ok(store.save_secret(name, value)?)
+    Ok(store.save_secret_in(owner, name, value)?)
 }
 
 fn read_value(name: &str) -> Result<String> {
@@ -162,9 +213,13 @@ pub fn read_hidden(prompt: &str) -> Result<String> {
         std::io::stdin().read_to_end(&mut bytes).and_then(|_| crate::yaml::decode(&bytes).ok_or_else(not_text))
     };
     let text = read.map_err(|error| Error::refused(format!("cannot read stdin: {error}")))?;
-    // A key or a certificate needs its final newline; a password that was echoed does not.
+    Ok(without_line_end(&text).into())
+}
+
+/// A key or a certificate needs its final newline; a password that was echoed does not.
+pub fn without_line_end(text: &str) -> &str {
     let line = text.strip_suffix('\n').map(|line| line.strip_suffix('\r').unwrap_or(line));
-    Ok(line.filter(|line| !line.contains('\n')).unwrap_or(&text).into())
+    line.filter(|line| !line.contains('\n')).unwrap_or(text)
 }
 
 pub fn warn_of_users(app: &App, store: &Store, name: &str, verb: &str) -> Result<()> {
@@ -175,8 +230,8 @@ pub fn warn_of_users(app: &App, store: &Store, name: &str, verb: &str) -> Result
     Ok(())
 }
 
-fn unknown(store: &Store, name: &str) -> Error {
-    let known = store.secrets().unwrap_or_default();
-    let help = and_suggestion(name, known.iter().map(|secret| secret.name.as_str()));
+fn unknown(store: &Store, line: &[DeploymentId], name: &str) -> Error {
+    let known = store.secret_names_for(line).unwrap_or_default();
+    let help = and_suggestion(name, known.iter().map(String::as_str));
     Error::refused(format!("there is no secret `{name}`{help}"))
 }

@@ -137,9 +137,9 @@ async fn adopt(app: &App, folder: &Path, import: &Import) -> Result<()> {
         app.printer
             .warning(&format!("skipping `{}`: it holds no deployment, instance, inputs or labels", file.display()));
     }
-    let origin = options::Blueprint { path: import.file.clone(), main_file: import.main_file.clone() }.require()?;
+    let origin = options::Blueprint { path: import.file.clone(), main_file: import.main_file.clone() }.require(app)?;
     let mut report = Report::default();
-    let inputs = arguments::read("-i", &import.inputs, &mut report, &app.mask)?;
+    let inputs = options::Inputs { inputs: import.inputs.clone() }.read(app, &mut report)?;
     let (id, labels) = (named.unwrap_or_else(|| installed.id.clone()), options::labels(&import.label)?);
     let directory = working_directory();
     let request = Install { origin: Some(origin), inputs, report, labels, directory, ..Install::again(id.clone()) };

@@ -24,7 +24,7 @@ pub async fn run(app: &App, arguments: Arguments) -> Result<()> {
     let store = app.store_to_read()?;
     let id = app.deployment(&store)?;
     if arguments.forget {
-        app.reader(store)?.forget(&id).await?;
+        app.runner(store, &arguments.run)?.forget(&id).await?;
         app.printer.note(&format!("Forgot {id}; what it made is untouched"));
         return Ok(());
     }

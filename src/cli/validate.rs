@@ -3,7 +3,7 @@
 use clap::Args;
 use serde_json::json;
 
-use super::{App, arguments, options};
+use super::{App, options};
 use crate::blueprint::{Report, Severity, counted};
 use crate::run::mistakes::has_files_to_check;
 use crate::run::{Error, Loaded, Origin, Result, User, expand};
@@ -21,13 +21,13 @@ pub struct Arguments {
 impl Arguments {
     /// Reads the blueprint, with no state. Without `-i`, inputs may stay unknown unless `needs_inputs`.
     pub async fn load(&self, app: &App, needs_inputs: bool) -> Result<(Loaded, Vec<Instance>)> {
-        self.load_from(app, &self.blueprint.require()?, needs_inputs).await
+        self.load_from(app, &self.blueprint.require(app)?, needs_inputs).await
     }
 
     async fn load_from(&self, app: &App, origin: &Origin, needs_inputs: bool) -> Result<(Loaded, Vec<Instance>)> {
         let mut report = Report::default();
-        let inputs = arguments::read("-i", &self.inputs.inputs, &mut report, &app.mask)?;
-        let inputs = (needs_inputs || !self.inputs.inputs.is_empty()).then_some(inputs);
+        let inputs = self.inputs.read(app, &mut report)?;
+        let inputs = (needs_inputs || !self.inputs.inputs.is_empty() || app.environment.is_some()).then_some(inputs);
         let mut loaded = app.loader()?.load(origin, inputs, report, None).await?;
         match expand(&loaded.topology, &[], &Default::default()) {
             Ok(instances) => Ok((loaded, instances)),
@@ -43,6 +43,7 @@ pub async fn run(app: &App, arguments: Arguments) -> Result<()> {
     let (report, mut counts) = match check(app, &arguments).await {
         Err(Error::Blueprint(report)) if app.printer.is_json => {
             print_json(app, &report);
+            app.printer.note_failure_in_json();
             return Err(Error::Blueprint(report));
         }
         other => other?,
@@ -61,7 +62,7 @@ pub async fn run(app: &App, arguments: Arguments) -> Result<()> {
 
 /// Gives the warnings, and how many nodes and instances there are.
 async fn check(app: &App, arguments: &Arguments) -> Result<(Report, Vec<String>)> {
-    let origin = arguments.blueprint.require()?;
+    let origin = arguments.blueprint.require(app)?;
     let (mut loaded, instances) = arguments.load_from(app, &origin, false).await?;
     let counts = vec![counted(loaded.topology.blueprint.nodes.len(), "node"), counted(instances.len(), "instance")];
     if !has_files_to_check(&loaded) {

@@ -17,12 +17,12 @@ pub(super) struct Watch<'a> {
 
 pub async fn run(app: &App, target: &Target) -> Result<()> {
     let watch = Watch::new(app, target)?;
-    target.runner(app, app.store()?)?.watch_taking_over(&watch, target.take_over()).await
+    target.runner(app, app.store()?)?.watch_with(&watch, target.options(app)).await
 }
 
 impl<'a> Watch<'a> {
     pub fn new(app: &'a App, target: &'a Target) -> Result<Watch<'a>> {
-        Ok(Watch { app, target, main: target.blueprint.require()?.path })
+        Ok(Watch { app, target, main: target.blueprint.require(app)?.path })
     }
 }
 
@@ -36,13 +36,14 @@ impl Developed for Watch<'_> {}
 impl Watched for Watch<'_> {
     fn request(&self) -> Result<Install> {
         // Between the two steps of a save by rename, the stored copy must not stand in.
-        self.target.blueprint.require()?;
+        self.target.blueprint.require(self.app)?;
         self.target.request(self.app)
     }
 
     fn named_paths(&self) -> Vec<PathBuf> {
-        let given = self.target.inputs.inputs.iter();
-        let inputs = given.flat_map(|text| arguments::files(text).into_iter().chain([text.into()]));
+        let of_environment = self.app.environment.iter().flat_map(|environment| environment.input_paths());
+        let given = of_environment.chain(self.target.inputs.inputs.iter().map(PathBuf::from));
+        let inputs = given.flat_map(|path| arguments::files(&path).into_iter().chain([path]));
         inputs.filter(|path| path.exists()).chain([self.main.clone()]).collect()
     }
 

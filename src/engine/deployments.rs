@@ -135,6 +135,10 @@ impl Context {
             Some((folder, file)) if is_main_file => (folder.to_path_buf(), Some(file.to_string_lossy().into_owned())),
             _ => (path.clone(), main_file),
         };
+        if self.remote().team.kept_child(&place, main_file.as_deref()).is_some() {
+            // The copy stands in for the disk.
+            return Ok(ChildBlueprint { place, files: ChildFiles::OnDisk, main_file });
+        }
         let own: Vec<_> = revision.files.iter().filter(|(path, _)| is_inside(Path::new(path), &folder)).collect();
         // Asking for a file is what has `--watch` follow it.
         own.iter().try_for_each(|(path, _)| self.require_file(path))?;
@@ -144,6 +148,7 @@ impl Context {
             found.is_some_and(|bytes| Digest::of(&bytes) == file.digest)
         };
         let is_there = place.is_dir() || is_main_file && place.is_file();
+        let is_there = is_there && (self.deployment.frozen().is_none() || own.is_empty());
         let files = if is_there && own.iter().all(is_on_disk) {
             ChildFiles::OnDisk
         } else if own.is_empty() {

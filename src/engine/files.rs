@@ -50,7 +50,7 @@ impl OpenDeployment {
         Ok(bytes)
     }
 
-    fn pin(&self, name: &str, bytes: Vec<u8>) -> state::Result<Digest> {
+    pub(super) fn pin(&self, name: &str, bytes: Vec<u8>) -> state::Result<Digest> {
         let digest = self.keep(bytes.into())?;
         if self.pinned(name).as_ref() != Some(&digest) {
             self.update_deployment(|stored| stored.pins.extend([(name.into(), digest.clone())]))?;
@@ -58,7 +58,7 @@ impl OpenDeployment {
         Ok(digest)
     }
 
-    fn pinned(&self, name: &str) -> Option<Digest> {
+    pub(super) fn pinned(&self, name: &str) -> Option<Digest> {
         self.read(|stored| stored.pins.get(name).cloned())
     }
 
@@ -66,6 +66,7 @@ impl OpenDeployment {
     pub async fn fetch(&self, remote: &Remote, url: &str, authority: Option<&str>, limit: usize) -> Result<Digest> {
         match (remote.locate(url), self.pinned(url)) {
             (Mapped::Url(_), Some(pinned)) => Ok(pinned),
+            (Mapped::Path(_), Some(pinned)) if self.frozen().is_some() => Ok(pinned),
             (Mapped::Url(target), None) => Ok(self.pin(url, remote.get(&target, authority, limit).await?)?),
             (Mapped::Path(path), pinned) => match (std::fs::read(&path), pinned) {
                 (Ok(bytes), _) => Ok(self.pin(url, bytes)?),
@@ -98,6 +99,9 @@ impl OpenDeployment {
             return Ok(file.digest.clone());
         }
         let pin = format!("file:{key}");
+        if let Some(pinned) = self.frozen().and_then(|_| self.pinned(&pin)) {
+            return Ok(pinned);
+        }
         let on_disk = revision
             .folder
             .as_deref()
@@ -118,6 +122,11 @@ impl OpenDeployment {
         })
     }
 
+    /// Whether the disk tells which files a revision has besides those that were copied. Otherwise the pins do.
+    fn reads_disk_for(&self, revision: &Revision) -> bool {
+        self.frozen().is_none() && std::ptr::eq(revision, &*self.newest().1)
+    }
+
     /// Each file under a folder, with its digest if it was copied, and whether it is executable.
     fn list_under(&self, revision: &Revision, folder: &str) -> BTreeMap<String, (Option<Digest>, bool)> {
         let prefix = prefix_of(folder);
@@ -128,7 +137,7 @@ impl OpenDeployment {
         // What was not copied, as a chart's ignored dependencies are not, comes from the disk or else from its pin.
         let root = revision.folder.as_ref().map(|base| base.join(folder)).filter(|root| root.is_dir());
         let uncopied: Vec<(String, bool)> = match &root {
-            Some(root) if std::ptr::eq(revision, &*self.newest().1) => files_on_disk(root),
+            Some(root) if self.reads_disk_for(revision) => files_on_disk(root),
             _ => self.read(|stored| {
                 let pinned = stored.pins.keys().filter_map(|pin| pin.strip_prefix("file:")?.strip_prefix(&prefix));
                 pinned.map(|inner| (inner.into(), false)).collect()
@@ -199,7 +208,7 @@ impl Session {
         let key = key_of(path);
         revision.files.contains_key(&key)
             || match revision.folder.as_ref().filter(|folder| folder.is_dir()) {
-                Some(folder) if std::ptr::eq(revision, &*self.deployment.newest().1) => folder.join(path).is_file(),
+                Some(folder) if self.deployment.reads_disk_for(revision) => folder.join(path).is_file(),
                 _ => self.deployment.pinned(&format!("file:{key}")).is_some(),
             }
     }

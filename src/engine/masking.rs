@@ -63,7 +63,10 @@ impl OpenDeployment {
             record.notes.get(NOTE).inspect(|texts| self.mask.learn_all(texts));
         }
         for name in self.read(|stored| stored.summary.secrets.clone()) {
-            self.secret(&name)?;
+            // One from a command is fetched only when something reads it.
+            if !self.store.is_external_secret(&self.line()?, &name) {
+                self.secret(&name)?;
+            }
         }
         self.reread_secrets();
         match self.read(|stored| stored.notes.get(NOTE).cloned()) {

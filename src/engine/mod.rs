@@ -16,6 +16,7 @@ mod error;
 pub(crate) mod event;
 mod files;
 mod foresight;
+mod frozen;
 mod handler;
 mod instance;
 mod masking;
@@ -41,6 +42,7 @@ mod slot;
 mod staleness;
 mod steps;
 mod synonyms;
+mod team;
 mod tokens;
 mod tree;
 mod vanished;
@@ -59,6 +61,7 @@ pub use event::{Event, Sink};
 pub(crate) use event::{EventKind, EventSource};
 pub use files::BlueprintFile;
 pub(crate) use foresight::{SideEffect, Writers};
+pub(crate) use frozen::Frozen;
 pub(crate) use handler::{
     Commit, Credentials, Handler, Holder, Policy, Provides, Reconciler, ScriptFile, Stop, Survey, WorkflowHandler,
 };
@@ -76,6 +79,7 @@ pub use session::{Environment, Session, Settings, Signals};
 pub(crate) use session::{Purpose, SessionOptions};
 pub(crate) use slot::{Slot, Stopwatch};
 pub(crate) use staleness::has_stale_marks;
+pub(crate) use team::{KeptChildren, TeamOptions};
 pub(crate) use tree::{Filter, Listing, Tree, WatchedTree, is_editor_file};
 pub use view::View;
 

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use jiff::Timestamp;
 use tokio::sync::watch;
@@ -11,7 +11,7 @@ use tokio::sync::watch;
 use super::foresight::Foresight;
 use super::outside::Outside;
 use super::records::{Records, Relations};
-use super::{WatchedTree, lock};
+use super::{Frozen, WatchedTree, lock};
 use crate::blueprint::NodeId;
 use crate::state::{
     Deployment, DeploymentId, Digest, Identity, InstanceRecord, Mask, Resource, Result, Revision, RevisionId, Store,
@@ -29,6 +29,7 @@ pub struct OpenDeployment {
     pub(super) updated_when_loaded: Timestamp,
     state: Mutex<State>,
     pub(super) outside: Outside,
+    pub(super) frozen: OnceLock<Frozen>,
     /// `Some` while a plan is being made.
     pub(super) foresight: Mutex<Option<Foresight>>,
     /// A step has changed something that an instance which does not depend on it may read.
@@ -87,6 +88,7 @@ impl OpenDeployment {
             updated_when_loaded: deployment.summary.updated,
             state: Mutex::new(State { deployment, records, wanted: None, is_writable: false, unsaved: HashSet::new() }),
             outside: Outside::default(),
+            frozen: OnceLock::new(),
             foresight: Mutex::default(),
             has_side_effects: AtomicBool::new(false),
             contents: Mutex::default(),
@@ -272,8 +274,9 @@ impl OpenDeployment {
         self.has_side_effects.swap(false, Ordering::Relaxed)
     }
 
-    /// Drops the revisions and files that no instance runs any more.
+    /// Drops the revisions that no instance runs any more, and the files that neither those nor a checkpoint has.
     pub fn prune(&self) -> Result<()> {
+        let of_checkpoints = self.store.files_of_checkpoints(&self.id)?;
         let state = lock(&self.state);
         let snapshot = &state.records.snapshot;
         let used = snapshot.records.values().map(|record| &record.revision).chain([&state.deployment.revision]);
@@ -281,7 +284,8 @@ impl OpenDeployment {
         let revisions = used.iter().filter_map(|id| snapshot.revisions.get(*id));
         let files = revisions
             .flat_map(|revision| revision.files.values().map(|file| &file.digest))
-            .chain(state.deployment.pins.values());
+            .chain(state.deployment.pins.values())
+            .chain(&of_checkpoints);
         self.store.prune(&self.id, &used, &files.map(Digest::as_str).collect())
     }
 }

@@ -5,26 +5,54 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use super::{OpenDeployment, lock};
-use crate::state::{DeploymentId, DeploymentState, Result, SECRET_VARIABLE, Summary};
+use crate::state::{DeploymentId, DeploymentState, Result, Summary};
 
 /// What has been read so far.
 #[derive(Default)]
 pub(super) struct Outside {
     secrets: Mutex<HashMap<String, String>>,
     deployments: Mutex<HashMap<DeploymentId, Arc<OpenDeployment>>>,
+    /// The deployments that are installing this one, outermost first. They may not be on record yet.
+    installers: Mutex<Vec<DeploymentId>>,
+    line: Mutex<Option<Arc<[DeploymentId]>>>,
 }
 
 impl OpenDeployment {
-    /// `CTL_SECRET_<name>` beats the store. In the variable's name, `_` may stand for `-` and `.`.
+    /// This deployment, its parent, and so on up.
+    pub(crate) fn line(&self) -> Result<Arc<[DeploymentId]>> {
+        if let Some(known) = lock(&self.outside.line).clone() {
+            return Ok(known);
+        }
+        let installers = lock(&self.outside.installers).clone();
+        let mut parent = self.read(|stored| stored.summary.parent()).or(installers.last().cloned());
+        let summaries = if parent.is_some() { self.store.summaries()? } else { Vec::new() };
+        let mut line = vec![self.id.clone()];
+        while let Some(id) = parent.filter(|id| !line.contains(id)) {
+            parent = match summaries.iter().find(|summary| summary.id == id) {
+                Some(summary) => summary.parent(),
+                None => installers.windows(2).find(|pair| pair[1] == id).map(|pair| pair[0].clone()),
+            };
+            line.push(id);
+        }
+        Ok(lock(&self.outside.line).insert(line.into()).clone())
+    }
+
+    pub(crate) fn set_installers(&self, installers: &[DeploymentId]) {
+        *lock(&self.outside.installers) = installers.into();
+        self.forget_line();
+    }
+
+    /// Call it when the deployment may have another parent.
+    pub(crate) fn forget_line(&self) {
+        *lock(&self.outside.line) = None;
+        self.reread_secrets();
+    }
+
     pub fn secret(&self, name: &str) -> Result<Option<String>> {
         if let Some(known) = lock(&self.outside.secrets).get(name) {
             return Ok(Some(known.clone()));
         }
-        let variable = |name: &str| std::env::var(format!("{SECRET_VARIABLE}{name}")).ok();
-        let value = match variable(name).or_else(|| variable(&name.replace(['-', '.'], "_"))) {
-            Some(value) => Some(value),
-            None => self.store.secret(name)?,
-        };
+        let value = self.store.find_secret(&self.line()?, name)?;
         if let Some(value) = &value {
             self.mask.learn(value);
             lock(&self.outside.secrets).insert(name.into(), value.clone());

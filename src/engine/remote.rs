@@ -34,6 +34,8 @@ pub struct Remote {
     pub(crate) skips_drift: bool,
     /// Under `ctl dev`, which decides what servers a run may reach.
     pub(crate) dev_loop: Option<std::sync::Arc<super::DevLoop>>,
+    /// What the command line and the environment say to every run of this process, those of children too.
+    pub(crate) team: super::TeamOptions,
 }
 
 impl Remote {

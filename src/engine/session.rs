@@ -3,7 +3,7 @@
 use std::any::{Any, TypeId};
 use std::collections::{HashMap, HashSet};
 use std::ops::Deref;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use serde_json::Value;
@@ -13,6 +13,7 @@ use tokio_util::sync::CancellationToken;
 use super::instance::set_entry;
 use super::planned::Planned;
 use super::scratch::Scratch;
+use super::team::Inherited;
 use super::vanished::Vanished;
 use super::{
     Deployments, Error, Event, EventKind, EventSource, Failure, Level, NodeInstance, OpenDeployment, Registry, Remote,
@@ -100,6 +101,7 @@ pub struct Shared {
     /// The nodes of `--take-over`.
     taking_over: Mutex<HashSet<NodeId>>,
     said: Mutex<HashSet<String>>,
+    pub(super) inherited: OnceLock<Inherited>,
     pub(super) planned: Mutex<Planned>,
     pub(super) vanished: Mutex<Vanished>,
     caches: Mutex<HashMap<TypeId, Arc<dyn Any + Send + Sync>>>,
@@ -159,6 +161,7 @@ impl Session {
             consented: Mutex::default(),
             taking_over: Mutex::default(),
             said: Mutex::default(),
+            inherited: OnceLock::new(),
             planned: Mutex::default(),
             vanished: Mutex::default(),
             caches: Mutex::default(),
@@ -284,7 +287,8 @@ impl Session {
     }
 
     pub fn has_consent_for(&self, instance: &InstanceId) -> bool {
-        self.settings().has_consent || lock(&self.consented).contains(instance)
+        let is_given = self.settings().has_consent || self.is_loss_allowed(instance);
+        is_given && self.unconfirmed().is_none() || lock(&self.consented).contains(instance)
     }
 
     pub(crate) fn allow_taking_over(&self, nodes: &[NodeId]) {
@@ -303,19 +307,21 @@ impl Session {
     pub async fn set_secret(&self, name: &str, value: Option<&str>) -> Result<()> {
         let store = &self.environment.store;
         value.inspect(|value| self.mask().learn(value));
-        let before = store.secret(name)?;
+        // It is written where this deployment reads it.
+        let owner = store.owner_of_secret(&self.deployment.line()?, name)?;
+        let before = store.secret_in(owner.as_ref(), name)?;
         if before.as_deref() == value {
             return Ok(());
         }
         let others: Vec<_> =
             store.secret_users(name)?.into_iter().filter(|user| user != self.deployment_id()).collect();
-        if before.is_some() && !others.is_empty() {
+        if owner.is_none() && before.is_some() && !others.is_empty() {
             let verb = if value.is_some() { "overwriting" } else { "deleting" };
             self.say(Level::Warning, format!("{verb} the secret `{name}`, which is also used by {}", quoted(others)));
         }
         match value {
-            Some(value) => store.save_secret(name, value)?,
-            None => store.delete_secret(name),
+            Some(value) => store.save_secret_in(owner.as_ref(), name, value)?,
+            None => store.delete_secret_in(owner.as_ref(), name),
         }
         self.deployment.reread_secrets();
         self.deployment.note_side_effect();
@@ -323,7 +329,7 @@ impl Session {
     }
 
     pub fn secret_names(&self) -> Result<Vec<String>> {
-        Ok(self.environment.store.secrets()?.into_iter().map(|secret| secret.name).collect())
+        Ok(self.environment.store.secret_names_for(&self.deployment.line()?)?)
     }
 
     /// What back ends keep for the whole deployment, sealed.

@@ -9,7 +9,9 @@ use async_trait::async_trait;
 use serde_json::json;
 
 use super::archive::{self, Content, Contents};
-use super::{Error, Install, Loaded, Origin, Plan, Result, RunWorkflow, Runner, Uninstall, User, expand, revision};
+use super::{
+    Error, Install, Loaded, Origin, Plan, Result, RunWorkflow, Runner, Uninstall, User, expand, revision, secrets,
+};
 use crate::blueprint::{Arguments, Report};
 use crate::engine::{
     self, BlueprintFile, ChildBlueprint, ChildFiles, ChildInstall, ChildOptions, Context, Deployments, Environment,
@@ -33,7 +35,7 @@ fn fatal(error: impl ToString) -> Failure {
     Failure::Fatal(error.to_string())
 }
 
-fn origin(ChildBlueprint { place, files, main_file }: ChildBlueprint) -> Result<Origin> {
+fn origin_of(ChildBlueprint { place, files, main_file }: ChildBlueprint) -> Result<Origin> {
     let main_file = main_file.as_deref();
     match files {
         ChildFiles::OnDisk => Origin::find(&place, main_file),
@@ -88,6 +90,10 @@ impl Sink for Quiet {
         self.0.emit_failure(event, error);
     }
 
+    fn emit_finished(&self, event: &Event, detail: &str) {
+        self.0.emit_finished(event, detail);
+    }
+
     fn emit(&self, event: &Event) {
         if !matches!(event.what, EventKind::Log { level, .. } if level < Level::Warning) {
             self.0.emit(event);
@@ -103,11 +109,19 @@ impl User for Quiet {
     fn confirm(&self, question: &str) -> Option<bool> {
         self.0.confirm(question)
     }
+
+    fn ask(&self, question: &str) -> Option<String> {
+        self.0.ask(question)
+    }
 }
 
 impl Runner {
+    fn origin(&self, blueprint: ChildBlueprint) -> Result<Origin> {
+        self.kept_origin(&blueprint.place, blueprint.main_file.as_deref())?.map_or_else(|| origin_of(blueprint), Ok)
+    }
+
     async fn request(&self, child: ChildInstall) -> Result<Install> {
-        let (origin, mut inputs) = (origin(child.blueprint)?, child.references);
+        let (origin, mut inputs) = (self.origin(child.blueprint)?, child.references);
         if inputs != child.inputs {
             // Constraints and counts need a value before the run.
             let loaded = self.loader.load(&origin, None, Report::default(), self.find(&child.id)?).await?;
@@ -126,7 +140,8 @@ impl Runner {
         let request = self.request(child).await?;
         self.check_lineage(&request.id)?;
         let staged = self.stage(&request).await?;
-        let plan = self.plan_staged(&staged, &request, &[]).await?;
+        let plan = self.plan_to_show(&staged, &self.selection(&request, &[])).await?;
+        let plan = Plan::new(plan, &staged.deployment, staged.has_new_values);
         let mut preview = as_one_change(&plan);
         // An edit that runs nothing, as to a `delete` script, must still reach the child's stored copy.
         let is_stored = before.is_some_and(|deployment| {
@@ -161,10 +176,11 @@ impl Runner {
 
     async fn check_child(&self, child: ChildInstall) -> Result<()> {
         self.check_lineage(&child.id)?;
-        let (environment, origin) = (&self.environment, origin(child.blueprint)?);
+        let (environment, origin) = (&self.environment, self.origin(child.blueprint)?);
         // What an installed child has pinned needs no network. Nothing that is staged here is saved.
         let blank = || OpenDeployment::blank(&environment.store, &environment.mask, &child.id).into();
         let deployment = self.find(&child.id)?.unwrap_or_else(blank);
+        self.enter_child(&deployment, &origin)?;
         let within = |error| Error::refused(format!("in {}: {error}", origin.path.display()));
         let Some(loaded) = self.load_ahead(&origin, child.inputs, &deployment).await.map_err(within)? else {
             return Ok(());
@@ -178,6 +194,8 @@ impl Runner {
             instances.iter().filter(|instance| nodes.insert(&instance.node)).map(|first| first.id.clone()).collect();
         deployment.stage(revision.id(), revision, instances);
         deployment.update_deployment(|stored| stored.summary.blueprint.clone_from(&origin.path))?;
+        self.note_child(&deployment);
+        secrets::fetch_for(&environment.store, &deployment, deployment.newest().1.topology.needs.values().flatten())?;
         let session = self.prepare(Purpose::CheckChild, deployment.clone(), "check", Values::new()).session;
         for definition in firsts.iter().filter_map(|id| deployment.wanted(id)) {
             for call in install::calls(&definition).iter().chain(&uninstall::calls(&definition)) {
@@ -240,7 +258,7 @@ impl Deployments for Runner {
     }
 
     fn put_on_disk(&self, blueprint: ChildBlueprint, folder: &Path) -> engine::Result<PathBuf> {
-        let origin = origin(blueprint).map_err(fatal)?;
+        let origin = self.origin(blueprint).map_err(fatal)?;
         let Some(contents) = &origin.contents else { return Ok(origin.path) };
         write_out(contents, folder).map_err(|error| fatal(format!("cannot write in {}: {error}", folder.display())))?;
         Ok(folder.join(&origin.main))

@@ -20,13 +20,32 @@ pub(super) struct Loss {
 }
 
 impl Run {
-    /// Asks, unless `--yes` or an earlier answer has settled it. With nobody to ask, it refuses.
+    /// Asks, unless an option or an earlier answer has settled it. With nobody to ask, it refuses.
     pub(super) async fn get_consent(&self, losses: Vec<Loss>) -> Result<()> {
         self.get_consent_beside(losses, Vec::new()).await
     }
 
     /// `rest` has a line for each kind of change that the run makes.
     async fn get_consent_beside(&self, mut losses: Vec<Loss>, rest: Vec<String>) -> Result<()> {
+        let session = &self.session;
+        self.require_known_names()?;
+        losses.retain(|loss| !loss.destroys.is_empty() && !session.has_consent_for(&loss.instance));
+        self.confirm_losses(&losses).await?;
+        // The id is consent enough, unless the user has also said which nodes may lose data.
+        if session.is_protected() && session.remote().team.allowed_losses.is_empty() {
+            session.consent_to(losses.iter().map(|loss| loss.instance.clone()));
+        }
+        self.ask_about(losses, rest).await
+    }
+
+    async fn confirm_losses(&self, losses: &[Loss]) -> Result<()> {
+        if losses.is_empty() || !self.session.is_protected() {
+            return Ok(());
+        }
+        self.require_confirmation(&losses.iter().map(|loss| self.describe(loss)).collect::<Vec<_>>().join("; ")).await
+    }
+
+    async fn ask_about(&self, mut losses: Vec<Loss>, rest: Vec<String>) -> Result<()> {
         let session = &self.session;
         losses.retain(|loss| !loss.destroys.is_empty() && !session.has_consent_for(&loss.instance));
         if losses.is_empty() {
@@ -64,8 +83,17 @@ impl Run {
         self.get_consent_beside(losses, rest.collect()).await
     }
 
-    /// For a removal that the user has asked for. That covers the deployment's own data, but nobody else's.
+    /// For a removal that the user has asked for. That covers the deployment's own data unless it is protected, but
+    /// nobody else's.
     pub(super) async fn get_consent_to_remove(&self, instances: &HashSet<InstanceId>) -> Result<()> {
+        if self.session.unconfirmed().is_some() {
+            let snapshot = self.session.deployment.snapshot();
+            let own = snapshot.records.iter().filter(|(id, _)| instances.contains(*id)).map(|(id, record)| {
+                let destroys = losses::of(&self.session, &snapshot, record, &HashSet::new());
+                Loss { instance: id.clone(), doing: "deleting", is_certain: true, destroys }
+            });
+            self.confirm_losses(&own.filter(|loss| !loss.destroys.is_empty()).collect::<Vec<_>>()).await?;
+        }
         if self.session.settings().has_consent {
             return Ok(());
         }
@@ -76,7 +104,7 @@ impl Run {
             let destroys = losses::of_tenants(&self.session, &tenants, record, |identity| identity.is_adopted())?;
             losses.push(Loss { instance: id.clone(), doing: "deleting", is_certain: true, destroys });
         }
-        self.get_consent(losses).await
+        self.ask_about(losses, Vec::new()).await
     }
 
     fn describe(&self, loss: &Loss) -> String {

@@ -1,11 +1,15 @@
 //! What every run does around its task graphs: the lock, recovery from a crash, and the closing record.
 
-use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use super::history::{MOST_CHANGES, Story};
 use super::journal::Journal;
 use super::{Error, Result, Runner, User};
+use super::{checkpoint, secrets};
 use crate::blueprint::{and_suggestion, quoted};
+use crate::engine::lock;
 use crate::engine::{EventKind, Level, OpenDeployment, Purpose, RunSummary, Session, SessionOptions, process};
 use crate::state::{
     self, DeploymentId, DeploymentState, InstanceState, Lock, ProcessGroup, RunOutcome, RunRecord, StepKey,
@@ -20,6 +24,8 @@ pub(super) struct Run {
     pub session: Session,
     pub user: Arc<dyn User>,
     journal: Arc<Journal>,
+    pub story: Mutex<Story>,
+    has_new_revision: AtomicBool,
     started: Instant,
 }
 
@@ -97,6 +103,8 @@ impl Runner {
             session: Session::for_purpose(purpose, deployment, workflow, parameters, options),
             user: self.user.clone(),
             journal,
+            story: Mutex::default(),
+            has_new_revision: false.into(),
             started: Instant::now(),
         }
     }
@@ -107,9 +115,15 @@ impl Run {
     pub async fn begin(&self, state: Option<DeploymentState>, is_new_revision: bool) -> Result<()> {
         let session = &self.session;
         let deployment = &session.deployment;
+        self.require_known_names()?;
+        if session.purpose == Purpose::Workflow {
+            secrets::fetch_for_family(session)?;
+        }
+        secrets::require_fetched(&session.environment.store)?;
         deployment.update_deployment(|stored| stored.summary.state = state.unwrap_or(stored.summary.state))?;
         deployment.begin_writing(is_new_revision)?;
-        self.journal.open()?;
+        self.has_new_revision.store(is_new_revision, Ordering::Relaxed);
+        self.journal.open(&lock(&self.story))?;
         let snapshot = deployment.snapshot();
         let width = snapshot
             .records
@@ -157,7 +171,8 @@ impl Run {
         if summary.failed.is_empty() {
             return Ok(());
         }
-        Err(Error::Steps(self.journal.failures().into_iter().take(MOST_FAILURES).collect::<Vec<_>>().join("; ")))
+        let failures = self.journal.failures().into_iter().take(MOST_FAILURES);
+        Err(Error::Steps(failures.map(|(name, why)| format!("`{name}`: {why}")).collect::<Vec<_>>().join("; ")))
     }
 
     /// Every run ends here, however its work did, so that its record is closed and its watchers hear of it.
@@ -167,6 +182,7 @@ impl Run {
             return work.map(drop);
         }
         self.session.warn_of_stale_readers();
+        work.iter().for_each(|summary| lock(&self.story).note_work(&self.session, summary));
         let (outcome, counts) = match work {
             Ok(summary) => (self.verdict(&summary), summary.counts()),
             Err(error) => (Err(error.after_changes()), Default::default()),
@@ -180,15 +196,35 @@ impl Run {
     async fn close(&self, outcome: &Result<()>, ending: Ending) -> Result<()> {
         let deployment = &self.session.deployment;
         deployment.clean_scratch(ending == Ending::Forget);
+        let mut story = std::mem::take(&mut *lock(&self.story));
+        story.is_change |= ending != Ending::Keep;
+        story.details.failures = self.failure_lines(outcome);
         if ending == Ending::Forget {
             self.session.environment.store.forget_deployment(&deployment.id);
         } else {
             let state = if ending == Ending::LeftOver { DeploymentState::LeftOver } else { self.state(outcome) };
             deployment.update_deployment(|stored| stored.summary.state = state)?;
+            if outcome.is_ok() && story.is_change && self.session.purpose == Purpose::Install {
+                checkpoint::store(&self.session.environment.store, deployment, &self.journal.run.id)?;
+            }
+        }
+        self.journal.close(recorded(outcome), &story)?;
+        // It reads every checkpoint, which a run that has stored nothing new need not pay for.
+        if ending != Ending::Forget
+            && (story.is_change || outcome.is_err() || self.has_new_revision.load(Ordering::Relaxed))
+        {
             deployment.prune()?;
         }
-        self.journal.close(recorded(outcome))?;
         Ok(self.session.flush().await?)
+    }
+
+    /// For the history.
+    fn failure_lines(&self, outcome: &Result<()>) -> Vec<String> {
+        let of_steps =
+            self.journal.failures().into_iter().take(MOST_CHANGES).map(|(name, why)| format!("{name}: {why}"));
+        let of_run = outcome.as_ref().err().filter(|error| !matches!(error, Error::Steps(_) | Error::Interrupted));
+        let lines = of_steps.chain(of_run.map(Error::to_string));
+        lines.map(|text| self.session.mask().apply(&text).lines().next().unwrap_or_default().into()).collect()
     }
 
     /// Ends a step's process that a killed run left behind.

@@ -3,8 +3,9 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use super::history::Story;
 use crate::engine::{Error, Event, EventKind, Level, Sink, lock};
-use crate::state::{LogLine, Mask, RunOutcome, RunRecord, Store};
+use crate::state::{LogLine, Mask, PastRun, RunFacts, RunOutcome, RunRecord, Store};
 
 const MAX_BYTES: usize = 4 << 20;
 const SAVE_EVERY: Duration = Duration::from_millis(300);
@@ -21,11 +22,12 @@ pub(super) struct Journal {
 /// What a journal has gathered.
 #[derive(Default)]
 struct State {
-    is_open: bool,
+    /// Once it is open.
+    facts: Option<RunFacts>,
     unsaved: Vec<LogLine>,
     chunks: usize,
     bytes: usize,
-    failures: Vec<String>,
+    failures: Vec<(String, String)>,
 }
 
 impl Journal {
@@ -34,31 +36,36 @@ impl Journal {
     }
 
     /// Starts saving. Until then the run has changed nothing, and leaves no history.
-    pub fn open(self: &Arc<Self>) -> crate::state::Result<()> {
-        lock(&self.state).is_open = true;
+    pub fn open(self: &Arc<Self>, story: &Story) -> crate::state::Result<()> {
+        let facts = story.facts(self.store.next_run_number(&self.run.deployment)?);
+        lock(&self.state).facts = Some(facts.clone());
         let journal = Arc::downgrade(self);
         tokio::spawn(async move {
             while journal.upgrade().map(|journal| journal.save()).is_some() {
                 tokio::time::sleep(SAVE_EVERY).await;
             }
         });
-        self.store.save_run(&self.run)
+        // It is in the history from the start, since a run that is killed may have changed something.
+        self.store.save_past_run(&PastRun { record: self.run.clone(), facts }, &story.details)
     }
 
-    pub fn close(&self, outcome: RunOutcome) -> crate::state::Result<()> {
+    pub fn close(&self, outcome: RunOutcome, story: &Story) -> crate::state::Result<()> {
         self.save();
-        self.store.save_run(&RunRecord { outcome: Some(outcome), ..self.run.clone() })?;
+        let mut facts = lock(&self.state).facts.clone().unwrap_or_default();
+        facts.number = facts.number.filter(|_| story.is_change || outcome != RunOutcome::Done);
+        let record = RunRecord { outcome: Some(outcome), ..self.run.clone() };
+        self.store.save_past_run(&PastRun { record, facts }, &story.details)?;
         self.store.prune_runs(&self.run.deployment)
     }
 
-    /// What went wrong, a line for each failed step.
-    pub fn failures(&self) -> Vec<String> {
+    /// Each failed step's instance, with what went wrong.
+    pub fn failures(&self) -> Vec<(String, String)> {
         lock(&self.state).failures.clone()
     }
 
     fn save(&self) {
         let mut state = lock(&self.state);
-        if state.is_open && !state.unsaved.is_empty() {
+        if state.facts.is_some() && !state.unsaved.is_empty() {
             state.chunks += 1;
             // A store that cannot take this fails the run at its next step.
             self.store.append_log(&self.run, state.chunks, &std::mem::take(&mut state.unsaved)).ok();
@@ -103,7 +110,7 @@ impl Journal {
         let source = event.who.as_ref();
         let message = match &event.what {
             EventKind::Failed { .. } => {
-                state.failures.push(format!("`{}`: {message}", source.map_or("", |source| source.name())));
+                state.failures.push((source.map_or("", |source| source.name()).into(), message.clone()));
                 message
             }
             _ if was_full => return,

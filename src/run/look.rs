@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::plan::{Entry, Plan, Selection, Use};
-use super::{Install, Result, Runner, User};
+use super::{Install, InstallOptions, Result, Runner, User};
 use crate::blueprint::Report;
 use crate::engine::{Event, OpenDeployment, Purpose, Session, Sink};
 use crate::topology::{InstanceId, Values};
@@ -66,8 +66,8 @@ impl Runner {
     }
 
     /// The deployment as `request` would have it.
-    pub(crate) async fn look_ahead(&self, request: &Install) -> Result<Session> {
-        let staged = self.stage(request).await?;
+    pub(crate) async fn look_ahead(&self, request: &Install, has_all_inputs: bool) -> Result<Session> {
+        let staged = self.stage_with(request, &InstallOptions { has_all_inputs, ..InstallOptions::default() }).await?;
         Ok(self.quiet_session(Purpose::Render, staged.deployment))
     }
 

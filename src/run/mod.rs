@@ -1,24 +1,31 @@
 //! Drives a command: takes the lock, checks what can be known, then runs task graphs in sequence.
 
 mod archive;
+mod checkpoint;
 mod checks;
 mod children;
 mod consent;
 mod drive;
 pub(crate) mod folders;
 mod heal;
+mod history;
 pub(crate) mod import;
+mod inputs;
 mod install;
 mod journal;
 mod load;
 mod look;
 pub(crate) mod mistakes;
 mod plan;
+mod protection;
 mod renames;
 mod restart;
+mod revert;
 mod revision;
+mod saved_plan;
 mod saves;
 mod scale;
+mod secrets;
 mod stage;
 mod uninstall;
 mod users;
@@ -28,10 +35,15 @@ mod workflows;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub(crate) use history::RunDetails;
+pub(crate) use inputs::INPUT_SOURCES;
 pub use install::Install;
+pub(crate) use install::{InstallOptions, PlanOf};
 pub use load::{Loaded, Loader, Origin};
 pub(crate) use look::Finding;
+pub(crate) use plan::outline::{Censor, Change, Outline, ShownDiff};
 pub use plan::{Planned, ShownPlan as Plan};
+pub(crate) use saved_plan::SavedPlan;
 pub use stage::expand;
 pub use uninstall::Uninstall;
 pub(crate) use watch::Developed;
@@ -114,6 +126,16 @@ pub trait User: Sink {
     fn warn(&self, report: &Report);
     /// `None` when there is nobody to ask.
     fn confirm(&self, question: &str) -> Option<bool>;
+
+    /// The line that is typed in answer. `None` when there is nobody to ask.
+    #[doc(hidden)]
+    fn ask(&self, _question: &str) -> Option<String> {
+        None
+    }
+
+    /// Says something that belongs to no run.
+    #[doc(hidden)]
+    fn note(&self, _text: &str) {}
 }
 
 /// Runs commands on the deployments of one store.

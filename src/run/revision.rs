@@ -9,7 +9,7 @@ use super::{Origin, Result};
 use crate::blueprint::names::NAMESPACE_DELIMITER;
 use crate::blueprint::{Diagnostic, Implementation, Report, normalized};
 use crate::engine::OpenDeployment;
-use crate::state::{FileEntry, Revision};
+use crate::state::{FileEntry, Revision, is_plan_file};
 use crate::topology::Topology;
 use crate::yaml::Node;
 
@@ -73,11 +73,12 @@ fn read_all(folder: &Path, paths: impl IntoIterator<Item = PathBuf>) -> Contents
 
 fn content(path: &Path) -> Option<Content> {
     let metadata = path.metadata().ok().filter(|file| file.is_file() && file.len() <= MAX_BYTES)?;
-    Some(Content { bytes: std::fs::read(path).ok()?.into(), is_executable: metadata.permissions().mode() & 0o100 != 0 })
+    let bytes = std::fs::read(path).ok().filter(|bytes| !is_plan_file(bytes))?;
+    Some(Content { bytes: bytes.into(), is_executable: metadata.permissions().mode() & 0o100 != 0 })
 }
 
 /// How `folder` reaches `path`, both being from the working directory.
-fn relative_to(folder: &Path, path: &Path) -> PathBuf {
+pub(super) fn relative_to(folder: &Path, path: &Path) -> PathBuf {
     let full = |path: &Path| normalized(&std::env::current_dir().unwrap_or_default().join(path));
     let (folder, path) = (full(folder), full(path));
     let shared = folder.components().zip(path.components()).take_while(|(a, b)| a == b).count();

@@ -1,15 +1,17 @@
 //! Reads a blueprint, and makes it a deployment's newest revision. Nothing is stored until a run begins.
 
 use std::collections::{BTreeMap, HashMap};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rand::seq::IndexedRandom;
 
-use super::{Error, Install, Loaded, Origin, Result, Runner, renames, revision};
-use crate::blueprint::{Arguments, NodeId, Report, dotted};
-use crate::engine::OpenDeployment;
-use crate::state::{Deployment, DeploymentId, Revision, Scaled, Summary};
+use super::history::changed_inputs;
+use super::inputs::{GivenInputs, set_input_sources};
+use super::{Error, Install, InstallOptions, Loaded, Origin, Result, Runner, renames, revision};
+use crate::blueprint::{NodeId, Report, dotted};
+use crate::engine::{KeptChildren, OpenDeployment, lock};
+use crate::state::{Checkpoint, Deployment, DeploymentId, Labels, Place, Revision, RevisionId, Scaled, Summary};
 use crate::topology::{Evaluator, Expansion, Instance, Need, Scope, Topology, has_calls};
 
 /// A deployment in memory, with the blueprint that it is to converge on.
@@ -24,59 +26,146 @@ pub(super) struct Staged {
     pub has_new_values: bool,
     /// The deployments that it comes to need with this install.
     pub new_uses: Vec<DeploymentId>,
+    /// Such as `replicas: 2 -> 3`, masked.
+    pub changed_inputs: Vec<String>,
+    pub before: Summary,
+    /// Where this machine has its blueprint, if the install says.
+    pub place: Option<Place>,
+}
+
+/// Which instances a checkpoint is to have.
+pub(super) enum Wanted {
+    /// As for any install.
+    AsNow,
+    AsPlanned {
+        instances: Vec<Instance>,
+        scaled: BTreeMap<NodeId, Scaled>,
+        labels: Labels,
+        /// The working directory of the user who applies the plan.
+        directory: PathBuf,
+    },
 }
 
 impl Runner {
     pub(super) async fn stage(&self, request: &Install) -> Result<Staged> {
+        self.stage_with(request, &InstallOptions::default()).await
+    }
+
+    pub(super) async fn stage_with(&self, request: &Install, options: &InstallOptions) -> Result<Staged> {
         let (deployment, origin) = self.open_for(request)?;
         let before = deployment.read(Deployment::clone);
         if self.environment.settings.refresh {
             deployment.update_deployment(|stored| stored.pins.clear())?;
         }
+        if !self.lineage.is_empty() && request.origin.is_some() {
+            self.enter_child(&deployment, &origin)?;
+        }
 
-        let mut inputs = if request.drops_stored_inputs { Arguments::default() } else { before.inputs };
-        inputs.mark_stored();
-        inputs.extend(request.inputs.clone());
-        self.environment.mask.learn_fields(&inputs.to_values());
-        let loading = self.loader.load(&origin, Some(inputs.clone()), request.report.clone(), Some(deployment.clone()));
-        let mut loaded = loading.await?;
-        refuse_stranger(&deployment, &origin, &loaded.topology)?;
-        inputs.values.retain(|name, _| loaded.topology.inputs.contains_key(name));
-        // What `scale` set holds until the blueprint's own count changes.
-        let renames = renames::find(&deployment, &loaded.topology);
-        let rename = |(name, scaled)| (renames.get(&name).cloned().unwrap_or(name), scaled);
-        let mut scaled: BTreeMap<_, Scaled> = before.scaled.into_iter().map(rename).collect();
-        scaled.retain(|name, scaled| loaded.topology.count(name).default == scaled.declared);
-        let instances = instances_for(&deployment, &mut loaded, &scaled, &renames)?;
+        let given = GivenInputs::of(&before, request, options, &origin);
+        self.environment.mask.learn_fields(&given.arguments.to_values());
+        let loading =
+            self.loader.load(&origin, Some(given.arguments.clone()), request.report.clone(), Some(deployment.clone()));
+        let Loaded { topology, mut report, read } = loading.await?;
+        self.refuse_stranger(&deployment, &origin, &topology)?;
+        let (inputs, input_sources) = given.for_blueprint(&topology, &mut report)?;
+        let (instances, scaled) = instances_for(&deployment, &topology, &mut report)?;
 
-        let shown_before = shown_values(&deployment.newest().1);
-        let revision =
-            Arc::new(revision::take(&deployment, &origin, loaded.topology, &loaded.read, &mut loaded.report)?);
-        self.user.warn(&loaded.report);
-        let revision_id = revision.id();
+        let revision = revision::take(&deployment, &origin, topology, &read, &mut report)?;
+        self.user.warn(&report);
+        let staged = self.put_in_place(deployment, &before, (revision.id(), revision), instances, |stored| {
+            stored.inputs = inputs;
+            set_input_sources(stored, input_sources);
+            stored.scaled = scaled;
+            stored.summary.blueprint.clone_from(&origin.path);
+            record_request(stored, request);
+        })?;
+        if !self.lineage.is_empty() {
+            self.note_child(&staged.deployment);
+        }
+        let is_users = request.origin.is_some() && !request.directory.as_os_str().is_empty();
+        Ok(Staged {
+            sources: read,
+            report,
+            place: is_users.then(|| Place::here(&origin.path, &request.directory)),
+            ..staged
+        })
+    }
+
+    /// The deployment must be frozen, and have the checkpoint's contents. No blueprint is read.
+    pub(super) fn stage_checkpoint(
+        &self,
+        deployment: Arc<OpenDeployment>,
+        checkpoint: Checkpoint,
+        revision: (RevisionId, Revision),
+        wanted: Wanted,
+    ) -> Result<Staged> {
+        let before = deployment.read(Deployment::clone);
+        let kept = KeptChildren { copies: checkpoint.children, holder: deployment.clone() };
+        *lock(&self.environment.remote.team.kept_children) = Some(kept);
+        self.environment.mask.learn_fields(&checkpoint.inputs.to_values());
+        let mut place = None;
+        let (instances, scaled, labels) = match wanted {
+            Wanted::AsNow => {
+                let (instances, scaled) = instances_for(&deployment, &revision.1.topology, &mut Report::default())?;
+                (instances, scaled, before.given_labels.clone())
+            }
+            Wanted::AsPlanned { instances, scaled, labels, directory } => {
+                place = before.revision.as_str().is_empty().then(|| Place::here(&checkpoint.blueprint, &directory));
+                (instances, scaled, labels)
+            }
+        };
+        let staged = self.put_in_place(deployment, &before, revision, instances, |stored| {
+            (stored.inputs, stored.pins, stored.excluded) = (checkpoint.inputs, checkpoint.pins, checkpoint.excluded);
+            (stored.scaled, stored.given_labels) = (scaled, labels);
+            set_input_sources(stored, checkpoint.input_sources);
+            stored.overrides.clear();
+            stored.summary.blueprint = checkpoint.blueprint;
+            place.iter().for_each(|place| stored.summary.installed_in.clone_from(&place.installed_in));
+        })?;
+        Ok(Staged { place, ..staged })
+    }
+
+    /// Makes `revision` the newest. `record` stores what else the install is given.
+    fn put_in_place(
+        &self,
+        deployment: Arc<OpenDeployment>,
+        before: &Deployment,
+        (revision_id, revision): (RevisionId, Revision),
+        instances: Vec<Instance>,
+        record: impl FnOnce(&mut Deployment),
+    ) -> Result<Staged> {
+        let (earlier, revision) = (deployment.newest().1, Arc::new(revision));
         let is_new_revision = revision_id != before.revision;
         deployment.stage(revision_id, revision.clone(), instances);
         deployment.update_deployment(|stored| {
-            stored.inputs = inputs;
-            stored.scaled = scaled;
-            stored.summary.blueprint = origin.path;
-            record_request(stored, request);
+            record(stored);
             describe(stored, &revision.topology, is_new_revision);
         })?;
+        deployment.forget_line();
         deployment.note_secret_inputs()?;
         let has_new_labels = deployment.read(|stored| stored.summary.labels != before.summary.labels);
-        let has_new_values = has_new_labels || shown_before != shown_values(&revision);
+        let has_new_values = has_new_labels || shown_values(&earlier) != shown_values(&revision);
         let needed = |summary: &Summary| summary.uses.iter().cloned().chain(summary.parent()).collect::<Vec<_>>();
         let mut new_uses = deployment.read(|stored| needed(&stored.summary));
         new_uses.retain(|id| !needed(&before.summary).contains(id));
         Ok(Staged {
             deployment,
-            sources: loaded.read,
-            report: loaded.report,
+            sources: Vec::new(),
+            report: Report::default(),
             is_new_revision,
             has_new_values,
             new_uses,
+            changed_inputs: changed_inputs(&earlier, &revision, &self.environment.mask),
+            before: before.summary.clone(),
+            place: None,
         })
+    }
+
+    /// Whether some machine last installed the deployment from this main file.
+    fn is_from(&self, deployment: &OpenDeployment, path: &Path) -> Result<bool> {
+        let summary = deployment.read(|stored| stored.summary.clone());
+        let places = self.environment.store.settings(&deployment.id)?.places_of(&summary);
+        Ok(summary.blueprint == path || places.iter().any(|place| place.blueprint == path))
     }
 
     /// The deployment that a request is about, which may be a new one, and where its blueprint is.
@@ -91,7 +180,7 @@ impl Runner {
             None => Origin::stored(&deployment)?,
         };
         let from = deployment.read(|stored| stored.summary.blueprint.clone());
-        if request.is_default_id && from != origin.path {
+        if request.is_default_id && !self.is_from(&deployment, &origin.path)? {
             return Err(Error::refused(format!(
                 "deployment `{id}` was installed from {}; pass `-d {id}` to update it from here, or `-d` with another name",
                 from.display()
@@ -127,43 +216,50 @@ impl Runner {
         }
         Ok(())
     }
-}
 
-/// A blueprint that only happens to be in the current folder must not take the place of a deployment's own.
-fn refuse_stranger(deployment: &OpenDeployment, origin: &Origin, topology: &Topology) -> Result<()> {
-    let (id, from) = (&deployment.id, deployment.read(|stored| stored.summary.blueprint.clone()));
-    let installed = deployment.newest().1;
-    let nodes = &installed.topology.blueprint.nodes;
-    if origin.is_named
-        || from == origin.path
-        || nodes.is_empty()
-        || nodes.keys().any(|node| topology.node(node).is_some())
-    {
-        return Ok(());
-    }
-    Err(Error::refused(format!(
-        "deployment `{id}` was installed from {}, and shares no node with the blueprint in this folder; \
+    /// A blueprint that only happens to be in the current folder must not take the place of a deployment's own.
+    fn refuse_stranger(&self, deployment: &OpenDeployment, origin: &Origin, topology: &Topology) -> Result<()> {
+        let (id, from) = (&deployment.id, deployment.read(|stored| stored.summary.blueprint.clone()));
+        let installed = deployment.newest().1;
+        let nodes = &installed.topology.blueprint.nodes;
+        if origin.is_named
+            || self.is_from(deployment, &origin.path)?
+            || nodes.is_empty()
+            || nodes.keys().any(|node| topology.node(node).is_some())
+        {
+            return Ok(());
+        }
+        Err(Error::refused(format!(
+            "deployment `{id}` was installed from {}, and shares no node with the blueprint in this folder; \
          name the blueprint that you mean",
-        from.display()
-    )))
+            from.display()
+        )))
+    }
 }
 
-/// The instances that the blueprint asks for, under the ids of those that exist.
+/// The instances that the blueprint asks for, under the ids of those that exist. Also gives the counts of `scale` that
+/// still hold.
 fn instances_for(
     deployment: &OpenDeployment,
-    loaded: &mut Loaded,
-    scaled: &BTreeMap<NodeId, Scaled>,
-    renames: &HashMap<NodeId, NodeId>,
-) -> Result<Vec<Instance>> {
+    topology: &Topology,
+    report: &mut Report,
+) -> Result<(Vec<Instance>, BTreeMap<NodeId, Scaled>)> {
+    let renames = renames::find(deployment, topology);
+    let rename = |(name, scaled)| (renames.get(&name).cloned().unwrap_or(name), scaled);
+    let mut scaled: BTreeMap<_, Scaled> =
+        deployment.read(|stored| stored.scaled.clone()).into_iter().map(rename).collect();
+    // What `scale` set holds until the blueprint's own count changes.
+    scaled.retain(|name, scaled| topology.count(name).default == scaled.declared);
     let renamed =
         |instance: &Arc<Instance>| Instance::known_as(instance, renames.get(&instance.node).unwrap_or(&instance.node));
     let existing: Vec<_> = deployment
         .with_snapshot(|snapshot| snapshot.records.values().map(|record| renamed(&record.instance)).collect());
     let counts = scaled.iter().map(|(name, scaled)| (name.clone(), scaled.current)).collect();
-    expand(&loaded.topology, &existing, &counts).map_err(|error| {
-        loaded.report.add(error);
-        Error::Blueprint(loaded.report.clone().into())
-    })
+    let instances = expand(topology, &existing, &counts).map_err(|error| {
+        report.add(error);
+        Error::Blueprint(report.clone().into())
+    })?;
+    Ok((instances, scaled))
 }
 
 fn record_request(stored: &mut Deployment, request: &Install) {

@@ -29,6 +29,7 @@ impl Runner {
         let parameters = Values::from_iter([("ignore_failure".into(), request.ignore_failure.into())]);
         let run = self.prepare(Purpose::Workflow, deployment.clone(), "uninstall", parameters);
         let everything = deployment.with_snapshot(|snapshot| snapshot.records.keys().cloned().collect());
+        run.require_confirmation("this uninstalls it").await?;
         run.get_consent_to_remove(&everything).await?;
         let work = async {
             self.begin_removal(&run).await?;
@@ -47,6 +48,7 @@ impl Runner {
         if store.summaries()?.iter().all(|summary| summary.id != *id) {
             return Err(self.unknown(id));
         }
+        self.require_confirmation(id, "this drops its record").await?;
         if let Ok(Some(deployment)) = self.find(id) {
             deployment.clean_scratch(true);
         }

@@ -10,8 +10,8 @@ use tokio_util::sync::CancellationToken;
 use super::folders::Folders;
 use super::saves::Files;
 use super::stage::Staged;
-use super::{Error, Install, Result, Runner};
-use crate::blueprint::{Diagnostic, NodeId, Report};
+use super::{Error, Install, InstallOptions, Result, Runner};
+use crate::blueprint::{Diagnostic, Report};
 use crate::engine::OpenDeployment;
 
 /// What the command line knows, and a round needs.
@@ -78,20 +78,18 @@ async fn next_cause(files: &mut Files, watched: &impl Developed) -> Cause {
 impl Runner {
     /// Ends only when it is interrupted.
     pub async fn watch(self, watched: &impl Watched) -> Result<()> {
-        self.watch_taking_over(&Plain(watched), Vec::new()).await
+        self.watch_with(&Plain(watched), InstallOptions::default()).await
     }
 
-    /// In the first round, the nodes in `take_over` may take resources from other deployments.
-    pub(crate) async fn watch_taking_over(
-        mut self,
-        watched: &impl Developed,
-        mut take_over: Vec<NodeId>,
-    ) -> Result<()> {
+    /// `options.take_over` holds only for the first round.
+    pub(crate) async fn watch_with(mut self, watched: &impl Developed, mut options: InstallOptions) -> Result<()> {
         let mut files = Files::new()?;
         let stop = self.environment.signals.stop.clone();
         loop {
             self.environment.signals.outdated = CancellationToken::new();
-            let (outcome, cause) = self.round(&mut files, watched, &std::mem::take(&mut take_over)).await;
+            let (outcome, cause) = self.round(&mut files, watched, &options).await;
+            options.take_over.clear();
+            self.environment.store.forget_fetched_secrets();
             if stop.is_cancelled() {
                 return Err(Error::Interrupted);
             }
@@ -124,7 +122,7 @@ impl Runner {
         &self,
         files: &mut Files,
         watched: &impl Developed,
-        take_over: &[NodeId],
+        options: &InstallOptions,
     ) -> (Result<Arc<OpenDeployment>>, Option<Cause>) {
         files.begin(watched.named_paths());
         let (sender, mut staged) = unbounded_channel();
@@ -132,7 +130,7 @@ impl Runner {
             // The receiver outlives the install.
             sender.send((staged.deployment.clone(), staged.sources.clone())).ok();
         };
-        let mut install = std::pin::pin!(async { self.install_watched(watched.request()?, take_over, &tell).await });
+        let mut install = std::pin::pin!(async { self.install_watched(watched.request()?, options, &tell).await });
         let mut cause = None;
         let outcome = loop {
             tokio::select! {

@@ -15,7 +15,7 @@ use super::plan::{apply, survey};
 use super::restart::{self, Restart};
 use super::{Error, Install, Result, Runner, Uninstall, checks, heal, scale};
 use crate::blueprint::{self, Activity, Arguments, Report, Role, Workflow, quoted, suggestion};
-use crate::engine::{EventKind, Level, OpenDeployment, Purpose, Registry, RunSummary, View, decode};
+use crate::engine::{EventKind, Level, OpenDeployment, Purpose, Registry, RunSummary, View, decode, lock};
 use crate::state::{DeploymentId, InstanceState};
 use crate::topology::python::is_truthy;
 use crate::topology::{InstanceId, Values};
@@ -101,7 +101,7 @@ pub(super) fn tolerance(ignore_failure: bool) -> Tolerance {
 impl Runner {
     /// Tells whether the workflow found drift.
     pub async fn run_workflow(&self, id: &DeploymentId, request: RunWorkflow) -> Result<bool> {
-        let lock = self.lock(id, &format!("run-workflow {}", request.name)).await?;
+        let held = self.lock(id, &format!("run-workflow {}", request.name)).await?;
         let deployment = self.require(id)?;
         let revision = deployment.newest().1;
         let declared = &revision.topology.blueprint.workflows;
@@ -111,7 +111,7 @@ impl Runner {
             None => (request.name == UPDATE).then_some(Builtin::Update),
         };
         if builtin == Some(Builtin::Update) {
-            drop(lock);
+            drop(held);
             self.update(&deployment, request).await?;
             return Ok(false);
         }
@@ -159,6 +159,8 @@ impl Runner {
                 "ctl does not support the workflow `{name}`, which is mapped to `{task}`"
             )));
         };
+        // What it does is not reported step by step.
+        lock(&run.story).is_change = true;
         run.begin(None, false).await?;
         handler.run(&run.session, &workflow.implementation).await?;
         Ok(RunSummary::default())
@@ -190,6 +192,7 @@ impl Runner {
             Builtin::Rollback => {
                 if given.full_rollback {
                     self.refuse_if_used(&session.deployment.id)?;
+                    run.require_confirmation("this uninstalls it").await?;
                     run.get_consent_to_remove(&snapshot.records.keys().cloned().collect()).await?;
                     self.begin_removal(run).await?;
                 } else {
@@ -250,6 +253,9 @@ impl Runner {
         selected: &HashSet<InstanceId>,
     ) -> Result<RunSummary> {
         let (id, is_whole) = (&run.session.deployment.id, given.filter.is_empty());
+        if is_whole {
+            run.require_confirmation("this uninstalls it").await?;
+        }
         let descendants = if given.recursive { self.descendants_in_order(id, is_whole)? } else { vec![] };
         let after = |removed: usize| move |error: Error| if removed > 0 { error.after_changes() } else { error };
         for (removed, id) in descendants.iter().cloned().enumerate() {
@@ -405,6 +411,12 @@ async fn roll_back(run: &Run, mut selected: HashSet<InstanceId>, is_full: bool) 
             InstanceState::Creating | InstanceState::Configuring | InstanceState::Starting
         )
     });
+    if selected.is_empty() && !is_full {
+        session.say(
+            Level::Warning,
+            "no instance is unfinished, so there is nothing to roll back; `ctl revert` goes back to an earlier install",
+        );
+    }
     let teardown = Teardown {
         model: &snapshot,
         selected: &selected,

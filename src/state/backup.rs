@@ -84,11 +84,7 @@ impl Backup {
         let records: Vec<_> = [&self.probe].into_iter().chain(&self.rows).map(record).collect();
         let mut bytes = serde_json::to_vec_pretty(&File { ctl_state_format: FORMAT, records })?;
         bytes.push(b'\n');
-        // Renaming over a pipe, a device or a link would replace it.
-        match path.symlink_metadata() {
-            Ok(found) if !found.is_file() => std::fs::write(path, bytes),
-            _ => key::write_private(path, &bytes, true),
-        }
+        key::write_over(path, &bytes)
     }
 
     fn of(&self, kind: Kind) -> impl Iterator<Item = &Row> {
@@ -96,9 +92,13 @@ impl Backup {
     }
 
     pub fn contents(&self) -> Contents {
-        let keys = |kind| self.of(kind).map(|row| row.address.key.clone()).collect();
+        let keys = |kind| self.of(kind).map(|row| row.address.key.clone()).collect::<Vec<_>>();
         let deployments = self.of(Kind::Deployment).map(|row| row.address.scope.as_str().into()).collect();
-        Contents { deployments, secrets: keys(Kind::Secret), blueprints: keys(Kind::Blueprint) }
+        Contents {
+            deployments,
+            secrets: [keys(Kind::Secret), keys(Kind::OwnSecret)].concat(),
+            blueprints: keys(Kind::Blueprint),
+        }
     }
 
     /// Keeps one deployment with its descendants, the secrets that they read, and the blueprints' names.
@@ -131,7 +131,7 @@ impl Store {
         let installed: BTreeSet<_> = self.summaries()?.into_iter().map(|summary| summary.id).collect();
         let mut found = Contents::default();
         found.deployments.extend(backup.contents().deployments.into_iter().filter(|id| installed.contains(id)));
-        for ours in self.rows(Query::of(&[Kind::Secret, Kind::Blueprint]))? {
+        for ours in self.rows(Query::of(&[Kind::Secret, Kind::OwnSecret, Kind::Blueprint]))? {
             match backup.of(ours.address.kind).find(|theirs| theirs.address == ours.address) {
                 Some(theirs) if ours.address.kind == Kind::Blueprint => {
                     found.blueprints.extend((theirs.clear != ours.clear).then_some(ours.address.key));
@@ -148,7 +148,9 @@ impl Store {
     /// In one commit, and under this store's key. The caller holds the deployments' locks.
     pub fn import(&self, backup: Backup) -> Result<()> {
         let deployments = backup.contents().deployments;
-        let replaced = deployments.iter().flat_map(|id| Kind::OF_DEPLOYMENT.map(|kind| Address::new(kind, id, "")));
+        // Two histories of one deployment would give two runs the same number.
+        let kinds = || Kind::OF_DEPLOYMENT.into_iter().chain([Kind::Run, Kind::Log]);
+        let replaced = deployments.iter().flat_map(|id| kinds().map(move |kind| Address::new(kind, id, "")));
         let mut changes: Vec<_> = replaced.map(Change::DeleteFrom).collect();
         for row in backup.rows {
             changes.push(Change::Put(backup.cipher.hand_over(row, self.cipher()?)?));

@@ -7,13 +7,19 @@ use serde::{Deserialize, Serialize};
 use super::{DeploymentId, Digest, Error, Result};
 
 /// Raised whenever an older ctl would misread what a newer one writes.
-pub(super) const FORMAT: u32 = 1;
+pub(super) const FORMAT: u32 = 2;
 
 /// The statements at index N take format N to N + 1. Each engine has its own words for `$NAME` and `$BYTES`.
-const MIGRATIONS: [&str; FORMAT as usize] = ["CREATE TABLE ctl_records (
+const MIGRATIONS: [&str; FORMAT as usize] = [CREATE_TABLE, ONLY_NEW_KINDS];
+const CREATE_TABLE: &str = "CREATE TABLE ctl_records (
     kind $NAME NOT NULL, scope $NAME NOT NULL, key $NAME NOT NULL, clear TEXT NOT NULL, sealed $BYTES NOT NULL,
     PRIMARY KEY (kind, scope, key));
-    CREATE INDEX ctl_records_by_key ON ctl_records (kind, key);"];
+    CREATE INDEX ctl_records_by_key ON ctl_records (kind, key);";
+/// Format 1's rows stay as they are. Its ctl must still keep out, since it would ignore a protection and a deployment's
+/// own secrets, and drop the files of checkpoints.
+const ONLY_NEW_KINDS: &str = "";
+/// From this format on, a store that cannot be migrated, being read-only, can be read as it is.
+pub(super) const READABLE_SINCE: u32 = 1;
 
 /// What brings format `from` up to date. `name_type` is text that sorts by its bytes.
 pub(super) fn migrations(from: u32, name_type: &str, bytes_type: &str) -> String {
@@ -39,15 +45,22 @@ pub(super) enum Kind {
     Secret,
     Claim,
     Blueprint,
+    Settings,
+    Checkpoint,
+    OwnSecret,
 }
 
 impl Kind {
-    pub const ALL: [Kind; 10] = {
+    pub const ALL: [Kind; 13] = {
         use Kind::*;
-        [Meta, Deployment, Revision, Instance, File, Run, Log, Secret, Claim, Blueprint]
+        [
+            Meta, Deployment, Revision, Instance, File, Run, Log, Secret, Claim, Blueprint, Settings, Checkpoint,
+            OwnSecret,
+        ]
     };
-    /// What is stored of a deployment, apart from its history.
-    pub const OF_DEPLOYMENT: [Kind; 5] = [Kind::Deployment, Kind::Revision, Kind::Instance, Kind::File, Kind::Claim];
+    /// What is stored of a deployment, apart from its history and its own secrets.
+    pub const OF_DEPLOYMENT: [Kind; 7] =
+        [Kind::Deployment, Kind::Revision, Kind::Instance, Kind::File, Kind::Claim, Kind::Settings, Kind::Checkpoint];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -61,6 +74,9 @@ impl Kind {
             Kind::Secret => "secret",
             Kind::Claim => "claim",
             Kind::Blueprint => "blueprint",
+            Kind::Settings => "settings",
+            Kind::Checkpoint => "checkpoint",
+            Kind::OwnSecret => "own_secret",
         }
     }
 }
@@ -198,7 +214,7 @@ pub struct Holder {
 
 impl Holder {
     pub fn this_process(command: &str) -> Holder {
-        let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
+        let host = super::this_host();
         let since = jiff::Zoned::now().strftime("%Y-%m-%d %H:%M:%S %Z").to_string();
         Holder { command: command.into(), process: std::process::id(), host, since }
     }

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use indexmap::IndexSet;
 use jiff::Timestamp;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 
 use super::database::{Address, Change, Keys, Kind, Query};
@@ -12,7 +13,9 @@ use super::{DeploymentId, Result, Store};
 use crate::blueprint::NodeId;
 use crate::topology::InstanceId;
 
-const RUNS_KEPT: usize = 20;
+const RUNS_KEPT: usize = 100;
+/// Those that did nothing are not in the history, but have logs.
+const IDLE_RUNS_KEPT: usize = 20;
 /// How many of the deployments that are gone keep their history.
 const UNINSTALLED_KEPT: usize = 50;
 
@@ -87,11 +90,91 @@ pub struct LogLine {
     pub message: String,
 }
 
+/// The commit that a blueprint's folder was at.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Commit {
+    pub id: String,
+    /// A tracked file had been changed since.
+    pub is_dirty: bool,
+}
+
+/// What format 2 adds to a run's record, in clear.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct RunFacts {
+    /// `None` for a run that did nothing.
+    pub number: Option<u64>,
+    pub user: Option<String>,
+    pub host: Option<String>,
+    pub commit: Option<Commit>,
+    /// The number of the run that this install went back to.
+    pub reverts_to: Option<u64>,
+}
+
+/// A run, with its place in the history.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct PastRun {
+    #[serde(flatten)]
+    pub record: RunRecord,
+    /// Absent from a row of format 1.
+    #[serde(default)]
+    pub facts: RunFacts,
+}
+
+impl PastRun {
+    pub fn is_install(&self) -> bool {
+        self.record.workflow == "install"
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.record.outcome == Some(RunOutcome::Done)
+    }
+
+    fn address(&self) -> Address {
+        Address::new(Kind::Run, &self.record.deployment, &self.record.id)
+    }
+}
+
+/// Whether a row has facts.
+#[derive(Deserialize)]
+struct HasFacts {
+    facts: Option<IgnoredAny>,
+}
+
 impl Store {
     /// Oldest first, of one deployment or of all.
     pub fn runs(&self, id: Option<&DeploymentId>) -> Result<Vec<RunRecord>> {
-        let query = Query { scope: id.map(ToString::to_string), ..Query::all(Kind::Run) };
+        let query = Query { scope: id.map(ToString::to_string), ..Query::all(Kind::Run).clear_only() };
         self.rows(query)?.iter().map(read_clear).collect()
+    }
+
+    /// Each with whether it is of format 1. Those are numbered in their order.
+    fn stored_runs(&self, id: &DeploymentId) -> Result<Vec<(PastRun, bool)>> {
+        let (mut runs, mut last) = (Vec::new(), 0);
+        for row in self.rows(Query::all(Kind::Run).within(id).clear_only())? {
+            let (mut run, is_old): (PastRun, _) = (read_clear(&row)?, read_clear::<HasFacts>(&row)?.facts.is_none());
+            if is_old {
+                run.facts.number = Some(last + 1);
+            }
+            last = last.max(run.facts.number.unwrap_or(0));
+            runs.push((run, is_old));
+        }
+        Ok(runs)
+    }
+
+    /// The runs that changed something or failed, by number: the clocks of a team's machines may disagree.
+    pub(crate) fn history(&self, id: &DeploymentId) -> Result<Vec<PastRun>> {
+        let mut runs: Vec<_> = self.stored_runs(id)?.into_iter().map(|(run, _)| run).collect();
+        runs.retain(|run| run.facts.number.is_some());
+        runs.sort_by_key(|run| run.facts.number);
+        Ok(runs)
+    }
+
+    /// For a run that has the deployment's lock. The numbers of format 1's runs are stored, so that pruning moves none.
+    pub(crate) fn next_run_number(&self, id: &DeploymentId) -> Result<u64> {
+        let runs = self.stored_runs(id)?;
+        let old = runs.iter().filter(|(_, is_old)| *is_old);
+        self.write(old.map(|(run, _)| put_clear(run.address(), run)).collect::<Result<_>>()?);
+        Ok(runs.iter().filter_map(|(run, _)| run.facts.number).max().unwrap_or(0) + 1)
     }
 
     pub fn save_run(&self, run: &RunRecord) -> Result<()> {
@@ -99,12 +182,32 @@ impl Store {
         Ok(())
     }
 
+    /// `details` are sealed.
+    pub(crate) fn save_past_run(&self, run: &PastRun, details: &impl Serialize) -> Result<()> {
+        self.write(vec![self.put(run.address(), run, details)?]);
+        Ok(())
+    }
+
+    /// A run of format 1 has none.
+    pub(crate) fn run_details<T: DeserializeOwned + Default>(&self, run: &PastRun) -> Result<T> {
+        let row = self.rows(Query::one(&run.address()))?.pop().filter(|row| !row.sealed.is_empty());
+        Ok(row.map(|row| self.unseal(&row)).transpose()?.unwrap_or_default())
+    }
+
+    /// The last successful install stays however many failures follow it, since `revert` goes back to it.
     pub fn prune_runs(&self, id: &DeploymentId) -> Result<()> {
-        let mut old: Vec<_> = self.runs(Some(id))?.into_iter().rev().skip(RUNS_KEPT).collect();
+        let runs = self.stored_runs(id)?.into_iter().map(|(run, _)| run);
+        let (mut listed, idle): (Vec<_>, Vec<_>) = runs.partition(|run| run.facts.number.is_some());
+        listed.sort_by_key(|run| run.facts.number);
+        let last_good = listed.iter().rfind(|run| run.is_install() && run.is_done()).map(|run| run.record.id.clone());
+        let old = listed.into_iter().rev().skip(RUNS_KEPT).chain(idle.into_iter().rev().skip(IDLE_RUNS_KEPT));
+        let mut old: Vec<_> = old.map(|run| run.record).filter(|run| Some(&run.id) != last_good.as_ref()).collect();
         if self.rows(Query::all(Kind::Deployment).within(id).clear_only())?.is_empty() {
             old.extend(self.runs_of_long_gone()?);
         }
-        let from = |run: RunRecord| [Kind::Run, Kind::Log].map(|kind| Address::new(kind, &run.deployment, &run.id));
+        let from = |run: RunRecord| {
+            [Kind::Run, Kind::Log, Kind::Checkpoint].map(|kind| Address::new(kind, &run.deployment, &run.id))
+        };
         self.write(old.into_iter().flat_map(from).map(Change::DeleteFrom).collect());
         Ok(())
     }

@@ -91,6 +91,14 @@ fn write(path: &Path, text: &str, replaces: bool) -> Result<()> {
     })
 }
 
+/// As `write_private`, but a pipe, a device or a link is written through: renaming over it would replace it.
+pub(super) fn write_over(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    match path.symlink_metadata() {
+        Ok(found) if !found.is_file() => std::fs::write(path, bytes),
+        _ => write_private(path, bytes, true),
+    }
+}
+
 /// The file appears whole and durable, or not at all. Unless it `replaces`, the first of two racing writers wins.
 pub(super) fn write_private(path: &Path, bytes: &[u8], replaces: bool) -> io::Result<()> {
     let path = std::path::absolute(path)?;

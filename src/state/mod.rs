@@ -4,6 +4,7 @@
 //! them in groups. `docs/state.md` has the format.
 
 mod backup;
+mod checkpoint;
 mod database;
 mod deployment;
 mod draft;
@@ -13,9 +14,12 @@ mod instance;
 mod key;
 mod locks;
 mod mask;
+mod plan_file;
 mod postgres;
 mod reads;
 mod seal;
+mod secrets;
+mod settings;
 mod shared;
 mod sqlite;
 mod store;
@@ -23,11 +27,13 @@ pub(crate) mod tls;
 mod writer;
 
 pub use backup::{Backup, Contents};
+pub(crate) use checkpoint::{Checkpoint, ChildCopy, Pins};
 pub use database::Holder;
 pub use deployment::{
     Deployment, DeploymentId, DeploymentState, Labels, Revision, RevisionId, Scaled, Stored, Summary,
 };
 pub use files::{Digest, FileEntry, Files};
+pub(crate) use history::{Commit, PastRun, RunFacts};
 pub use history::{Level, LogLine, RunId, RunOutcome, RunRecord};
 pub use instance::{
     Applied, Health, Identity, InstanceRecord, InstanceState, ProcessGroup, Resource, StepBaseline, StepKey,
@@ -37,9 +43,13 @@ pub(crate) use key::{SECRET_VARIABLE, is_own_secret_variable};
 pub(crate) use locks::ResourceGuard;
 pub use mask::{Mask, is_sensitive_name};
 pub(crate) use mask::{SecretShape, assigned_credentials};
+pub(crate) use plan_file::{PlanFileError, is_plan_file};
 pub use postgres::Server;
 pub(crate) use reads::{BegunCreate, Lookups, PropertyKind, PropertyRead, StepReads};
-pub use shared::{Claim, SecretRecord};
+pub use secrets::SecretRecord;
+pub(crate) use secrets::{SecretRead, SecretSource};
+pub(crate) use settings::{DeploymentSettings, Place, this_host};
+pub use shared::Claim;
 pub use store::{Lock, Store, StoreLocation};
 pub use writer::Failure;
 

@@ -1,9 +1,8 @@
-//! What deployments share: secrets, claims on resources, and blueprints' names.
+//! What deployments share: claims on resources, and blueprints' names.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::database::{Address, Change, Keys, Kind, Query};
@@ -11,22 +10,11 @@ use super::store::{put_clear, read_clear};
 use super::{DeploymentId, Digest, Identity, InstanceRecord, Result, Store};
 use crate::topology::InstanceId;
 
-/// What is stored of a secret in clear.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct SecretRecord {
-    pub name: String,
-    pub updated: Timestamp,
-}
-
 /// One owner of a resource. The last one deletes it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Claim {
     pub deployment: DeploymentId,
     pub instance: InstanceId,
-}
-
-fn secret_address(name: &str) -> Address {
-    Address::new(Kind::Secret, "", name)
 }
 
 /// An identity may hold a user's values, so only its digest is stored in clear.
@@ -42,40 +30,6 @@ pub(super) fn claim(id: &DeploymentId, record: &InstanceRecord, identity: &Ident
 }
 
 impl Store {
-    pub fn secret(&self, name: &str) -> Result<Option<String>> {
-        self.get(&secret_address(name))
-    }
-
-    /// Needs no key.
-    pub fn secrets(&self) -> Result<Vec<SecretRecord>> {
-        self.rows(Query::all(Kind::Secret).clear_only())?.iter().map(read_clear).collect()
-    }
-
-    pub fn secret_values(&self) -> Result<Vec<(String, String)>> {
-        let rows = self.rows(Query::all(Kind::Secret))?;
-        rows.iter().map(|row| Ok((row.address.key.clone(), self.unseal(row)?))).collect()
-    }
-
-    pub fn save_secret(&self, name: &str, value: &str) -> Result<()> {
-        let record = SecretRecord { name: name.into(), updated: Timestamp::now() };
-        self.write(vec![self.put(secret_address(name), &record, &value)?]);
-        Ok(())
-    }
-
-    pub fn delete_secret(&self, name: &str) {
-        self.write(vec![Change::Delete(secret_address(name))]);
-    }
-
-    /// The deployments that read a secret.
-    pub fn secret_users(&self, name: &str) -> Result<Vec<DeploymentId>> {
-        Ok(self
-            .summaries()?
-            .into_iter()
-            .filter(|summary| summary.secrets.contains(name))
-            .map(|summary| summary.id)
-            .collect())
-    }
-
     /// The claims of deployments other than `id`.
     pub fn claims_of_others(&self, id: &DeploymentId, identity: &Identity) -> Result<Vec<Claim>> {
         self.claims_on_any(id, std::slice::from_ref(identity))

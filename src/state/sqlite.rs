@@ -10,7 +10,9 @@ use std::time::Duration;
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior, params};
 use rustix::fs::{Access, access};
 
-use super::database::{Address, Batch, Database, FORMAT, Query, Row, check_format, last_key_from, migrations};
+use super::database::{
+    Address, Batch, Database, FORMAT, Query, READABLE_SINCE, Row, check_format, last_key_from, migrations,
+};
 use super::{DeploymentId, Digest, Error, Holder, Result};
 
 const FILE: &str = "state.db";
@@ -71,8 +73,14 @@ impl Sqlite {
         check_format(folder.display(), found)?;
         if found == 0 {
             return Err(failure(folder, format!("{FILE} was emptied, or is not ctl's; {RESTORE}")));
-        } else if found < FORMAT {
-            migrate(&mut connection).map_err(|error| explained(folder, &error))?;
+        }
+        if found < FORMAT
+            && let Err(error) = migrate(&mut connection)
+        {
+            let is_read_only = error.sqlite_error_code() == Some(rusqlite::ErrorCode::ReadOnly);
+            if !is_read_only || found < READABLE_SINCE {
+                return Err(explained(folder, &error));
+            }
         }
         let (locks, resource_locks) = Default::default();
         Ok(Some(Sqlite { connection, folder: folder.into(), is_new, users, locks, resource_locks }))

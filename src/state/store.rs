@@ -12,6 +12,7 @@ use super::draft::Draft;
 use super::locks::ResourceLocks;
 use super::postgres::Postgres;
 use super::seal::{Cipher, probe_address};
+use super::secrets::SecretLookup;
 use super::sqlite::Sqlite;
 use super::writer::Writer;
 use super::{DeploymentId, Error, Failure, Holder, KeySource, Result, Server};
@@ -62,6 +63,7 @@ struct Shared {
     /// Made at first need, so that what is clear can be read without the key.
     cipher: OnceLock<Result<Cipher>>,
     resource_locks: ResourceLocks,
+    secrets: SecretLookup,
 }
 
 /// The right to change one deployment. It ends with the process, or when dropped, after the writes made under it.
@@ -98,6 +100,10 @@ impl Store {
         &self.0.resource_locks
     }
 
+    pub(super) fn secret_lookup(&self) -> &SecretLookup {
+        &self.0.secrets
+    }
+
     pub(super) fn writer(&self) -> &Writer {
         &self.0.writer
     }
@@ -118,7 +124,13 @@ impl Store {
     }
 
     fn over(writer: Writer, key: KeySource) -> Store {
-        Store(Arc::new(Shared { writer, key, cipher: OnceLock::new(), resource_locks: ResourceLocks::default() }))
+        Store(Arc::new(Shared {
+            writer,
+            key,
+            cipher: OnceLock::new(),
+            resource_locks: ResourceLocks::default(),
+            secrets: SecretLookup::default(),
+        }))
     }
 
     /// Whether there was none before it was opened.
@@ -255,7 +267,7 @@ pub(super) fn to_json(address: &Address, value: &impl Serialize) -> Result<Strin
 }
 
 /// Whatever was written must be read back, however deeply a record wraps a user's value.
-fn from_json<T: DeserializeOwned>(address: &Address, bytes: &[u8]) -> Result<T> {
+pub(super) fn from_json<T: DeserializeOwned>(address: &Address, bytes: &[u8]) -> Result<T> {
     let mut reader = serde_json::Deserializer::from_slice(bytes);
     reader.disable_recursion_limit();
     T::deserialize(&mut reader).map_err(|error| Error::Damaged(format!("{address}, at byte {}", error.column())))

@@ -5,6 +5,7 @@ mod events;
 mod footer;
 pub mod graph;
 mod live;
+pub(crate) mod markdown;
 mod news;
 pub mod plan;
 mod printer;

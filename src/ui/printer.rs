@@ -12,8 +12,8 @@ use super::live::Board;
 use super::{FooterRow, diagnostics, events};
 use crate::blueprint::{Report, Severity};
 use crate::engine::{self, Event, EventKind, Sink};
-use crate::run::{Error, User};
-use crate::state::Mask;
+use crate::run::{Censor, Error, User};
+use crate::state::{Mask, RunOutcome};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Verbosity {
@@ -32,6 +32,7 @@ pub struct Printer {
     pub shows_secrets: bool,
     /// With `--json`, events are the data, unless the command has a document of its own to print.
     prints_events_as_json: AtomicBool,
+    has_failure_in_json: AtomicBool,
     pub(super) lines: events::Lines,
     /// On a terminal, the running steps redraw in place.
     board: Option<Arc<Board>>,
@@ -50,6 +51,7 @@ impl Printer {
             is_json,
             shows_secrets,
             prints_events_as_json: is_json.into(),
+            has_failure_in_json: false.into(),
             lines,
             board,
             unwritten: OnceLock::new(),
@@ -87,13 +89,29 @@ impl Printer {
         self.unmasked(&event.to_string());
     }
 
+    pub(crate) fn censor(&self) -> Censor<'_> {
+        Censor { mask: &self.mask, shows_secrets: self.shows_secrets }
+    }
+
+    /// The JSON that the command has printed says that it failed.
+    pub(crate) fn note_failure_in_json(&self) {
+        self.has_failure_in_json.store(true, Ordering::Relaxed);
+    }
+
+    /// With `--json`, the last line of a command that fails, unless its own JSON has told that.
+    pub(crate) fn error_as_json(&self, error: &Error, status: u8) {
+        if self.is_json && !self.has_failure_in_json.load(Ordering::Relaxed) {
+            self.json_line(serde_json::json!({"event": "error", "status": status, "message": error.to_string()}));
+        }
+    }
+
     /// A value as it may be shown.
     pub fn shown(&self, value: &Value) -> Value {
         if self.shows_secrets { value.clone() } else { self.mask.apply_to_value(value) }
     }
 
     pub(crate) fn shown_text(&self, text: &str) -> String {
-        if self.shows_secrets { text.into() } else { self.mask.apply(text).into() }
+        self.censor().text(text)
     }
 
     /// Text on stdout, with a newline.
@@ -167,6 +185,9 @@ impl Sink for Printer {
 
     fn emit_finished(&self, event: &Event, detail: &str) {
         if self.prints_events_as_json.load(Ordering::Relaxed) {
+            if let (0, EventKind::RunFinished { outcome, .. }) = (event.depth, &event.what) {
+                self.has_failure_in_json.store(*outcome != RunOutcome::Done, Ordering::Relaxed);
+            }
             let mut value = serde_json::to_value(event).unwrap_or_default();
             if let Some(fields) = value.as_object_mut().filter(|_| !detail.is_empty()) {
                 fields.insert("detail".into(), detail.into());
@@ -198,14 +219,22 @@ impl User for Printer {
     }
 
     fn confirm(&self, question: &str) -> Option<bool> {
+        Some(matches!(self.ask(&format!("{question} [y/N]"))?.to_lowercase().as_str(), "y" | "yes"))
+    }
+
+    fn note(&self, text: &str) {
+        Printer::note(self, text);
+    }
+
+    fn ask(&self, question: &str) -> Option<String> {
         if !std::io::stdin().is_terminal() || !std::io::stderr().is_terminal() {
             return None;
         }
         let ask = || {
-            let _ = write!(std::io::stderr(), "{} [y/N] ", self.mask.apply(question));
+            let _ = write!(std::io::stderr(), "{} ", self.mask.apply(question));
             let mut answer = String::new();
             std::io::stdin().read_line(&mut answer).ok()?;
-            Some(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+            Some(answer.trim().into())
         };
         self.board.as_ref().map_or_else(ask, |board| board.suspend(ask))
     }

@@ -17,7 +17,7 @@ from cluster import LAB, new_namespace, request, start_lab
 from measure import CTL, Samples, conda_prefix, ctl_environment, workplace
 
 TILT = "0.36.3"
-WORKLOADS, LEAST_RUNS, SAVES = 20, 7, 300
+WORKLOADS, LEAST_RUNS, SAVES = 20, 9, 300
 IDLE_SECONDS = 5
 # Both tools build and deliver by this one line.
 BUILD = (
@@ -151,17 +151,19 @@ def report_memory(work, own, peer, other, most):
 
 def loop(runs, _without):
     start_lab("pods builder")
+    runs = max(runs, LEAST_RUNS)
     samples, memory = Samples(), {"ctl": [], "tilt": []}
     with contextlib.ExitStack() as stack:
         ours, theirs = both = [Project(stack, "ctl", start_ctl), Project(stack, "tilt", start_tilt)]
-        # Each pause outlasts what the save before it has set going.
+        # Each pause outlasts what the save before it has set going. The kubelet looks at its containers once a second,
+        # so the saves are spread evenly over that second.
         for save, pause in [(Project.sync, 1), (Project.manifest, 2), (Project.rebuild, 6)]:
             time.sleep(5)
-            for run in range(max(runs, LEAST_RUNS)):
+            for run in range(runs):
                 for project in both:
                     samples.seconds[project.name, save].append(save(project, f"{save.__name__}-{run}"))
-                    time.sleep(pause)
-        for _ in range(max(runs, LEAST_RUNS)):
+                    time.sleep(pause + run / runs)
+        for _ in range(runs):
             before = [project.processor_seconds() for project in both]
             time.sleep(IDLE_SECONDS)
             for project, seconds in zip(both, before, strict=True):

@@ -19,5 +19,6 @@ mod script;
 mod ssh;
 mod state;
 mod support;
+mod teams;
 mod trace;
 mod utilities;

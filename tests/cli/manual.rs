@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use crate::dev::shop::Shop;
+use crate::state::{Engine, Place};
 use crate::support::{Running, Sandbox, eventually};
 
 fn page(name: &str) -> String {
@@ -12,7 +13,7 @@ fn page(name: &str) -> String {
 /// Without what differs from run to run: times, ports, digests and instance ids.
 fn steady(text: &str) -> Vec<String> {
     let varying = fancy_regex::Regex::new(
-        r"(?<=healthy at ).*|(?<=shop:)\w{12}|(?<=^web-)\w{5}|^\d\d:\d\d:\d\d|\d+(\.\d)?s\b|(?<=127\.0\.0\.1:|port )\d+|sha256:\w+|(?<=\w_)[a-z0-9]{6}\b(?= +started)|/\S*(?=/\.local|/hello/blueprint)|~(?=/)",
+        r"(?<=healthy at ).*|[A-Z][a-z]{2} \d\d:\d\d|(?<=shop:)\w{12}|(?<=^web-)\w{5}|^\d\d:\d\d:\d\d|\d+(\.\d)?s\b|(?<=127\.0\.0\.1:|port )\d+|sha256:\w+|(?<=\w_)[a-z0-9]{6}\b(?= +started)|/\S*(?=/\.local|/hello/blueprint)|~(?=/)",
     );
     let varying = varying.unwrap();
     text.lines().map(|line| varying.replace_all(line, "").trim_end().into()).collect()
@@ -29,6 +30,13 @@ fn steps(block: &str) -> impl Iterator<Item = (&str, &str)> {
     steps.map(|step| step.split_once('\n').unwrap_or((step, "")))
 }
 
+fn assert_prints(command: &str, printed: &str, shown: &str) {
+    let mut lines = steady(printed).into_iter();
+    for line in steady(shown) {
+        assert!(lines.any(|found| found == line), "`{command}` did not print `{line}`:\n{printed}");
+    }
+}
+
 /// Runs each `$` line of the page's `console` blocks. Every line that is shown must be printed, in that order.
 fn follow(mut dev: Sandbox, name: &str) {
     put_ctl_on_path(&mut dev);
@@ -40,10 +48,7 @@ fn follow(mut dev: Sandbox, name: &str) {
         let ran = Running::start(dev.program("bash").args(["-c", &format!("exec 3>\"$TRACE\"; {script}")])).wait();
         let printed = ran.status(if shown.contains("nothing was changed") { 2 } else { 0 }).stdout;
         folder = dev.trace().concat();
-        let mut lines = steady(&printed).into_iter();
-        for line in steady(shown) {
-            assert!(lines.any(|found| found == line), "`{command}` did not print `{line}`:\n{printed}");
-        }
+        assert_prints(command, &printed, shown);
     }
     assert_eq!(dev.ctl("deployments --json").json(), serde_json::json!([]));
 }
@@ -96,6 +101,38 @@ fn the_guide_to_the_dev_loop_with_pods() {
         }
     }
     assert_eq!(shop.namespace.names("deployments"), [""; 0]);
+}
+
+/// Each prompt names its user. They have a store and a key in common, and each has a clone of the project.
+#[test]
+fn the_guide_for_teams() {
+    let (place, text) = (Place::new(Engine::Postgres), page("docs/teams-guide.md"));
+    let users = ["dev", "ci"].map(|name| {
+        let mut user = place.shared_with(Sandbox::new());
+        put_ctl_on_path(&mut user);
+        user.set("USER", name);
+        user.set("DB_PASSWORD", "the-password");
+        for block in text
+            .split("```")
+            .filter_map(|block| block.split_once("\n# "))
+            .filter(|(language, _)| ["yaml", "sh"].contains(language))
+        {
+            let (file, contents) = block.1.split_once('\n').unwrap();
+            user.write(file, contents);
+        }
+        (format!("\n{name}$ "), user)
+    });
+    for block in text.split("```console").skip(1) {
+        let (prompt, user) = users.iter().find(|(prompt, _)| block.starts_with(prompt)).unwrap();
+        // What one has pushed, the other has pulled.
+        users[1].1.write("ctl.yaml", users[0].1.read("ctl.yaml"));
+        for (command, shown) in steps(&block.replace(prompt, "\n$ ")) {
+            let ran = Running::start(user.program("bash").args(["-c", &format!("exec 2>&1; {command}")])).wait();
+            let status = if shown.contains("error:") { 2 } else { i32::from(shown.contains(" failed after ")) };
+            assert_prints(command, &ran.status(status).stdout, shown);
+        }
+    }
+    assert_eq!(users[0].1.ctl("outputs -e prod version").stdout, "1.4\n");
 }
 
 #[test]

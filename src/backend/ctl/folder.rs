@@ -8,15 +8,27 @@ use std::path::{Path, PathBuf};
 use crate::blueprint::normalized;
 use crate::engine::{Context, Listing, Tree};
 use crate::sdk::{Error, Result};
-use crate::state::RevisionId;
+use crate::state::{Digest, FileEntry, RevisionId};
 
 /// The copies that a run has written out.
 #[derive(Default)]
 struct Copies(tokio::sync::Mutex<HashMap<RevisionId, PathBuf>>);
 
-/// Where the blueprint was installed from. If that was an archive or has gone, a copy of what was stored.
+/// Where the blueprint was installed from. If that was an archive or has gone, or no longer holds what a saved plan was
+/// made of, a copy of what was stored.
 pub(super) async fn of_blueprint(context: &Context) -> Result<PathBuf> {
-    match context.call().files.folder.as_ref().filter(|folder| folder.is_dir()) {
+    let revision = &context.call().files;
+    let is_as_stored = |folder: &Path| {
+        let is_same = |(name, file): (&String, &FileEntry)| {
+            std::fs::read(folder.join(name)).is_ok_and(|bytes| Digest::of(&bytes) == file.digest)
+        };
+        revision.files.iter().all(is_same)
+    };
+    match revision
+        .folder
+        .as_ref()
+        .filter(|folder| folder.is_dir() && (context.deployment.frozen().is_none() || is_as_stored(folder)))
+    {
         Some(folder) => Ok(folder.clone()),
         None => stored_copy(context).await,
     }

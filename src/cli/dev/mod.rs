@@ -18,7 +18,7 @@ use super::install::Target;
 use super::watch::Watch;
 use crate::blueprint::Report;
 use crate::client::pods::{Forwards, LogOptions, Observer, PinnedPort, follow_logs, follow_saves, follow_warnings};
-use crate::engine::{DevLoop, Remote};
+use crate::engine::DevLoop;
 use crate::run::{Error, Result, Runner, Uninstall};
 use crate::state::DeploymentId;
 
@@ -28,7 +28,7 @@ const PAST_LINES: usize = 10;
 #[derive(Args)]
 pub struct Arguments {
     #[command(flatten)]
-    target: Target,
+    pub target: Target,
     /// Uninstall on Ctrl-C
     #[arg(long, help_heading = None)]
     down: bool,
@@ -64,14 +64,14 @@ pub async fn run(app: &App, Arguments { target, down, forward, no_forward, allow
     let watch = Watch::new(app, &target)?;
     let id = match app.named_deployment()? {
         Some(id) => id,
-        None => app.default_id(&target.blueprint.require()?.path)?,
+        None => app.default_id(&target.blueprint.require(app)?.path)?,
     };
-    let dev = Arc::new(DevLoop { allowed_contexts: allow_context, ..DevLoop::default() });
+    let of_environment = app.environment.as_ref().and_then(|environment| environment.context.clone());
+    let allowed_contexts = allow_context.into_iter().chain(of_environment).collect();
+    let dev = Arc::new(DevLoop { allowed_contexts, ..DevLoop::default() });
     let progress = Arc::new(Progress::default());
-    let mut runner = target.runner(app, app.store()?)?;
-    let mut remote = Remote::new(app.global.map.clone());
-    (remote.skips_drift, remote.dev_loop) = (target.no_drift, Some(dev.clone()));
-    runner.environment.remote = remote.into();
+    let mut runner = target.runner_with(app, app.store()?, |remote| remote.dev_loop = Some(dev.clone()))?;
+    runner.require_confirmation(&id, "`ctl dev` changes it at each save").await?;
     // A `ctl restart` beside the loop must not cost it a round.
     runner.lock_wait = target.run.wait_lock.unwrap_or(Duration::MAX);
     let stop = runner.environment.signals.stop.clone();
@@ -99,7 +99,7 @@ pub async fn run(app: &App, Arguments { target, down, forward, no_forward, allow
         Ok(())
     };
     let outcome = tokio::select! {
-        outcome = runner.clone().watch_taking_over(&rounds, target.take_over()) => outcome,
+        outcome = runner.clone().watch_with(&rounds, target.options(app)) => outcome,
         refusal = rounds.first_refusal() => Err(refusal),
         outcome = follow_saves(&observer, &dev, || progress.is_in_round()) => outcome,
         outcome = companions => outcome,

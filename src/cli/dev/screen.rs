@@ -176,4 +176,8 @@ impl User for Screen {
     fn confirm(&self, question: &str) -> Option<bool> {
         self.printer.confirm(question)
     }
+
+    fn ask(&self, question: &str) -> Option<String> {
+        self.printer.ask(question)
+    }
 }

@@ -151,7 +151,13 @@ impl Access {
             });
             found.ok_or_else(|| Error::fatal(format!("the kubeconfig has no {section} `{name}`")))
         };
-        let chosen = Value::from(find("context", name)?.1);
+        let chosen = match find("context", name) {
+            Ok((_, chosen)) => Value::from(chosen),
+            Err(error) if context.kube_context().as_deref() == Some(name) => {
+                return Err(error.advise("if it has another name here, give that with `--context`"));
+            }
+            Err(error) => return Err(error),
+        };
         let (cluster_file, mut cluster) = find("cluster", text_at(&chosen, "/cluster"))?;
         let user_name = text_at(&chosen, "/user");
         let (user_file, mut user) =

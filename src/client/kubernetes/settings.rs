@@ -131,7 +131,11 @@ impl ClientSettings {
                 }
             },
         };
-        Ok(ClientSettings { kubeconfig, api, authentication, options: options.clone() })
+        let mut options = options.clone();
+        if matches!(kubeconfig, Kubeconfig::Own(_)) {
+            options.context = options.context.or_else(|| context.kube_context());
+        }
+        Ok(ClientSettings { kubeconfig, api, authentication, options })
     }
 }
 

@@ -27,7 +27,12 @@ pub(in crate::run) async fn converge(run: &Run, mut plan: Plan, selection: &Sele
         session.assume_lookups(id)?;
     }
     let selection = Selection { replace: Vec::new(), ..selection.clone() };
-    let mut rounds = Converging { session, summary: RunSummary::default(), unlinked: HashSet::new() };
+    let mut rounds = Converging {
+        session,
+        reviewed: selection.reviewed.clone(),
+        summary: RunSummary::default(),
+        unlinked: HashSet::new(),
+    };
     for round in 1.. {
         let has_replaced_mid_run = rounds.round(&plan).await?;
         let is_unsettled = has_replaced_mid_run | session.has_new_stale_readers();
@@ -42,6 +47,14 @@ pub(in crate::run) async fn converge(run: &Run, mut plan: Plan, selection: &Sele
             let nodes: indexmap::IndexSet<_> = plan.changes().map(|(_, entry)| &entry.node).collect();
             return Err(Error::Failed(format!("{} still had changes after {MAX_ROUNDS} rounds", quoted(nodes))));
         }
+        if let Some(reviewed) = &selection.reviewed
+            && let Some((_, entry)) = plan.changes().find(|(id, entry)| !reviewed.allows(id, entry.action))
+        {
+            let (node, done) = (&entry.node, entry.verb().done);
+            return Err(Error::Failed(format!(
+                "`{node}` would have to be {done}, which the saved plan does not list; plan again"
+            )));
+        }
         run.get_consent_to_plan(&plan).await?;
     }
     rounds.report_unlinked(&plan);
@@ -51,6 +64,7 @@ pub(in crate::run) async fn converge(run: &Run, mut plan: Plan, selection: &Sele
 /// An install, through all its rounds.
 struct Converging<'a> {
     session: &'a Session,
+    reviewed: Option<Arc<Plan>>,
     summary: RunSummary,
     /// The replaced instances that dependents outside the selection have yet to be linked to again.
     unlinked: HashSet<InstanceId>,
@@ -66,7 +80,7 @@ impl Converging<'_> {
         let first = gone.difference(&late).chain(&replaced).cloned().collect();
         let mut summary = tear_down(session, &first, &gone, Tolerance::Strict).await?;
 
-        let replanner = Arc::new(Replanner::new(session, plan));
+        let replanner = Arc::new(Replanner::new(session, plan, self.reviewed.clone()));
         let mut graph = self.building_graph(plan, &replaced, &mut summary);
         put_readers_after_writers(&mut graph, plan);
         for (id, entry) in &plan.entries {

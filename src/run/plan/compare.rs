@@ -182,7 +182,7 @@ impl<'a> Comparison<'a> {
         for call in calls {
             let resolved = self.session.environment.backends.operation(&call.operation.implementation);
             let Some(reconciler) = resolved.as_ref().and_then(|resolved| resolved.handler.reconciler()) else {
-                entry.summary.extend(self.script_name(call));
+                entry.summary.extend(script_name(self.session, call));
                 continue;
             };
             if call.link.is_none() {
@@ -253,13 +253,13 @@ impl<'a> Comparison<'a> {
             }
         }
     }
+}
 
-    fn script_name(&self, call: &Call) -> Option<String> {
-        match &call.operation.implementation {
-            Implementation::Script(path) => Some(path.clone()),
-            Implementation::Inline(_) => Some("inline script".into()),
-            Implementation::Plugin { .. } => Some(baseline::written_script(self.session, call)?.path),
-        }
+pub(super) fn script_name(session: &Session, call: &Call) -> Option<String> {
+    match &call.operation.implementation {
+        Implementation::Script(path) => Some(path.clone()),
+        Implementation::Inline(_) => Some("inline script".into()),
+        Implementation::Plugin { .. } => Some(baseline::written_script(session, call)?.path),
     }
 }
 

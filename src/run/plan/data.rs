@@ -109,8 +109,10 @@ impl Entry {
     }
 }
 
+/// Less what a check, or an install with nothing to do, writes.
 fn digest_of(record: &InstanceRecord) -> Option<Digest> {
-    Some(Digest::of(&serde_json::to_vec(record).ok()?))
+    let steady = InstanceRecord { revision: "".into(), health: None, drift: Default::default(), ..record.clone() };
+    Some(Digest::of(&serde_json::to_vec(&steady).ok()?))
 }
 
 impl Plan {
@@ -120,6 +122,18 @@ impl Plan {
 
     pub fn having(&self, test: impl Fn(&Entry) -> bool) -> HashSet<InstanceId> {
         self.entries.iter().filter(|(_, entry)| test(entry)).map(|(id, _)| id.clone()).collect()
+    }
+
+    /// Whether doing `action` to an instance is within this plan. One that is known later may come to anything.
+    pub fn allows(&self, id: &InstanceId, action: Action) -> bool {
+        action == Action::Keep
+            || self.entries.get(id).is_some_and(|entry| match entry.action {
+                _ if !entry.is_certain => true,
+                Action::Keep => false,
+                Action::Create | Action::Replace | Action::Delete => true,
+                // A step may have to be done again once a later one has written what it reads.
+                Action::Update | Action::Resume | Action::Start => action != Action::Replace,
+            })
     }
 
     /// Notes which records it was made from, so that it is refused once they have changed.

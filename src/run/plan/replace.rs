@@ -1,7 +1,7 @@
 //! Decides on an instance once its dependencies have run, and takes it down if it must then be replaced.
 
 use std::collections::{BTreeSet, HashSet};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use tokio::sync::OwnedMutexGuard;
@@ -19,6 +19,7 @@ pub(super) struct Replanner {
     selected: HashSet<InstanceId>,
     /// Those whose new container holds the old one's resources.
     in_place: HashSet<InstanceId>,
+    reviewed: Option<Arc<Plan>>,
     /// The instances that it has begun to take down.
     replaced: Mutex<HashSet<InstanceId>>,
 }
@@ -36,6 +37,12 @@ impl Decider for Replanner {
         if let Some(error) = entry.error {
             return Err(Failure::Fatal(error));
         }
+        if self.reviewed.as_ref().is_some_and(|reviewed| !reviewed.allows(wanted.id(), entry.action)) {
+            let done = entry.verb().done;
+            return Err(Failure::Fatal(format!(
+                "it would have to be {done}, which the saved plan does not list; plan again"
+            )));
+        }
         if !entry.destroys.is_empty() && !session.has_consent_for(wanted.id()) {
             return Err(Failure::needs_consent(&entry.destroys));
         }
@@ -47,9 +54,9 @@ impl Decider for Replanner {
 }
 
 impl Replanner {
-    pub fn new(session: &Session, plan: &Plan) -> Replanner {
+    pub fn new(session: &Session, plan: &Plan, reviewed: Option<Arc<Plan>>) -> Replanner {
         let (selected, in_place) = (plan.having(|_| true), plan.having(|entry| entry.keeps_place));
-        Replanner { session: session.clone(), selected, in_place, replaced: Mutex::default() }
+        Replanner { session: session.clone(), selected, in_place, reviewed, replaced: Mutex::default() }
     }
 
     pub fn replaced(&self) -> HashSet<InstanceId> {

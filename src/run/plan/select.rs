@@ -1,9 +1,12 @@
 //! Which instances `--only`, `--exclude` and `--replace` mean.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use indexmap::{IndexMap, IndexSet};
+use serde::{Deserialize, Serialize};
 
+use super::Plan;
 use crate::blueprint::{NodeId, and_suggestion};
 use crate::engine::OpenDeployment;
 use crate::run::{Error, Result};
@@ -11,12 +14,15 @@ use crate::topology::{Dag, InstanceId};
 use crate::workflow::{DeploymentSnapshot, InstanceSpec};
 
 /// The nodes that the user named. With none, every instance is selected.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(in crate::run) struct Selection {
     pub only: Vec<NodeId>,
     pub exclude: Vec<NodeId>,
     pub replace: Vec<NodeId>,
     pub take_over: Vec<NodeId>,
+    /// A saved plan, which the run must not go beyond.
+    #[serde(skip)]
+    pub reviewed: Option<Arc<Plan>>,
 }
 
 /// The instances that a run may touch.

@@ -16,7 +16,9 @@ use tokio_postgres::error::Severity;
 use tokio_postgres::types::{FromSqlOwned, ToSql, Type};
 
 use self::server::{Driver, within};
-use super::database::{Address, Batch, Database, FORMAT, Kind, Query, Row, check_format, last_key_from, migrations};
+use super::database::{
+    Address, Batch, Database, FORMAT, Kind, Query, READABLE_SINCE, Row, check_format, last_key_from, migrations,
+};
 use super::{DeploymentId, Digest, Error, Failure, Holder, Result};
 
 /// For a server that takes a request and never answers.
@@ -31,6 +33,8 @@ const SETTINGS: &str = "SELECT set_config(name, wanted, false) FROM pg_settings 
     ) AS settings (name, wanted) USING (name) WHERE name <> 'synchronous_commit' OR setting = 'off'";
 
 /// Whoever migrates first makes the others wait, until its transaction ends.
+const IS_READ_ONLY: &str =
+    "SELECT current_setting('transaction_read_only')::bool OR NOT has_table_privilege('ctl_records', 'INSERT')";
 const BEGIN_MIGRATION: &str = "BEGIN; SELECT pg_advisory_xact_lock(hashtext('ctl'), 0);
     CREATE TABLE IF NOT EXISTS ctl_format (version integer NOT NULL);
     CREATE TABLE IF NOT EXISTS ctl_holders (lock bigint PRIMARY KEY, backend integer NOT NULL, holder text NOT NULL)";
@@ -102,6 +106,7 @@ impl Postgres {
         match database.format()? {
             0 if !may_create => return Ok(None),
             FORMAT => {}
+            READABLE_SINCE.. if database.value(IS_READ_ONLY, &[])? == Some(true) => {}
             _ => database.migrate()?,
         }
         database.table = database.value("SELECT 'ctl_format'::regclass::oid", &[])?.unwrap_or_default();

@@ -14,6 +14,9 @@ use crate::support::Ran;
 
 const STEPS: [&str; 8] = ["create", "configure", "start", "update", "stop", "delete", "establish", "unlink"];
 
+/// How a command ended, with the steps that it began.
+type Outcome = (Ran, Vec<(usize, String)>);
+
 pub struct User {
     pub design: Design,
     /// The earlier designs, to go back to.
@@ -21,6 +24,10 @@ pub struct User {
     random: StdRng,
     /// Its last install has ended well, and nothing has changed since.
     pub is_settled: bool,
+    /// The number of each successful install of a whole design, with that design.
+    installs: Vec<(u64, Design)>,
+    /// A step has run since its last plan was saved.
+    has_stale_plan: bool,
     /// The uid of each object that has been in every design since it was seen.
     uids: BTreeMap<String, Value>,
 }
@@ -32,11 +39,19 @@ impl User {
         let mut design = Design::new(id, objects, &mut random);
         (0..10).for_each(|_| design.edit(&mut random));
         stage.add_folder(id);
-        User { design, history: Vec::new(), random, is_settled: false, uids: BTreeMap::new() }
+        User {
+            design,
+            history: Vec::new(),
+            random,
+            is_settled: false,
+            installs: Vec::new(),
+            has_stale_plan: false,
+            uids: BTreeMap::new(),
+        }
     }
 
     pub fn take_turn(&mut self, stage: &Stage) {
-        match self.random.random_range(0..12) {
+        match self.random.random_range(0..14) {
             0 if self.is_settled => self.rename(stage),
             1 if self.is_settled => self.heal(stage),
             2 if self.is_settled => self.scale(stage),
@@ -45,6 +60,7 @@ impl User {
                 self.run(stage, "run-workflow stop", Terms { faults: &faults, has_consent: false });
                 self.is_settled = false;
             }
+            4 | 5 if !self.installs.is_empty() => self.revert(stage),
             _ => self.edit_and_install(stage),
         }
     }
@@ -77,9 +93,12 @@ impl User {
         (0..count).map(fault).collect::<Vec<_>>().join(" ")
     }
 
+    fn run(&self, stage: &Stage, line: &str, terms: Terms) -> Outcome {
+        self.judge(stage, line, terms, stage.run(self.design.id, line, terms))
+    }
+
     /// Only a fault may fail a command, and only a want of consent or a selection refuse it.
-    fn run(&self, stage: &Stage, line: &str, terms: Terms) -> (Ran, Vec<(usize, String)>) {
-        let (ran, steps) = stage.run(self.design.id, line, terms);
+    fn judge(&self, stage: &Stage, line: &str, terms: Terms, (ran, steps): Outcome) -> Outcome {
         let has_struck = steps.iter().any(|(number, step)| terms.faults.contains(&format!(".{number}.{step}.")));
         let is_excused = has_struck || wants_consent(&ran) && !terms.has_consent || is_outside_selection(&ran);
         assert!(ran.status == Some(0) || is_excused, "`{line}` of {} failed\n{}", self.design.id, stage.story());
@@ -90,11 +109,36 @@ impl User {
     pub fn install(&mut self, stage: &Stage, options: &str, faults: &str) {
         let id = self.design.id;
         stage.write(&self.design);
+        self.converge(stage, &format!("plan {id} {options}"), &format!("install {id} {options}"), faults);
+    }
+
+    /// Goes back to any earlier install, whatever has become of the files.
+    fn revert(&mut self, stage: &Stage) {
+        let (number, design) = self.installs.choose(&mut self.random).unwrap().clone();
+        self.history.push(std::mem::replace(&mut self.design, design));
+        let faults = self.faults();
+        self.converge(stage, &format!("plan --revert {number}"), &format!("revert {number}"), &faults);
+        stage.write(&self.design);
+    }
+
+    /// Whatever has happened since the plan was saved, it must do nothing.
+    fn try_stale_plan(&mut self, stage: &Stage) {
+        if std::mem::take(&mut self.has_stale_plan) {
+            let line = format!("install --plan {}.plan --yes", self.design.id);
+            let (ran, steps) = stage.run(self.design.id, &line, Terms::default());
+            assert!(ran.status == Some(2) && steps.is_empty(), "a stale plan was applied\n{}", stage.story());
+        }
+    }
+
+    /// `applying` is the command that does what `planning` shows. Some of the time the saved plan is applied instead.
+    fn converge(&mut self, stage: &Stage, planning: &str, applying: &str, faults: &str) {
+        let (id, is_partial) = (self.design.id, applying.contains("--only"));
+        self.try_stale_plan(stage);
         self.is_settled = false;
         let expected = self.design.objects.as_ref().map(Objects::expected).unwrap_or_default();
         self.uids.retain(|name, _| expected.contains_key(name));
 
-        let (plan, _) = self.run(stage, &format!("plan {id} --json {options}"), Terms::default());
+        let (plan, _) = self.run(stage, &format!("{planning} --json --out {id}.plan"), Terms::default());
         if plan.status != Some(0) {
             return;
         }
@@ -103,23 +147,44 @@ impl User {
         // Where the plan names no loss, none is allowed.
         let has_consent = changes.iter().any(|change| change["destroys"] != serde_json::json!([]));
         let has_consent = has_consent && (faults.is_empty() || self.random.random_bool(0.8));
-        let line = format!("install {id} {options} {}", if has_consent { "--yes" } else { "" });
-        let (ran, steps) = self.run(stage, &line, Terms { faults, has_consent });
+        let line = format!("{applying} {}", if has_consent { "--yes" } else { "" });
+        let (ran, steps) =
+            match self.random.random_bool(0.4).then(|| self.apply_saved(stage, changes, faults)).flatten() {
+                Some(applied) => applied,
+                None => self.run(stage, &line, Terms { faults, has_consent }),
+            };
+        self.has_stale_plan = !steps.is_empty();
         assert!(!wants_consent(&ran) || ran.status == Some(2), "a loss was not planned\n{}", stage.story());
 
         let names =
             changes.iter().flat_map(|change| change["relinks"].as_array().unwrap().iter().chain([&change["node"]]));
         let listed: HashSet<_> = names.filter_map(|name| Design::number_of(name.as_str()?)).collect();
         // A node outside the selection lets go of an instance that is scaled away.
-        let is_listed = |(number, step): &(usize, String)| {
-            listed.contains(number) || step == "unlink" && options.contains("--only")
-        };
+        let is_listed = |(number, step): &(usize, String)| listed.contains(number) || step == "unlink" && is_partial;
         assert!(steps.iter().all(is_listed), "{id} ran {steps:?}, which is more than its plan\n{}", stage.story());
-        if ran.status == Some(0) && !options.contains("--only") {
+        if ran.status == Some(0) && !is_partial {
             self.is_settled = true;
             self.check_world(stage, None);
+            stage.write(&self.design);
             stage.succeed(id, &format!("plan {id} --check"));
+            let newest = &stage.succeed(id, "history --json").json()[0];
+            if !changes.is_empty() && !steps.is_empty() {
+                self.installs.push((newest["number"].as_u64().unwrap(), self.design.clone()));
+            }
         }
+    }
+
+    /// `None` if it is stale already, as it may be where another user has changed something that is shared.
+    fn apply_saved(&self, stage: &Stage, changes: &[Value], faults: &str) -> Option<Outcome> {
+        let has_consent = changes.iter().any(|change| change["destroys"] != serde_json::json!([]));
+        let line = format!("install --plan {}.plan", self.design.id);
+        let terms = Terms { faults, has_consent };
+        let (ran, steps) = stage.run(self.design.id, &line, terms);
+        let shares = self.design.uses_pool || self.design.objects.is_some();
+        if ran.stderr.contains("the plan is stale") && shares && steps.is_empty() {
+            return None;
+        }
+        Some(self.judge(stage, &line, terms, (ran, steps)))
     }
 
     /// `more` is a node that has one instance more than its design says.
@@ -173,6 +238,7 @@ impl User {
 
     pub fn uninstall(&mut self, stage: &Stage) {
         let id = self.design.id;
+        self.try_stale_plan(stage);
         let faults = self.faults();
         if stage.run(id, "instances", Terms::default()).0.status == Some(0)
             && self.run(stage, "uninstall", Terms { faults: &faults, has_consent: true }).0.status != Some(0)

@@ -7,7 +7,7 @@ use crate::support::{Sandbox, sorted};
 
 on_both_engines!(an_export_of_each_format_imports_whole_and_uninstalls);
 
-const FIXTURES: [&str; 1] = ["tests/fixtures/state/format-1"];
+const FIXTURES: [&str; 2] = ["tests/fixtures/state/format-1", "tests/fixtures/state/format-2"];
 const FIXTURE_KEY: &str = "the-fixture";
 
 #[test]
@@ -28,6 +28,30 @@ fn an_export_of_each_format_imports_whole_and_uninstalls(engine: Engine) {
         dev.ctl("state import export.json --key-file key").success();
         assert_whole(&dev);
     }
+}
+
+#[test]
+fn the_first_install_after_an_upgrade_can_be_reverted() {
+    let mut dev = Sandbox::with_copy_of(FIXTURES[0]);
+    dev.set("CTL_STATE", dev.path(""));
+    dev.set("CTL_KEY", FIXTURE_KEY);
+    dev.ctl("revert -d shop").status(2).says("an earlier ctl made it");
+    dev.ctl("install -d shop -i word=third --yes").success();
+    dev.trace();
+    dev.ctl("revert -d shop --yes").success().says("Going back to run 2");
+    let mut steps = sorted(dev.trace());
+    steps.retain(|step| step.contains("-sealed-suffix"));
+    steps.dedup();
+    assert_eq!(steps, ["create second-sealed-suffix", "delete third-sealed-suffix"]);
+}
+
+#[test]
+fn the_checkpoints_of_format_2_can_be_gone_back_to() {
+    let mut dev = Sandbox::with_copy_of(FIXTURES[1]);
+    dev.set("CTL_STATE", dev.path(""));
+    dev.set("CTL_KEY", FIXTURE_KEY);
+    dev.ctl("revert -d shop --yes").success().says("Going back to run 1");
+    assert_eq!(dev.ctl("inputs -d shop --json").json()[0]["value"], "first");
 }
 
 /// A later ctl may add fields.
@@ -57,6 +81,10 @@ fn assert_whole(dev: &Sandbox) {
     for id in ["shop", "child", "ref"] {
         assert_eq!(dev.plan(&format!("-d {id}")), [""; 0], "{id}");
     }
+    let history = dev.ctl("history -d shop --json").success().json();
+    let workflows: Vec<_> =
+        history.as_array().unwrap().iter().map(|run| format!("{} {}", run["number"], run["workflow"])).collect();
+    assert_eq!(workflows, [r#"3 "scale""#, r#"2 "install""#, r#"1 "install""#]);
     dev.ctl("uninstall -d child").status(2).says("is used by `shop`");
 
     dev.ctl("uninstall -d shop").success();

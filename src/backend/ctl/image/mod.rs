@@ -17,7 +17,7 @@ use self::sources::Sources;
 use super::shell;
 use crate::client::kubernetes::ClusterNode;
 use crate::client::kubernetes::images::{REFERENCE, plan_reference};
-use crate::engine::{Context, FieldDiff, Handler, ImageKey, Preview, Purpose, Reconciler};
+use crate::engine::{Context, FieldDiff, Frozen, Handler, ImageKey, Preview, Purpose, Reconciler};
 use crate::scripting::script::variables;
 use crate::sdk::process::Process;
 use crate::sdk::{Error, Result};
@@ -52,14 +52,24 @@ fn key(context: &Context) -> ImageKey {
 }
 
 /// That of the sources. But under `ctl dev`, the image that there is will do while only synced files differ from it.
-fn wanted_reference(context: &Context, settings: &Settings, sources: &Sources) -> String {
+/// A revert takes the image of its run, which may hold files that were not stored.
+fn wanted_reference(context: &Context, settings: &Settings, sources: &Sources) -> Result<String> {
+    if let Some(earlier) = earlier_reference(context) {
+        return Ok(earlier);
+    }
     let synced = context.dev_loop().and_then(|dev| dev.synced_image(&key(context)));
-    match synced.zip(Built::of(context)) {
+    let reference = match synced.zip(Built::of(context)) {
         Some((synced, built)) if synced.reference == built.reference && synced.rest == sources.rest(settings) => {
             built.reference
         }
         _ => sources.reference(settings),
-    }
+    };
+    context.note_choice(REFERENCE, &reference)?;
+    Ok(reference)
+}
+
+fn earlier_reference(context: &Context) -> Option<String> {
+    context.frozen_choice(REFERENCE).filter(|_| context.deployment.frozen() == Some(Frozen::Revert))
 }
 
 /// Call it once `reference` is known to be built and delivered.
@@ -83,14 +93,19 @@ impl Handler for Build {
     async fn run(&self, context: &Context) -> Result<Value> {
         let (this, settings) = (context.this(), Settings::of(context)?);
         let mut sources = Sources::read(context, &settings).await?;
-        let mut reference = wanted_reference(context, &settings, &sources);
+        let mut reference = wanted_reference(context, &settings, &sources)?;
         let wanted = deliveries(context, &settings, self.cluster_step).await?;
         let (mut action, mut done) = (Verb::KEEP.done, BTreeSet::new());
         match Built::of(context).filter(|built| built.reference == reference) {
             Some(built) => done = built.deliveries,
+            // It cannot be built again, but it was delivered then, and ctl deletes no image.
+            None if earlier_reference(context).is_some() && sources.reference(&settings) != reference => {
+                (action, done) = ("restored", wanted.clone());
+            }
             None => {
                 sources = build_until_steady(context, &settings, sources).await?;
                 (action, reference) = ("built", sources.reference(&settings));
+                context.note_choice(REFERENCE, &reference)?;
             }
         }
         for delivery in wanted.difference(&done) {
@@ -143,7 +158,7 @@ impl Reconciler for Build {
     async fn diff(&self, context: &Context) -> Result<Option<Preview>> {
         let settings = Settings::of(context)?;
         let sources = Sources::read(context, &settings).await?;
-        let reference = wanted_reference(context, &settings, &sources);
+        let reference = wanted_reference(context, &settings, &sources)?;
         plan_reference(context, reference.clone());
         let mut preview = Preview { change: Change::InPlace, summary: reference.clone(), ..Preview::default() };
         let Some(built) = Built::of(context).filter(|_| context.purpose != Purpose::Render) else {

@@ -22,6 +22,8 @@ use crate::engine::{Failure, Level};
 use crate::sdk::{Error, Result};
 use crate::state::Digest;
 
+const CHART_CHOICE: &str = "chart";
+
 /// The flags that Helm 4 renamed.
 const RENAMED: [(&str, &str); 2] = [("atomic", "rollback-on-failure"), ("force", "force-replace")];
 const REUSING: [&str; 2] = ["reuse-values", "reset-then-reuse-values"];
@@ -96,20 +98,32 @@ impl Wanted {
 
     /// Whether the last install on record was of this. Under `--refresh`, a remote chart is pulled to find out.
     pub async fn is_applied(&mut self, release: &Release, state: &ReleaseState) -> Result<bool> {
-        self.pin.clone_from(&state.pin);
+        self.pin = self.frozen_pin(release).or(state.pin.clone());
         if release.context().settings().refresh && matches!(self.chart, Chart::Remote(_)) {
             self.pin = None;
             self.fetch(release, Index::Newest).await?;
         }
+        self.note_pin(release)?;
         Ok(self.is(state) && self.pin == state.pin)
+    }
+
+    /// The version that a saved plan saw, or that the run had which is being gone back to.
+    fn frozen_pin(&self, release: &Release) -> Option<Pin> {
+        release.context().frozen_choice(CHART_CHOICE).filter(|pin: &Pin| pin.source == self.chart.digest())
+    }
+
+    fn note_pin(&self, release: &Release) -> Result<()> {
+        Ok(self.pin.iter().try_for_each(|pin| release.context().note_choice(CHART_CHOICE, pin))?)
     }
 
     pub async fn fetch(&mut self, release: &Release, index: Index) -> Result<PathBuf> {
         if let Some(path) = &self.path {
             return Ok(path.clone());
         }
-        let (path, pin) = self.chart.fetch(&release.helm, release.folder.path(), self.pin.as_ref(), index).await?;
+        let known = self.frozen_pin(release).or(self.pin.clone());
+        let (path, pin) = self.chart.fetch(&release.helm, release.folder.path(), known.as_ref(), index).await?;
         self.pin = pin;
+        self.note_pin(release)?;
         if self.flags.is_on("dependency-update") {
             self.reach_dependencies(&release.helm).await?;
         }

@@ -1,0 +1,62 @@
+//! A protected deployment: before it is uninstalled, developed or loses data, its id must be given.
+
+use super::drive::Run;
+use super::{Error, Result, Runner};
+use crate::blueprint::and_suggestion;
+use crate::engine::{OpenDeployment, Purpose, lock};
+use crate::state::DeploymentId;
+use crate::topology::Values;
+
+impl Run {
+    /// Asks for the id unless `--confirm` has given it. `what` is about to happen.
+    pub(super) async fn require_confirmation(&self, what: &str) -> Result<()> {
+        self.require_known_names()?;
+        let session = &self.session;
+        while let Some(id) = session.unconfirmed() {
+            let (user, question) =
+                (self.user.clone(), format!("Deployment `{id}` is protected, and {what}.\nType its id to go ahead:"));
+            let answer = tokio::task::spawn_blocking(move || user.ask(&question));
+            match session.signals().stop.run_until_cancelled(answer).await.ok_or(Error::Interrupted)? {
+                Ok(Some(typed)) if typed == id.as_str() => lock(&session.remote().team.confirmed).insert(id),
+                Ok(Some(_)) => return Err(Error::refused(format!("that is not the id of deployment `{id}`"))),
+                _ => {
+                    return Err(Error::refused(format!(
+                        "deployment `{id}` is protected, and {what}; pass `--confirm {id}` to allow that"
+                    )));
+                }
+            };
+        }
+        Ok(())
+    }
+
+    /// A mistyped `--confirm` or `--allow-loss` may mean that the user is not where they think.
+    pub(super) fn require_known_names(&self) -> Result<()> {
+        let (session, team) = (&self.session, &self.session.remote().team);
+        if session.depth > 0 {
+            return Ok(());
+        }
+        let (own, confirmed) = (session.deployment_id(), lock(&team.confirmed).clone());
+        let line = session.deployment.line()?;
+        if let Some(other) = confirmed.iter().next().filter(|_| !line.iter().any(|id| confirmed.contains(id))) {
+            return Err(Error::refused(format!("`--confirm` names `{other}`, but the deployment is `{own}`")));
+        }
+        session.deployment.with_snapshot(|snapshot| {
+            let known = || snapshot.records.values().map(|record| record.instance.node.as_str());
+            match team.allowed_losses.iter().find(|node| !known().any(|name| name == node.as_str())) {
+                Some(node) => {
+                    Err(Error::refused(format!("there is no node `{node}`{}", and_suggestion(node.as_str(), known()))))
+                }
+                None => Ok(()),
+            }
+        })
+    }
+}
+
+impl Runner {
+    /// For a command that has no run of its own yet. It needs no key.
+    pub(crate) async fn require_confirmation(&self, id: &DeploymentId, what: &str) -> Result<()> {
+        let blank = || OpenDeployment::blank(&self.environment.store, &self.environment.mask, id).into();
+        let deployment = self.find(id).ok().flatten().unwrap_or_else(blank);
+        self.prepare(Purpose::Workflow, deployment, "confirm", Values::new()).require_confirmation(what).await
+    }
+}
