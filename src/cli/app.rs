@@ -134,8 +134,13 @@ impl App {
     /// What holds for every run of this command.
     fn new_remote(&self) -> Result<Remote> {
         let (mut remote, environment) = (Remote::new(self.global.map.clone()), self.environment.as_ref());
-        let given = self.global.context.clone().filter(|name| !name.is_empty());
-        remote.team.context = given.map(Some).or(environment.map(|environment| environment.context.clone())).into();
+        let given = self.global.context.clone().or(environment.and_then(|environment| environment.context.clone()));
+        remote.team.context = given.map(|name| Some(name).filter(|name| !name.is_empty())).into();
+        remote.team.state =
+            self.global.state.clone().filter(|place| !place.is_empty()).map(|place| match self.location() {
+                Ok(StoreLocation::Folder(folder)) => folder.to_string_lossy().into(),
+                _ => place,
+            });
         remote.team.protect =
             self.named_deployment()?.zip(environment.and_then(|environment| environment.protect)).into();
         Ok(remote)

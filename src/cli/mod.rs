@@ -219,6 +219,13 @@ pub fn main() -> ExitCode {
         return put_images(words.map(|word| word.to_string_lossy().into_owned()));
     }
     let (mut cli, typed) = parse();
+    // These work anywhere, even with CTL_ENV set, and help to mend a broken `ctl.yaml`.
+    if matches!(
+        cli.command,
+        Command::Init(_) | Command::Types(_) | Command::Schema(_) | Command::Completions(_) | Command::Man(_)
+    ) {
+        cli.global.environment = None;
+    }
     let (environment, unusable) = match cli.global.take_environment(typed, cli.command.blueprint()) {
         Ok(environment) => (environment, Ok(())),
         Err(error) => (None, Err(error)),

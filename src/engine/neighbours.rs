@@ -61,9 +61,17 @@ impl Session {
 
     /// What other deployments hold inside containers. A parent and its Components count as one deployment.
     pub(crate) fn tenants(&self) -> Result<Tenants<'_>> {
+        self.tenants_among(|_| true)
+    }
+
+    /// Only of the deployments that `is_meant`, with their Components.
+    pub(crate) fn tenants_among(&self, is_meant: impl Fn(&DeploymentId) -> bool) -> Result<Tenants<'_>> {
         let all = self.environment.store.summaries()?;
         let own = founder(self.deployment_id(), &all);
-        let strangers = all.iter().filter(|other| founder(&other.id, &all) != own);
+        let strangers = all.iter().filter(|other| {
+            let theirs = founder(&other.id, &all);
+            theirs != own && (is_meant(theirs) || is_meant(&other.id))
+        });
         Ok(Tenants { session: self, strangers: strangers.map(|other| self.neighbour(other)).collect::<Result<_>>()? })
     }
 }

@@ -12,10 +12,12 @@ use crate::topology::InstanceId;
 
 #[derive(Default)]
 pub(crate) struct TeamOptions {
-    /// `--context`, or the environment's. An environment that has none gives `Some(None)`: no stored one holds either.
+    /// `--context`, or the environment's. An empty one is `Some(None)`: no stored one holds either.
     pub context: Mutex<Option<Option<String>>>,
     /// What the environment's `protect` says, of its deployment.
     pub protect: Mutex<Option<(DeploymentId, bool)>>,
+    /// `--state`, or the environment's, for a `Command` that runs ctl.
+    pub state: Option<String>,
     /// The ids that were typed, or given with `--confirm`.
     pub confirmed: Mutex<HashSet<DeploymentId>>,
     /// `--allow-loss`, which names nodes of the deployment that the command is about.
@@ -72,7 +74,7 @@ impl Session {
                 inherited = Inherited { protected: Vec::new(), context: None };
             }
             inherited.protected.extend(self.remote().team.protects(id, &stored).then(|| id.clone()));
-            inherited.context = stored.context.or(inherited.context);
+            inherited.context = inherited.context.or(stored.context);
         }
         Ok(inherited)
     }

@@ -1,14 +1,20 @@
-//! Takes a checkpoint of a deployment and its descendants, and gives a descendant its part back.
+//! Takes a checkpoint of a deployment and its descendants, and puts one in place for a run to converge on.
 
-use std::collections::{BTreeSet, HashMap};
-use std::path::Path;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::archive::{Content, Contents};
-use super::inputs::INPUT_SOURCES;
+use super::inputs::{INPUT_SOURCES, set_input_sources};
+use super::stage::{Staged, instances_for};
 use super::{Error, Origin, Result, Runner};
-use crate::engine::{OpenDeployment, lock};
-use crate::state::{Checkpoint, ChildCopy, DeploymentState, Digest, FileEntry, Pins, RunId, Store};
+use crate::blueprint::{NodeId, Report};
+use crate::engine::{KeptChildren, OpenDeployment, lock};
+use crate::state::{
+    Checkpoint, ChildCopy, Deployment, DeploymentId, DeploymentState, Digest, FileEntry, Labels, Pins, Place, Revision,
+    RevisionId, RunId, Scaled, Store,
+};
+use crate::topology::Instance;
 
 /// A checkpoint that has yet to be stored or saved.
 pub(super) struct Taken {
@@ -89,9 +95,56 @@ pub(super) fn store(store: &Store, deployment: &Arc<OpenDeployment>, run: &RunId
     Ok(store.save_checkpoint(id, run, &taken.checkpoint)?)
 }
 
+/// Which instances a checkpoint is to have.
+pub(super) enum Wanted {
+    /// As for any install.
+    AsNow,
+    AsPlanned {
+        instances: Vec<Instance>,
+        scaled: BTreeMap<NodeId, Scaled>,
+        labels: Labels,
+        /// The working directory of the user who applies the plan.
+        directory: PathBuf,
+    },
+}
+
 impl Runner {
+    /// The deployment must be frozen, and have the checkpoint's contents. No blueprint is read.
+    pub(super) fn stage_checkpoint(
+        &self,
+        deployment: Arc<OpenDeployment>,
+        checkpoint: Checkpoint,
+        revision: (RevisionId, Revision),
+        wanted: Wanted,
+    ) -> Result<Staged> {
+        let before = deployment.read(Deployment::clone);
+        let kept = KeptChildren { copies: checkpoint.children, holder: deployment.clone() };
+        *lock(&self.environment.remote.team.kept_children) = Some(kept);
+        self.environment.mask.learn_fields(&checkpoint.inputs.to_values());
+        let mut place = None;
+        let (instances, scaled, labels) = match wanted {
+            Wanted::AsNow => {
+                let (instances, scaled) = instances_for(&deployment, &revision.1.topology, &mut Report::default())?;
+                (instances, scaled, before.given_labels.clone())
+            }
+            Wanted::AsPlanned { instances, scaled, labels, directory } => {
+                place = before.revision.as_str().is_empty().then(|| Place::here(&checkpoint.blueprint, &directory));
+                (instances, scaled, labels)
+            }
+        };
+        let staged = self.put_in_place(deployment, &before, revision, instances, |stored| {
+            (stored.inputs, stored.pins, stored.excluded) = (checkpoint.inputs, checkpoint.pins, checkpoint.excluded);
+            (stored.scaled, stored.given_labels) = (scaled, labels);
+            set_input_sources(stored, checkpoint.input_sources);
+            stored.overrides.clear();
+            stored.summary.blueprint = checkpoint.blueprint;
+            place.iter().for_each(|place| stored.summary.installed_in.clone_from(&place.installed_in));
+        })?;
+        Ok(Staged { place, ..staged })
+    }
+
     /// An earlier ctl took no checkpoints. What its last install made is still there to take one of, until this one.
-    pub(super) fn catch_up_on_checkpoint(&self, id: &crate::state::DeploymentId) -> Result<()> {
+    pub(super) fn catch_up_on_checkpoint(&self, id: &DeploymentId) -> Result<()> {
         let store = &self.environment.store;
         if store.has_checkpoints(id)? {
             return Ok(());

@@ -29,6 +29,8 @@ impl Run {
     async fn get_consent_beside(&self, mut losses: Vec<Loss>, rest: Vec<String>) -> Result<()> {
         let session = &self.session;
         self.require_known_names()?;
+        let at_stake = losses.iter().filter(|loss| !loss.destroys.is_empty());
+        self.confirm_for_tenants(&at_stake.map(|loss| loss.instance.clone()).collect()).await?;
         losses.retain(|loss| !loss.destroys.is_empty() && !session.has_consent_for(&loss.instance));
         self.confirm_losses(&losses).await?;
         // The id is consent enough, unless the user has also said which nodes may lose data.
@@ -94,6 +96,7 @@ impl Run {
             });
             self.confirm_losses(&own.filter(|loss| !loss.destroys.is_empty()).collect::<Vec<_>>()).await?;
         }
+        self.confirm_for_tenants(instances).await?;
         if self.session.settings().has_consent {
             return Ok(());
         }

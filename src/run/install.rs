@@ -186,35 +186,6 @@ impl Runner {
             && store.history(id)?.iter().rfind(|run| run.is_install()).is_some_and(|run| run.is_done()))
     }
 
-    fn save_settings(&self, staged: &Staged, session: &Session, plan: &Plan) -> Result<()> {
-        let (store, id) = (&self.environment.store, session.deployment_id());
-        let before = store.settings(id)?;
-        let mut settings = before.clone();
-        match staged.place.clone() {
-            Some(place) => settings.add_place(place, &staged.before),
-            // The record may now name another's folder, as after a saved plan.
-            None if staged.before.blueprint != session.summary().blueprint
-                && !staged.before.installed_in.as_os_str().is_empty() =>
-            {
-                settings.places = before.clone().places_of(&staged.before);
-            }
-            None => {}
-        }
-        if let Some((_, protect)) =
-            lock(&self.environment.remote.team.protect).as_ref().filter(|(named, _)| named == id)
-        {
-            settings.is_protected = *protect;
-        }
-        // A context under which the deployment's own objects cannot be found is a mistake.
-        if plan.entries.values().all(|entry| entry.error.is_none() || entry.action == Action::Create) {
-            settings.context = session.kube_context();
-        }
-        if settings != before {
-            store.save_settings(id, &settings)?;
-        }
-        Ok(())
-    }
-
     pub(super) fn selection(&self, request: &Install, take_over: &[NodeId]) -> Selection {
         let replace = self.environment.settings.replace.clone();
         Selection {

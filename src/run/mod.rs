@@ -26,6 +26,7 @@ mod saved_plan;
 mod saves;
 mod scale;
 mod secrets;
+mod settings;
 mod stage;
 mod uninstall;
 mod users;

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use super::checkpoint::Wanted;
 use super::history::Story;
 use super::plan::{Selection, Use};
-use super::stage::{Staged, Wanted};
+use super::stage::Staged;
 use super::{Error, Result, Runner};
 use crate::engine::{Frozen, OpenDeployment};
 use crate::state::{DeploymentId, PastRun};

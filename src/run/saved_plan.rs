@@ -9,11 +9,12 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde::{Deserialize, Serialize};
 
-use super::checkpoint::Taken;
+use super::checkpoint::{Taken, Wanted};
 use super::history::{RunDetails, Story};
 use super::plan::{Entry, Plan, Selection, Use};
-use super::stage::{Staged, Wanted};
+use super::stage::Staged;
 use super::{Error, InstallOptions, Result, Runner};
+use crate::blueprint::NodeId;
 use crate::engine::baseline::written_script;
 use crate::engine::{FieldDiff, Frozen, OpenDeployment, Session, lock};
 use crate::state::{Checkpoint, Commit, DeploymentId, Digest, Labels, PlanFileError, Scaled, SecretRead};
@@ -27,7 +28,7 @@ pub(crate) struct SavedPlan {
     /// Those of the checkpoint, in base64.
     contents: BTreeMap<Digest, String>,
     instances: Vec<Instance>,
-    scaled: BTreeMap<crate::blueprint::NodeId, Scaled>,
+    scaled: BTreeMap<NodeId, Scaled>,
     labels: Labels,
     selection: Selection,
     commit: Option<Commit>,

@@ -1,7 +1,7 @@
 //! Reads a blueprint, and makes it a deployment's newest revision. Nothing is stored until a run begins.
 
 use std::collections::{BTreeMap, HashMap};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use rand::seq::IndexedRandom;
@@ -10,8 +10,8 @@ use super::history::changed_inputs;
 use super::inputs::{GivenInputs, set_input_sources};
 use super::{Error, Install, InstallOptions, Loaded, Origin, Result, Runner, renames, revision};
 use crate::blueprint::{NodeId, Report, dotted};
-use crate::engine::{KeptChildren, OpenDeployment, lock};
-use crate::state::{Checkpoint, Deployment, DeploymentId, Labels, Place, Revision, RevisionId, Scaled, Summary};
+use crate::engine::OpenDeployment;
+use crate::state::{Deployment, DeploymentId, Place, Revision, RevisionId, Scaled, Summary};
 use crate::topology::{Evaluator, Expansion, Instance, Need, Scope, Topology, has_calls};
 
 /// A deployment in memory, with the blueprint that it is to converge on.
@@ -31,19 +31,6 @@ pub(super) struct Staged {
     pub before: Summary,
     /// Where this machine has its blueprint, if the install says.
     pub place: Option<Place>,
-}
-
-/// Which instances a checkpoint is to have.
-pub(super) enum Wanted {
-    /// As for any install.
-    AsNow,
-    AsPlanned {
-        instances: Vec<Instance>,
-        scaled: BTreeMap<NodeId, Scaled>,
-        labels: Labels,
-        /// The working directory of the user who applies the plan.
-        directory: PathBuf,
-    },
 }
 
 impl Runner {
@@ -91,42 +78,8 @@ impl Runner {
         })
     }
 
-    /// The deployment must be frozen, and have the checkpoint's contents. No blueprint is read.
-    pub(super) fn stage_checkpoint(
-        &self,
-        deployment: Arc<OpenDeployment>,
-        checkpoint: Checkpoint,
-        revision: (RevisionId, Revision),
-        wanted: Wanted,
-    ) -> Result<Staged> {
-        let before = deployment.read(Deployment::clone);
-        let kept = KeptChildren { copies: checkpoint.children, holder: deployment.clone() };
-        *lock(&self.environment.remote.team.kept_children) = Some(kept);
-        self.environment.mask.learn_fields(&checkpoint.inputs.to_values());
-        let mut place = None;
-        let (instances, scaled, labels) = match wanted {
-            Wanted::AsNow => {
-                let (instances, scaled) = instances_for(&deployment, &revision.1.topology, &mut Report::default())?;
-                (instances, scaled, before.given_labels.clone())
-            }
-            Wanted::AsPlanned { instances, scaled, labels, directory } => {
-                place = before.revision.as_str().is_empty().then(|| Place::here(&checkpoint.blueprint, &directory));
-                (instances, scaled, labels)
-            }
-        };
-        let staged = self.put_in_place(deployment, &before, revision, instances, |stored| {
-            (stored.inputs, stored.pins, stored.excluded) = (checkpoint.inputs, checkpoint.pins, checkpoint.excluded);
-            (stored.scaled, stored.given_labels) = (scaled, labels);
-            set_input_sources(stored, checkpoint.input_sources);
-            stored.overrides.clear();
-            stored.summary.blueprint = checkpoint.blueprint;
-            place.iter().for_each(|place| stored.summary.installed_in.clone_from(&place.installed_in));
-        })?;
-        Ok(Staged { place, ..staged })
-    }
-
     /// Makes `revision` the newest. `record` stores what else the install is given.
-    fn put_in_place(
+    pub(super) fn put_in_place(
         &self,
         deployment: Arc<OpenDeployment>,
         before: &Deployment,
@@ -161,13 +114,6 @@ impl Runner {
         })
     }
 
-    /// Whether some machine last installed the deployment from this main file.
-    fn is_from(&self, deployment: &OpenDeployment, path: &Path) -> Result<bool> {
-        let summary = deployment.read(|stored| stored.summary.clone());
-        let places = self.environment.store.settings(&deployment.id)?.places_of(&summary);
-        Ok(summary.blueprint == path || places.iter().any(|place| place.blueprint == path))
-    }
-
     /// The deployment that a request is about, which may be a new one, and where its blueprint is.
     fn open_for(&self, request: &Install) -> Result<(Arc<OpenDeployment>, Origin)> {
         let id = &request.id;
@@ -187,34 +133,6 @@ impl Runner {
             )));
         }
         Ok((deployment, origin))
-    }
-
-    /// Refuses a deployment that would come to depend on itself, as a child or as a reader.
-    pub(super) fn refuse_cycles(&self, deployment: &OpenDeployment) -> Result<()> {
-        self.check_parent(deployment)?;
-        for used in deployment.read(|stored| stored.summary.uses.clone()) {
-            self.refuse_cycle(&deployment.id, &used)?;
-        }
-        Ok(())
-    }
-
-    fn check_parent(&self, deployment: &OpenDeployment) -> Result<()> {
-        let Some(mut parent) = deployment.read(|stored| stored.summary.parent()) else { return Ok(()) };
-        let summaries = self.environment.store.summaries()?;
-        for _ in 0..=summaries.len() {
-            if parent == deployment.id {
-                return Err(Error::refused(format!(
-                    "the deployments form a cycle: `{}` would be its own ancestor",
-                    deployment.id
-                )));
-            }
-            match summaries.iter().find(|summary| summary.id == parent) {
-                Some(summary) if let Some(next) = summary.parent() => parent = next,
-                None if !self.lineage.contains(&parent) => return Err(self.unknown(&parent)),
-                _ => break,
-            }
-        }
-        Ok(())
     }
 
     /// A blueprint that only happens to be in the current folder must not take the place of a deployment's own.
@@ -239,7 +157,7 @@ impl Runner {
 
 /// The instances that the blueprint asks for, under the ids of those that exist. Also gives the counts of `scale` that
 /// still hold.
-fn instances_for(
+pub(super) fn instances_for(
     deployment: &OpenDeployment,
     topology: &Topology,
     report: &mut Report,

@@ -8,6 +8,7 @@ use super::drive::Run;
 use super::stage::Staged;
 use super::{Error, Result, Runner};
 use crate::blueprint::{Function, quoted};
+use crate::engine::OpenDeployment;
 use crate::state::{self, DeploymentId, DeploymentState, InstanceRecord, Store, Summary};
 
 /// Some deployments.
@@ -153,6 +154,34 @@ impl Runner {
             refuse_for(id, &self.users_of(&family, id)? - &gone)?;
         }
         Ok(order)
+    }
+
+    /// Refuses a deployment that would come to depend on itself, as a child or as a reader.
+    pub(super) fn refuse_cycles(&self, deployment: &OpenDeployment) -> Result<()> {
+        self.check_parent(deployment)?;
+        for used in deployment.read(|stored| stored.summary.uses.clone()) {
+            self.refuse_cycle(&deployment.id, &used)?;
+        }
+        Ok(())
+    }
+
+    fn check_parent(&self, deployment: &OpenDeployment) -> Result<()> {
+        let Some(mut parent) = deployment.read(|stored| stored.summary.parent()) else { return Ok(()) };
+        let summaries = self.environment.store.summaries()?;
+        for _ in 0..=summaries.len() {
+            if parent == deployment.id {
+                return Err(Error::refused(format!(
+                    "the deployments form a cycle: `{}` would be its own ancestor",
+                    deployment.id
+                )));
+            }
+            match summaries.iter().find(|summary| summary.id == parent) {
+                Some(summary) if let Some(next) = summary.parent() => parent = next,
+                None if !self.lineage.contains(&parent) => return Err(self.unknown(&parent)),
+                _ => break,
+            }
+        }
+        Ok(())
     }
 
     pub(super) fn refuse_cycle(&self, user: &DeploymentId, used: &DeploymentId) -> Result<()> {

@@ -87,9 +87,9 @@ impl Runner {
         let stop = self.environment.signals.stop.clone();
         loop {
             self.environment.signals.outdated = CancellationToken::new();
+            self.environment.store.forget_fetched_secrets();
             let (outcome, cause) = self.round(&mut files, watched, &options).await;
             options.take_over.clear();
-            self.environment.store.forget_fetched_secrets();
             if stop.is_cancelled() {
                 return Err(Error::Interrupted);
             }

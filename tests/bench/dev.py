@@ -66,11 +66,12 @@ def start_ctl(project):
 
 
 def start_tilt(project):
+    options = "skips_local_docker=True, disable_push=True, live_update=[sync('app/static', '/www')]"
+    build = BUILD.replace("$IMAGE", "$EXPECTED_REF")
     lines = [
         "version_settings(check_updates=False)",
         "allow_k8s_contexts(k8s_context())",
-        f"custom_build('example.com/{project.namespace}', {BUILD.replace('$IMAGE', '$EXPECTED_REF')!r}, ['app'], "
-        "skips_local_docker=True, disable_push=True, live_update=[sync('app/static', '/www')])",
+        f"custom_build('example.com/{project.namespace}', {build!r}, ['app'], {options})",
     ]
     for number, port in enumerate(project.ports):
         lines += [f"k8s_yaml('k8s/{number}.yaml')", f"k8s_resource('w{number}', port_forwards='{port}:80')"]
@@ -109,7 +110,10 @@ class Project:
         opener, deadline = urllib.request.build_opener(urllib.request.ProxyHandler({})), time.monotonic() + 180
         while time.monotonic() < deadline:
             with contextlib.suppress(OSError, http.client.HTTPException):
-                if opener.open(f"http://127.0.0.1:{self.ports[number]}{path}", timeout=1).read().decode().strip() == text:
+                if (
+                    opener.open(f"http://127.0.0.1:{self.ports[number]}{path}", timeout=1).read().decode().strip()
+                    == text
+                ):
                     return
             time.sleep(0.01)
         sys.exit(f"{self.name} never served `{text}`:\n{self.log.read_text()[-3000:]}")
@@ -129,7 +133,9 @@ class Project:
         return time.monotonic() - started
 
     def manifest(self, text):
-        with request(f"/{self.namespace}/deployments?watch=1&fieldSelector=metadata.name=w10", group="apis/apps") as seen:
+        with request(
+            f"/{self.namespace}/deployments?watch=1&fieldSelector=metadata.name=w10", group="apis/apps"
+        ) as seen:
             seen.readline()
             started = time.monotonic()
             self.save("k8s/10.yaml", workload(10, self.namespace, text))
@@ -146,7 +152,9 @@ class Project:
 
 def report_memory(work, own, peer, other, most):
     verdict = "met" if own / other <= most else "MISSED"
-    print(f"| {work} | {own:.0f} MiB | {peer} | {other:.0f} MiB | {own / other:.3g} | {most:.3g}, {verdict} |", flush=True)
+    print(
+        f"| {work} | {own:.0f} MiB | {peer} | {other:.0f} MiB | {own / other:.3g} | {most:.3g}, {verdict} |", flush=True
+    )
 
 
 def loop(runs, _without):
@@ -167,7 +175,9 @@ def loop(runs, _without):
             before = [project.processor_seconds() for project in both]
             time.sleep(IDLE_SECONDS)
             for project, seconds in zip(both, before, strict=True):
-                samples.seconds[project.name, "idle"].append((project.processor_seconds() - seconds) * 60 / IDLE_SECONDS)
+                samples.seconds[project.name, "idle"].append(
+                    (project.processor_seconds() - seconds) * 60 / IDLE_SECONDS
+                )
                 memory[project.name].append(project.mebibytes())
         for title, work, most in [
             ("A saved file to the served page, by sync", Project.sync, 0.5),

@@ -87,7 +87,8 @@ impl Properties {
     }
 
     async fn execute(&self, context: &Context, line: &str, base: &Path) -> Result<()> {
-        let process = shell::line(line, base).envs(variables(self.env.iter().flatten())?);
+        let state = context.remote().team.state.iter().map(|place| ("CTL_STATE", place));
+        let process = shell::line(line, base).envs(state).envs(variables(self.env.iter().flatten())?);
         shell::run(context, &format!("`{}`", first_line(line)), process).await
     }
 }

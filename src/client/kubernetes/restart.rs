@@ -45,7 +45,7 @@ impl Cluster {
             }
             self.until_rolled_out(context, address).await
         };
-        let restarts: Vec<_> = workloads.iter().map(|address| restart(address)).collect();
+        let restarts: Vec<_> = workloads.iter().map(restart).collect();
         try_join_all(restarts).await?;
         if workloads.is_empty() {
             context.conclude(Verb::KEEP.done, "it has no pods to restart");

@@ -44,6 +44,14 @@ fn a_command_runs_again_in_place_when_its_settings_sources_or_dependencies_chang
 }
 
 #[test]
+fn a_command_finds_ctl_and_the_state_that_it_was_given() {
+    let project = Sandbox::with_blueprint(
+        "- plugin:ctl\nnode_templates: {look: {type: ctl.nodes.Command, properties: {run: 'cd /; ctl status -d app'}}}",
+    );
+    project.ctl("install --state ../elsewhere").success().says("app: installing");
+}
+
+#[test]
 fn restart_stops_and_starts_a_node_that_has_no_pods() {
     let say = "true\necho \"$(ctx node id) $(ctx operation name | grep -o '[a-z]*$')\" >>\"$TRACE\"";
     let service = node(json!({"start": say, "stop": say}));

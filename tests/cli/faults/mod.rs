@@ -154,7 +154,11 @@ impl Stage {
     }
 
     fn install(&mut self, version: u8) {
-        assert!(self.run(&install(version), None), "{}", self.story);
+        self.reach(version, &install(version));
+    }
+
+    fn reach(&mut self, version: u8, command: &str) {
+        assert!(self.run(command, None), "{}", self.story);
         let mut expected = format!(
             "\"app\" \"installed\"|\"child\" \"installed\"|file local-{version}|file remote-{version}|release deployed|\
              ConfigMap named-{version} {version}|ConfigMap site-{version} {version}|ConfigMap of-child {version}|\
@@ -228,6 +232,22 @@ fn an_undisturbed_run_gives_the_expected_world_in_no_more_requests_than_the_seed
             None => stage.uninstall(),
         }
     }
+}
+
+#[test]
+fn every_back_end_applies_a_saved_plan_and_reverts_without_the_files() {
+    let mut stage = Stage::new(0);
+    let (folder, away) = (stage.dev.path(""), stage.dev.outside("away"));
+    for version in [1, 2] {
+        stage.dev.ctl(&format!("plan -i inputs.json -i version={version} --out ../saved.plan")).success();
+        std::fs::rename(&folder, &away).and_then(|()| std::fs::create_dir(&folder)).unwrap();
+        stage.reach(version, "install --plan ../saved.plan");
+        if version == 1 {
+            std::fs::rename(&away, &folder).unwrap();
+        }
+    }
+    stage.reach(1, "revert --yes");
+    stage.uninstall();
 }
 
 #[test]

@@ -4,6 +4,7 @@ use std::io::Write;
 
 use super::{nested, runs, shop};
 use crate::state::{Engine, Place};
+use crate::support::cluster::{Namespace, use_own_kubeconfig};
 use crate::support::{Running, Sandbox};
 
 const PROTECTED: &str = "environments: {prod: {deployment: app, protect: true}}";
@@ -92,6 +93,29 @@ fn it_covers_the_children() {
     top.ctl("install --confirm app").success();
     assert_eq!(top.trace(), ["delete db 1", "create db 2"]);
     top.ctl("uninstall --confirm app").success();
+}
+
+#[test]
+fn it_holds_against_a_deployment_that_would_delete_the_namespace_around_it() {
+    let (namespace, mut project) = (Namespace::unmade(), Sandbox::new());
+    use_own_kubeconfig(&mut project);
+    project.write("landlord.yaml", format!("apiVersion: v1\nkind: Namespace\nmetadata: {{name: {}}}", namespace.name));
+    project.write(
+        "tenant.yaml",
+        format!("apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: data, namespace: {}}}", namespace.name),
+    );
+    project.blueprint(
+        "- plugin:cloudify-kubernetes-plugin\ninputs: {file: {}}\nnode_templates:\n  one:\n    \
+         type: cloudify.nodes.kubernetes.resources.FileDefinedResource\n    properties: {file: {resource_path: {get_input: file}}}",
+    );
+    project.write("ctl.yaml", PROTECTED);
+    project.ctl("install -d landlord -i file=landlord.yaml").success();
+    project.ctl("install -e prod -i file=tenant.yaml").success();
+    for line in ["uninstall", "install --replace one"] {
+        project.ctl(&format!("{line} -d landlord --yes")).status(2).says("`--confirm app`");
+    }
+    assert_eq!(namespace.names("configmaps"), ["data"]);
+    project.ctl("uninstall -d landlord --yes --confirm app").success();
 }
 
 #[test]
