@@ -115,7 +115,7 @@ fn a_file_that_is_not_whole_imports_nothing() {
     for (text, problem) in [
         (whole[..whole.len() / 2].into(), "is not a whole file from `ctl state export`"),
         (dev.read("blueprint.yaml"), "is not a whole file from `ctl state export`"),
-        (whole.replace("\"ctl_state_format\": 1", "\"ctl_state_format\": 99"), "upgrade ctl"),
+        (whole.replace("\"ctl_state_format\": 2", "\"ctl_state_format\": 99"), "upgrade ctl"),
         (whole.replace("\"key\": \"second_", "\"key\": \"other_"), "damaged (instance/app/other_"),
     ] {
         dev.write("../backup.json", text);

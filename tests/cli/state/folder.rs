@@ -117,6 +117,17 @@ fn a_read_only_store_can_be_read_and_stops_a_run_before_its_first_effect() {
 }
 
 #[test]
+fn a_read_only_store_of_format_1_is_read_as_it_is() {
+    let mut dev = Sandbox::with_copy_of("tests/fixtures/state/format-1");
+    dev.set("CTL_STATE", dev.path(""));
+    dev.set("CTL_KEY", "the-fixture");
+    fs::set_permissions(dev.path("state.db"), Permissions::from_mode(0o400)).unwrap();
+    let is_root = rustix::process::geteuid().is_root();
+    let wrapper: &[&str] = if is_root { &["unshare", "--user", "--map-user=65534"] } else { &["env"] };
+    ctl_under(&dev, wrapper, "history -d shop").success().says("scale");
+}
+
+#[test]
 fn a_disk_that_fills_during_a_run_stops_it_and_loses_nothing() {
     let dev = shop();
     dev.edit("blueprint.yaml", "first: {type: Thing}", "first: {type: Thing, instances: {deploy: 30}}");

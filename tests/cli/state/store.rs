@@ -169,11 +169,12 @@ fn history_is_pruned(engine: Engine) {
     let [record] = &place.sql("SELECT clear FROM ctl_records WHERE kind = 'run'")[..] else { panic!("one run") };
     let mut record: serde_json::Value = serde_json::from_str(record).unwrap();
     let owners =
-        (10..40).map(|number| ("app".into(), number)).chain((10..70).map(|number| (format!("gone{number}"), number)));
+        (10..130).map(|number| ("app".into(), number)).chain((10..70).map(|number| (format!("gone{number}"), number)));
     let rows = owners.map(|(owner, number): (String, u32)| {
-        record["id"] = format!("19{number}-old").into();
+        record["id"] = format!("1{number:03}-old").into();
+        record["facts"]["number"] = number.into();
         (record["deployment"], record["started"]) =
-            (owner.as_str().into(), format!("19{number}-01-01T00:00:00Z").into());
+            (owner.as_str().into(), format!("1{number:03}-01-01T00:00:00Z").into());
         format!(
             "('run', '{owner}', '{}', '{record}', (SELECT sealed FROM ctl_records WHERE kind = 'meta'))",
             record["id"].as_str().unwrap()
@@ -182,7 +183,8 @@ fn history_is_pruned(engine: Engine) {
     place.sql(&format!("INSERT INTO ctl_records VALUES {}", rows.collect::<Vec<_>>().join(", ")));
 
     dev.ctl("install").success();
-    assert_eq!((place.count("kind = 'run' AND scope = 'app'"), place.count("scope LIKE 'gone%'")), (20, 60));
+    // The run that did nothing is kept beside the hundred of the history.
+    assert_eq!((place.count("kind = 'run' AND scope = 'app'"), place.count("scope LIKE 'gone%'")), (101, 60));
     dev.ctl("uninstall").success();
     assert_eq!((place.count("scope LIKE 'gone%'"), place.count("scope = 'gone69'")), (49, 1));
     dev.ctl("logs -d app --last 1").success().says("deleted");
