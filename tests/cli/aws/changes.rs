@@ -253,6 +253,7 @@ fn what_a_release_installed_has_not_drifted() {
     for nodes in [current::SITE, legacy::SITE, GUARDED, &eks] {
         let (dev, aws) = with_nodes(nodes);
         let before = aws.moto.inventory();
+        dev.hand_store_to_release();
         dev.released_ctl("install").success();
         aws.calls();
         dev.ctl("plan --check").success();

@@ -254,6 +254,7 @@ fn every_back_end_applies_a_saved_plan_and_reverts_without_the_files() {
 #[ignore = "needs CTL_RELEASED, the binary of a release: `just upgrade` builds one"]
 fn what_a_release_installed_has_nothing_to_do_and_then_updates_and_uninstalls() {
     let mut stage = Stage::new(0);
+    stage.dev.hand_store_to_release();
     stage.dev.released_ctl(&install(1)).success();
     let before = stage.world();
     stage.dev.ctl("plan --check").success().says("Nothing to do");

@@ -134,6 +134,18 @@ impl Sandbox {
         Running::start(self.program(super::lab("CTL_RELEASED")).args(line.split_whitespace())).wait()
     }
 
+    /// Has the release make the store anew, with the same secrets: it cannot open one of a later format.
+    pub fn hand_store_to_release(&self) {
+        let listed = self.ctl("secrets list").success().stdout;
+        let secrets: Vec<_> =
+            listed.lines().map(|name| (name, self.ctl(&format!("secrets get {name} --json")).json())).collect();
+        let _ = std::fs::remove_dir_all(self.outside("home/.local/state/ctl"));
+        for (name, secret) in secrets {
+            let arguments = ["secrets", "set", name, secret["value"].as_str().unwrap()];
+            Running::start(self.program(super::lab("CTL_RELEASED")).args(arguments)).wait().success();
+        }
+    }
+
     pub fn ctl_with(&self, arguments: &[&str]) -> Ran {
         Running::start(&mut self.command(arguments)).wait()
     }
