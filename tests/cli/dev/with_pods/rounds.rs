@@ -166,6 +166,8 @@ fn a_cluster_that_is_not_local_is_refused_unless_it_is_named() {
     shop.ctl("dev --allow-context staging").status(2).says("is not a local cluster");
     assert_eq!(shop.ctl("deployments --json").json(), serde_json::json!([]));
     assert_eq!(shop.namespace.names("configmaps"), [""; 0]);
+    shop.write("ctl.yaml", "environments: {prod: {deployment: app, context: production}}");
+    shop.dev("-e prod").stop().says("Developing app on context production");
     let mut dev = shop.dev("--allow-context production");
     assert_eq!(page(&dev.url("service/web:8080"), "/").unwrap(), "Open all day");
 }
