@@ -237,11 +237,10 @@ impl App {
             return Ok(id);
         }
         let (all, here) = (store.summaries()?, working_directory());
-        let is_child = |summary: &Summary| summary.installed_in.as_os_str().is_empty();
         let mut settings = store.all_settings()?;
         let is_here = |summary: &&Summary| {
             let places = settings.remove(&summary.id).unwrap_or_default().places_of(summary);
-            !is_child(summary)
+            !summary.is_child()
                 && places.iter().any(|place| place.installed_in == here || place.blueprint.parent() == Some(&here))
         };
         let ids = |summaries: Vec<&Summary>| quoted(summaries.into_iter().map(|summary| &summary.id));

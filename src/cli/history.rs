@@ -4,7 +4,7 @@ use clap::Args;
 use serde_json::{Value, json};
 
 use super::App;
-use crate::run::{Error, Result, RunDetails};
+use crate::run::{Error, Result, RunDetails, numbered_run};
 use crate::state::{DeploymentId, PastRun, RunOutcome, Store};
 use crate::ui::{plan, table};
 
@@ -26,11 +26,6 @@ pub fn ended_runs(store: &Store, id: &DeploymentId) -> Result<Vec<PastRun>> {
     }
     runs.reverse();
     Ok(runs)
-}
-
-pub fn numbered(store: &Store, id: &DeploymentId, number: u64) -> Result<PastRun> {
-    let found = store.history(id)?.into_iter().find(|run| run.facts.number == Some(number));
-    found.ok_or_else(|| Error::refused(format!("deployment `{id}` has no run {number}; `ctl history` lists them")))
 }
 
 /// A run with its details, as it is shown.
@@ -111,7 +106,7 @@ pub fn run(app: &App, arguments: &Arguments) -> Result<()> {
         }
         return Ok(());
     };
-    let mut told = tell(numbered(&store, &id, number)?)?;
+    let mut told = tell(numbered_run(&store, &id, number)?)?;
     told.details.plan.iter_mut().for_each(|outline| outline.mask_again(&app.mask));
     if app.printer.is_json {
         let mut whole = told.as_json(app);

@@ -6,7 +6,7 @@ use serde_json::json;
 use super::pods::{self, Looked};
 use super::{App, history};
 use crate::client::pods::{LogOptions, follow_logs, print_logs};
-use crate::run::{Error, Result};
+use crate::run::{Error, Result, numbered_run};
 use crate::state::{DeploymentId, LogLine, RunId, RunRecord, Store};
 use crate::workflow::operation;
 
@@ -69,7 +69,7 @@ fn only_run(store: &Store, id: &DeploymentId, arguments: &Arguments) -> Result<O
             found.ok_or_else(|| Error::refused(format!("no run of deployment `{id}` has failed")))?.record.id,
         ));
     }
-    arguments.run.map(|number| Ok(history::numbered(store, id, number)?.record.id)).transpose()
+    arguments.run.map(|number| Ok(numbered_run(store, id, number)?.record.id)).transpose()
 }
 
 pub async fn run(app: &App, arguments: &Arguments) -> Result<()> {

@@ -23,7 +23,7 @@ struct Neighbours(Mutex<HashMap<DeploymentId, Arc<Neighbour>>>);
 /// The deployment that a user installed, of which this one is a Component at some depth, or which it is.
 fn founder<'a>(mut id: &'a DeploymentId, all: &'a [Summary]) -> &'a DeploymentId {
     for _ in all {
-        let own = all.iter().find(|own| own.id == *id && own.installed_in.as_os_str().is_empty());
+        let own = all.iter().find(|own| own.id == *id && own.is_child());
         let Some(parent) = own.and_then(Summary::parent) else { break };
         let Some(parent) = all.iter().find(|other| other.id == parent) else { break };
         id = &parent.id;

@@ -70,7 +70,7 @@ impl Session {
         for id in line.iter().rev() {
             let stored = self.environment.store.settings(id)?;
             // One that only names its parent with `--parent` is installed and removed by itself.
-            if summaries.iter().any(|own| own.id == *id && !own.installed_in.as_os_str().is_empty()) {
+            if summaries.iter().any(|own| own.id == *id && !own.is_child()) {
                 inherited = Inherited { protected: Vec::new(), context: None };
             }
             inherited.protected.extend(self.remote().team.protects(id, &stored).then(|| id.clone()));

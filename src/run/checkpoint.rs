@@ -81,7 +81,7 @@ pub(super) fn store(store: &Store, deployment: &Arc<OpenDeployment>, run: &RunId
     let (id, mut descendants) = (&deployment.id, Vec::new());
     let mut pending = vec![id.clone()];
     let mut summaries = store.summaries()?;
-    summaries.retain(|summary| summary.installed_in.as_os_str().is_empty() && summary.id != *id);
+    summaries.retain(|summary| summary.is_child() && summary.id != *id);
     while let Some(parent) = pending.pop() {
         for child in summaries.extract_if(.., |summary| summary.parent().as_ref() == Some(&parent)) {
             descendants.extend(OpenDeployment::load(store, &deployment.mask.apart(), &child.id)?.map(Arc::new));

@@ -178,8 +178,7 @@ impl Runner {
         self.check_lineage(&child.id)?;
         let (environment, origin) = (&self.environment, self.origin(child.blueprint)?);
         // What an installed child has pinned needs no network. Nothing that is staged here is saved.
-        let blank = || OpenDeployment::blank(&environment.store, &environment.mask, &child.id).into();
-        let deployment = self.find(&child.id)?.unwrap_or_else(blank);
+        let deployment = self.find(&child.id)?.unwrap_or_else(|| self.blank(&child.id));
         self.enter_child(&deployment, &origin)?;
         let within = |error| Error::refused(format!("in {}: {error}", origin.path.display()));
         let Some(loaded) = self.load_ahead(&origin, child.inputs, &deployment).await.map_err(within)? else {

@@ -64,6 +64,11 @@ impl Runner {
         Ok(OpenDeployment::load(&self.environment.store, &self.environment.mask, id)?.map(Arc::new))
     }
 
+    /// For a deployment that is not on record.
+    pub(super) fn blank(&self, id: &DeploymentId) -> Arc<OpenDeployment> {
+        OpenDeployment::blank(&self.environment.store, &self.environment.mask, id).into()
+    }
+
     pub fn require(&self, id: &DeploymentId) -> Result<Arc<OpenDeployment>> {
         self.find(id)?.ok_or_else(|| self.unknown(id))
     }

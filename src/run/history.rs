@@ -7,8 +7,9 @@ use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
 use super::plan::outline::{Censor, Outline};
+use super::{Error, Result};
 use crate::engine::{FieldDiff, RunSummary, Session};
-use crate::state::{Commit, Mask, Revision, RunFacts, this_host};
+use crate::state::{Commit, DeploymentId, Mask, PastRun, Revision, RunFacts, Store, this_host};
 use crate::topology::python;
 use crate::workflow::Verb;
 
@@ -87,6 +88,11 @@ impl Story {
         self.is_change |= !lines.is_empty();
         self.details.done = lines.into_iter().collect();
     }
+}
+
+pub(crate) fn numbered_run(store: &Store, id: &DeploymentId, number: u64) -> Result<PastRun> {
+    let found = store.history(id)?.into_iter().find(|run| run.facts.number == Some(number));
+    found.ok_or_else(|| Error::refused(format!("deployment `{id}` has no run {number}; `ctl history` lists them")))
 }
 
 /// A line for each input that has another value than before.

@@ -53,7 +53,7 @@ impl Runner {
     /// The session's deployment, and then those that were installed as its children, however far down.
     pub(crate) fn look_at_family(&self, deployment: Arc<OpenDeployment>) -> Result<Vec<Session>> {
         let mut summaries = self.environment.store.summaries()?;
-        summaries.retain(|summary| summary.installed_in.as_os_str().is_empty());
+        summaries.retain(|summary| summary.is_child());
         let (mut family, mut pending) = (Vec::new(), vec![(self.clone(), deployment)]);
         while let Some((mut runner, deployment)) = pending.pop() {
             family.push(runner.look_at(deployment.clone()));

@@ -36,7 +36,7 @@ mod workflows;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub(crate) use history::RunDetails;
+pub(crate) use history::{RunDetails, numbered_run};
 pub(crate) use inputs::INPUT_SOURCES;
 pub use install::Install;
 pub(crate) use install::{InstallOptions, PlanOf};

@@ -6,7 +6,7 @@ use super::drive::Run;
 use super::plan::losses;
 use super::{Error, Result, Runner};
 use crate::blueprint::and_suggestion;
-use crate::engine::{OpenDeployment, Purpose, lock};
+use crate::engine::{Purpose, lock};
 use crate::state::DeploymentId;
 use crate::topology::{InstanceId, Values};
 
@@ -87,8 +87,7 @@ impl Run {
 impl Runner {
     /// For a command that has no run of its own yet. It needs no key.
     pub(crate) async fn require_confirmation(&self, id: &DeploymentId, what: &str) -> Result<()> {
-        let blank = || OpenDeployment::blank(&self.environment.store, &self.environment.mask, id).into();
-        let deployment = self.find(id).ok().flatten().unwrap_or_else(blank);
+        let deployment = self.find(id).ok().flatten().unwrap_or_else(|| self.blank(id));
         self.prepare(Purpose::Workflow, deployment, "confirm", Values::new()).require_confirmation(what).await
     }
 }

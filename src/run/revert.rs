@@ -3,27 +3,26 @@
 use std::sync::Arc;
 
 use super::checkpoint::Wanted;
-use super::history::Story;
+use super::history::{Story, numbered_run};
 use super::plan::{Selection, Use};
 use super::stage::Staged;
 use super::{Error, Result, Runner};
 use crate::engine::{Frozen, OpenDeployment};
-use crate::state::{DeploymentId, PastRun};
+use crate::state::{DeploymentId, PastRun, Store};
 
 const DATA_STAYS_LOST: &str = "what was deleted is made anew, and its data does not come back";
 
 /// By default the last successful install if the newest has failed, and otherwise the one before it.
-fn target(history: Vec<PastRun>, id: &DeploymentId, number: Option<u64>) -> Result<PastRun> {
+fn target(store: &Store, id: &DeploymentId, number: Option<u64>) -> Result<PastRun> {
     let Some(number) = number else {
-        let mut installs: Vec<_> = history.into_iter().filter(PastRun::is_install).collect();
+        let mut installs: Vec<_> = store.history(id)?.into_iter().filter(PastRun::is_install).collect();
         installs.pop();
         let none = || Error::refused(format!("deployment `{id}` has no earlier successful install to go back to"));
         return installs.into_iter().rfind(PastRun::is_done).ok_or_else(none);
     };
-    match history.into_iter().find(|run| run.facts.number == Some(number)) {
-        Some(run) if run.is_install() && run.is_done() => Ok(run),
-        Some(_) => Err(Error::refused(format!("run {number} is not a successful install"))),
-        None => Err(Error::refused(format!("deployment `{id}` has no run {number}; `ctl history` lists them"))),
+    match numbered_run(store, id, number)? {
+        run if run.is_install() && run.is_done() => Ok(run),
+        _ => Err(Error::refused(format!("run {number} is not a successful install"))),
     }
 }
 
@@ -31,7 +30,7 @@ impl Runner {
     /// With the story of the run that would apply it.
     pub(super) fn stage_revert(&self, id: &DeploymentId, number: Option<u64>) -> Result<(Staged, Selection, Story)> {
         let (store, deployment) = (&self.environment.store, self.require(id)?);
-        let run = target(store.history(id)?, id, number)?;
+        let run = target(store, id, number)?;
         let number = run.facts.number.unwrap_or_default();
         let checkpoint = store.checkpoint(id, &run.record.id)?.ok_or_else(|| {
             Error::refused(format!(

@@ -236,8 +236,7 @@ impl Runner {
         self.require_same_secrets(&saved)?;
         self.catch_up_on_checkpoint(&id)?;
 
-        let blank = || OpenDeployment::blank(&self.environment.store, &self.environment.mask, &id).into();
-        let deployment = self.find(&id)?.unwrap_or_else(blank);
+        let deployment = self.find(&id)?.unwrap_or_else(|| self.blank(&id));
         for text in saved.contents.values() {
             deployment.keep(STANDARD.decode(text).map_err(|error| Error::Failed(error.to_string()))?.into())?;
         }

@@ -24,9 +24,7 @@ impl Runner {
         match staged.place.clone() {
             Some(place) => settings.add_place(place, &staged.before),
             // The record may now name another's folder, as after a saved plan.
-            None if staged.before.blueprint != session.summary().blueprint
-                && !staged.before.installed_in.as_os_str().is_empty() =>
-            {
+            None if staged.before.blueprint != session.summary().blueprint && !staged.before.is_child() => {
                 settings.places = before.clone().places_of(&staged.before);
             }
             None => {}

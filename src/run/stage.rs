@@ -119,7 +119,7 @@ impl Runner {
         let id = &request.id;
         let Some(deployment) = self.find(id)? else {
             let origin = request.origin.clone().ok_or_else(|| self.unknown(id))?;
-            return Ok((OpenDeployment::blank(&self.environment.store, &self.environment.mask, id).into(), origin));
+            return Ok((self.blank(id), origin));
         };
         let origin = match &request.origin {
             Some(origin) => origin.clone(),

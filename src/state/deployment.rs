@@ -92,6 +92,11 @@ impl Summary {
         DeploymentId::for_blueprint(&self.blueprint).to_string()
     }
 
+    /// Whether another deployment installed it. One that a user gave a `--parent` was installed in some folder.
+    pub(crate) fn is_child(&self) -> bool {
+        self.installed_in.as_os_str().is_empty()
+    }
+
     pub fn parent(&self) -> Option<DeploymentId> {
         Some(self.labels.get(PARENT_LABEL)?.first()?.as_str().into())
     }

@@ -55,7 +55,7 @@ impl DeploymentSettings {
     /// `before` is what the deployment was until this install.
     pub fn add_place(&mut self, new: Place, before: &Summary) {
         // Format 1 did not say whose the folder was. One that is not on this machine is a teammate's.
-        if self.places.is_empty() && !before.installed_in.as_os_str().is_empty() && !before.installed_in.exists() {
+        if self.places.is_empty() && !before.is_child() && !before.installed_in.exists() {
             self.places.push(Place::of(before));
         }
         let is_alike = |old: &Place| old.blueprint == new.blueprint && old.installed_in == new.installed_in;

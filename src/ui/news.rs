@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use super::events::{finished, plain};
 use super::{Printer, Verbosity};
+use crate::blueprint::counted;
 use crate::client::pods::{News, Who};
 use crate::engine::Level;
 
@@ -25,10 +26,6 @@ struct Dated<'a> {
     who: Option<&'a Who>,
     #[serde(flatten)]
     news: &'a News,
-}
-
-fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
 impl Printer {
@@ -54,7 +51,7 @@ impl Printer {
             }
             News::Forwarding { url, target } => (paint("→").cyan(), format!("{url} -> {target}")),
             News::Synced { files, containers, seconds, .. } => {
-                let what = format!("{} to {}", count(*files, "file"), count(*containers, "container"));
+                let what = format!("{} to {}", counted(*files, "file"), counted(*containers, "container"));
                 (paint("✓").green(), format!("{}  {what}", finished("synced", *seconds)))
             }
             News::Log { message, .. } if is_warning => (paint("!").yellow(), plain(message, &self.mask)),

@@ -53,7 +53,7 @@ fn is_free(context: &Context, id: &DeploymentId, existing: &[Summary]) -> Result
     let claims = context.claims::<Naming>();
     if claims.peers(&identity)?.is_empty() {
         // One that a user installed, with `--parent`, has a working directory.
-        return Ok(found.installed_in.as_os_str().is_empty());
+        return Ok(found.is_child());
     }
     Ok(matches!(claims.owner(&identity)?, Owner::This(_) | Owner::Predecessor(_)))
 }
