@@ -61,6 +61,8 @@ pub async fn run(app: &App, Arguments { target, down, forward, no_forward, allow
     {
         return Err(Error::refused(format!("`--forward` names the local port {} twice", twice.local)));
     }
+    // The allocator keeps freed pages for a while, and over hours of saves they would add up.
+    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 0);
     let watch = Watch::new(app, &target)?;
     let id = match app.named_deployment()? {
         Some(id) => id,
