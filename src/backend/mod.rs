@@ -1,5 +1,6 @@
 //! The back ends, a folder each. They know neither the store nor the terminal.
 
+mod ansible;
 mod aws;
 mod ctl;
 mod deployment;
@@ -10,11 +11,13 @@ mod helm;
 mod kubernetes;
 mod script;
 mod ssh;
+mod terraform;
 mod utilities;
 
 use std::sync::Arc;
 
 pub(crate) use self::ssh::{fabric_host, is_fabric_task};
+pub(crate) use self::terraform::{KEEPER_FLAG, is_module_task, keep as keep_terraform, run_command as run_terraform};
 use crate::client::kubernetes::{AddressWait, ClusterNode};
 use crate::engine::{Backend, Registry};
 use crate::workflow::{Call, InstanceSpec, install};
@@ -40,6 +43,8 @@ pub(crate) fn registry_with(address_wait: AddressWait) -> Registry {
         Arc::new(helm::Helm { address_wait }),
         Arc::new(gcp::Gcp),
         Arc::new(aws::Aws),
+        Arc::new(terraform::Terraform),
+        Arc::new(ansible::Ansible),
         Arc::new(utilities::Utilities),
         Arc::new(deployment::Deployment),
         Arc::new(ctl::Ctl { cluster_step }),

@@ -147,6 +147,11 @@ impl Parser<'_> {
         if self.has_own_plugin {
             blueprint.plugin_properties.entry(names::OWN_PLUGIN.into()).or_default();
         }
+        let groups = self.root.at("groups");
+        if self.root.at("plugins").get("ansible").is_some() && !groups.entries().is_empty() {
+            let members = groups.entries().iter().map(|(name, group)| (name.clone(), group.at("members").clone()));
+            blueprint.plugin_properties.insert(names::GROUP_MEMBERS.into(), Node::map(members.collect(), groups.span));
+        }
         calls::check(&blueprint, self.version, self.report);
         self.missing_plugins.report(self.report);
         blueprint

@@ -22,6 +22,8 @@ pub const NAMESPACE_DELIMITER: &str = "--";
 pub const PARENT_LABEL: &str = "csys-obj-parent";
 /// The plugin of ctl's own types, whose import also brings `depends_on` and `get_file`.
 pub(crate) const OWN_PLUGIN: &str = "ctl";
+/// Among the plugins' properties: the members of every group, scaling or not, which Ansible's inventories need.
+pub(crate) const GROUP_MEMBERS: &str = "group members";
 pub(crate) const GET_FILE: &str = "get_file";
 
 /// Declares a cheaply cloned text id that cannot be mixed up with another kind.

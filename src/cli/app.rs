@@ -135,6 +135,7 @@ impl App {
     fn new_remote(&self) -> Result<Remote> {
         let (mut remote, environment) = (Remote::new(self.global.map.clone()), self.environment.as_ref());
         let given = self.global.context.clone().or(environment.and_then(|environment| environment.context.clone()));
+        remote.is_verbose = self.global.verbose;
         remote.team.context = given.map(|name| Some(name).filter(|name| !name.is_empty())).into();
         remote.team.state =
             self.global.state.clone().filter(|place| !place.is_empty()).map(|place| match self.location() {

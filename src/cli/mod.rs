@@ -31,6 +31,7 @@ mod signals;
 mod state;
 mod status;
 mod terminal;
+mod terraform;
 mod types;
 mod uninstall;
 mod validate;
@@ -43,6 +44,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use self::app::App;
+use crate::backend::{KEEPER_FLAG, keep_terraform};
 use crate::client::kubernetes::images::{BuiltImage, PUT_IMAGES_FLAG, put_images_in_text};
 use crate::run::{Error, Result};
 use crate::state::STACK_BYTES;
@@ -93,6 +95,9 @@ enum Command {
     /// Run a command in a node's pod, or on its host
     #[command(after_help = "Example:\n  ctl exec api -- ls /www")]
     Exec(exec::Arguments),
+    /// Run a command of Terraform or OpenTofu on a module and its state
+    #[command(after_help = "Example:\n  ctl terraform network -- state list")]
+    Terraform(terraform::Arguments),
     /// Forward a port of this machine to a node's pods
     #[command(after_help = "Example:\n  ctl forward api 8080:80")]
     Forward(forward::Arguments),
@@ -158,7 +163,7 @@ enum Ending {
     Done,
     /// `--check` or `check_drift` found something.
     Found,
-    /// The status of the command that `exec` ran.
+    /// The status of the command that `exec` or `terraform` ran.
     Status(u8),
 }
 
@@ -179,6 +184,7 @@ impl Command {
             Command::Plan(arguments) => return plan::run(app, arguments).await,
             Command::RunWorkflow(arguments) => return run_workflow::run(app, arguments).await,
             Command::Exec(arguments) => return exec::run(app, arguments).await.map(Ending::Status),
+            Command::Terraform(arguments) => return terraform::run(app, arguments).await.map(Ending::Status),
             Command::Dev(arguments) => dev::run(app, arguments).await,
             Command::Restart(arguments) => restart::run(app, arguments).await,
             Command::Forward(arguments) => forward::run(app, arguments).await,
@@ -215,8 +221,12 @@ pub fn main() -> ExitCode {
     if words.next().is_some_and(|program| Path::new(&program).ends_with("ctx")) {
         return ctx(words.map(|word| word.to_string_lossy().into_owned()));
     }
-    if words.next().is_some_and(|first| first == PUT_IMAGES_FLAG) {
-        return put_images(words.map(|word| word.to_string_lossy().into_owned()));
+    match words.next() {
+        Some(first) if first == PUT_IMAGES_FLAG => {
+            return put_images(words.map(|word| word.to_string_lossy().into_owned()));
+        }
+        Some(first) if first == KEEPER_FLAG => return keep_terraform(),
+        _ => {}
     }
     let (mut cli, typed) = parse();
     // These work anywhere, even with CTL_ENV set, and help to mend a broken `ctl.yaml`.

@@ -20,6 +20,9 @@ pub struct Arguments {
     /// How to print it
     #[arg(long, value_enum, default_value_t, conflicts_with = "json")]
     format: Format,
+    /// Have Ansible check what each playbook that is to run would change on its hosts
+    #[arg(long, conflicts_with_all = ["out", "uninstall", "revert"])]
+    playbooks: bool,
     /// Show what `uninstall` would delete, keep and release
     #[arg(long, conflicts_with_all = CHOICES_OF_AN_INSTALL, conflicts_with_all = ["out", "revert"])]
     uninstall: bool,
@@ -49,7 +52,8 @@ async fn outline(app: &App, arguments: &Arguments) -> Result<Outline> {
         let request = target.request(app)?;
         // A saved plan is sealed under the store's key, so there must be a store.
         let store = if out.is_some() { app.store()? } else { app.store_to_read()? };
-        target.runner(app, store)?.plan_of(PlanOf::Install(&request, &target.options(app)), out).await?
+        let runner = target.runner_with(app, store, |remote| remote.checks_playbooks = arguments.playbooks)?;
+        runner.plan_of(PlanOf::Install(&request, &target.options(app)), out).await?
     };
     Ok(Outline::of(&planned, app.printer.censor(), usize::MAX))
 }

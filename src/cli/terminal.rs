@@ -52,6 +52,13 @@ fn write(level: Level, bytes: &[u8]) -> bool {
     if level == Level::Stderr { all(&mut std::io::stderr()) } else { all(&mut std::io::stdout()) }
 }
 
+/// For a command that needs no terminal, and whose run hears the signals. Gives its status.
+pub async fn pass_through(command: impl AsyncFnOnce(Console<'_>) -> crate::sdk::Result<u8>) -> crate::sdk::Result<u8> {
+    let (sender, input) = channel(4);
+    std::thread::spawn(move || pass_stdin(&sender));
+    command(Console { input, terminal: None, output: &mut write }).await
+}
+
 /// Gives the command's status.
 pub async fn attach(command: impl AsyncFnOnce(Console<'_>) -> crate::sdk::Result<u8>) -> Result<u8> {
     let unfit = |error: std::io::Error| Error::Failed(format!("cannot attach to the terminal: {error}"));

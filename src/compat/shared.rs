@@ -56,7 +56,9 @@ pub mod process {
         cancel: &CancellationToken,
         output: &(dyn Fn(Level, String) + Sync),
     ) -> Result<ExitStatus> {
-        Ok(Process { command, ..Process::script("") }.run(context, cancel, output).await?)
+        let mut process = Process::script("");
+        process.command = command;
+        Ok(process.run(context, cancel, output).await?)
     }
 }
 

@@ -11,7 +11,7 @@ use super::instance::EvalMode;
 use super::reads::ReadLog;
 use super::{BlueprintFile, EventKind, Failure, Level, NodeInstance, Result, Session, Slot, Stopwatch, decode, lock};
 use crate::blueprint::{Executor, Implementation, Side, Template};
-use crate::state::{Digest, ProcessGroup};
+use crate::state::{Attachments, Digest, ProcessGroup};
 use crate::topology::{InstanceId, Values};
 use crate::workflow::{Call, InstanceSpec, operation};
 
@@ -262,6 +262,11 @@ impl Context {
         });
         let calls = specs.filter_map(|spec| Call::of_node(&spec, self.operation()));
         calls.flat_map(|call| Context::new(self, &call, Mode::Preview(Arc::default()))).collect()
+    }
+
+    /// What is kept for the instance apart from its record.
+    pub(crate) fn attachments(&self) -> Attachments {
+        self.environment.store.attachments(self.deployment_id(), self.this().id())
     }
 
     pub(super) fn read_log(&self) -> &Mutex<ReadLog> {

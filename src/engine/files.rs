@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, HashMap};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
-use super::{Failure, Mapped, OpenDeployment, Remote, Result, Session, lock};
+use super::{Context, Failure, Mapped, OpenDeployment, Remote, Result, Session, lock};
 use crate::blueprint::normalized;
 use crate::state::{self, Digest, Revision};
 
@@ -168,6 +169,28 @@ fn files_on_disk(root: &Path) -> Vec<(String, bool)> {
         Some((entry.path().strip_prefix(root).ok()?.to_str()?.into(), file.permissions().mode() & 0o100 != 0))
     };
     walk.build().flatten().filter_map(describe).collect()
+}
+
+impl Context {
+    /// What a back end has pinned under this name. `--refresh` drops pins, and a checkpoint keeps them.
+    pub(crate) fn pinned(&self, name: &str) -> Result<Option<Arc<[u8]>>> {
+        Ok(self.deployment.pinned(name).map(|digest| self.deployment.content(&digest)).transpose()?)
+    }
+
+    pub(crate) fn pin(&self, name: &str, bytes: Vec<u8>) -> Result<()> {
+        self.deployment.pin(name, bytes)?;
+        Ok(())
+    }
+
+    /// Whether the disk holds the very blueprint that this step is of.
+    pub(crate) fn reads_disk(&self) -> bool {
+        self.deployment.is_from_disk.load(Ordering::Relaxed) && self.deployment.reads_disk_for(&self.call().files)
+    }
+
+    /// Has a save in this folder of the blueprint begin a round of `--watch`.
+    pub(crate) fn watch_folder(&self, path: &str) {
+        self.deployment.note_asked(&self.call().files, path, None);
+    }
 }
 
 impl Session {

@@ -1,5 +1,6 @@
 //! The code behind one implementation string. `docs/back-ends.md` walks through an example.
 
+use std::path::Path;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -48,6 +49,17 @@ pub trait Handler: Send + Sync {
         None
     }
 
+    /// For a relationship's `establish`: whether a change runs it again with no `unlink` first.
+    fn updates_link_in_place(&self) -> bool {
+        false
+    }
+
+    /// For an install step of an instance that is imported: records what running it here would have, as far as Cloudify
+    /// `has_run` it. `folder` has Cloudify's files.
+    async fn adopt(&self, _context: &Context, _folder: &Path, _has_run: bool) -> Result<(), Error> {
+        Ok(())
+    }
+
     /// Whether removing what it makes is a loss. This covers claims that were stored before ctl counted them as one.
     fn makes_data(&self) -> bool {
         false
@@ -88,6 +100,11 @@ pub trait Reconciler: Send + Sync {
 
     /// Whether `diff` can find nothing but drift while the step is as its baseline has it. `--no-drift` then skips it.
     fn asks_only_for_drift(&self) -> bool {
+        false
+    }
+
+    /// Whether `diff` runs a program that takes as long as it takes, so that only the user's own time-out ends it.
+    fn takes_long(&self) -> bool {
         false
     }
 

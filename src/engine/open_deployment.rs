@@ -30,6 +30,8 @@ pub struct OpenDeployment {
     state: Mutex<State>,
     pub(super) outside: Outside,
     pub(super) frozen: OnceLock<Frozen>,
+    /// Its newest revision has just been read from where the user keeps the blueprint.
+    pub(crate) is_from_disk: AtomicBool,
     /// `Some` while a plan is being made.
     pub(super) foresight: Mutex<Option<Foresight>>,
     /// A step has changed something that an instance which does not depend on it may read.
@@ -89,6 +91,7 @@ impl OpenDeployment {
             state: Mutex::new(State { deployment, records, wanted: None, is_writable: false, unsaved: HashSet::new() }),
             outside: Outside::default(),
             frozen: OnceLock::new(),
+            is_from_disk: AtomicBool::new(false),
             foresight: Mutex::default(),
             has_side_effects: AtomicBool::new(false),
             contents: Mutex::default(),
@@ -286,6 +289,7 @@ impl OpenDeployment {
             .flat_map(|revision| revision.files.values().map(|file| &file.digest))
             .chain(state.deployment.pins.values())
             .chain(&of_checkpoints);
+        self.store.prune_attachments(&self.id, &snapshot.records.keys().map(InstanceId::as_str).collect())?;
         self.store.prune(&self.id, &used, &files.map(Digest::as_str).collect())
     }
 }

@@ -32,6 +32,12 @@ pub struct Remote {
     client: OnceLock<Result<reqwest::Client, String>>,
     /// `--no-drift`: servers are not asked about what the blueprint leaves as it was.
     pub(crate) skips_drift: bool,
+    /// `--watch` has had its first round.
+    pub(crate) is_later_round: std::sync::atomic::AtomicBool,
+    /// `plan --playbooks`: programs that can check what they would change are asked to, although that contacts hosts.
+    pub(crate) checks_playbooks: bool,
+    /// `--verbose`
+    pub(crate) is_verbose: bool,
     /// Under `ctl dev`, which decides what servers a run may reach.
     pub(crate) dev_loop: Option<std::sync::Arc<super::DevLoop>>,
     /// What the command line and the environment say to every run of this process, those of children too.

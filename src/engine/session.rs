@@ -101,6 +101,8 @@ pub struct Shared {
     /// The nodes of `--take-over`.
     taking_over: Mutex<HashSet<NodeId>>,
     said: Mutex<HashSet<String>>,
+    /// The names of the parameters that the user gave, where the others have their defaults.
+    pub(crate) given_parameters: OnceLock<HashSet<String>>,
     pub(super) inherited: OnceLock<Inherited>,
     pub(super) planned: Mutex<Planned>,
     pub(super) vanished: Mutex<Vanished>,
@@ -161,6 +163,7 @@ impl Session {
             consented: Mutex::default(),
             taking_over: Mutex::default(),
             said: Mutex::default(),
+            given_parameters: OnceLock::new(),
             inherited: OnceLock::new(),
             planned: Mutex::default(),
             vanished: Mutex::default(),
@@ -187,6 +190,10 @@ impl Session {
     /// Whether the blueprint that is being installed no longer has this instance.
     pub fn is_leaving(&self, instance: &InstanceId) -> bool {
         self.deployment.wanted(instance).is_none()
+    }
+
+    pub(crate) fn was_parameter_given(&self, name: &str) -> bool {
+        self.given_parameters.get().is_none_or(|given| given.contains(name))
     }
 
     pub fn settings(&self) -> &Settings {

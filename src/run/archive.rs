@@ -13,13 +13,13 @@ const MAX_LINK_BYTES: u64 = 4096;
 
 /// One file of a blueprint that is held in memory.
 #[derive(Clone)]
-pub(super) struct Content {
+pub(crate) struct Content {
     pub bytes: Arc<[u8]>,
     pub is_executable: bool,
 }
 
 /// By path, with `/` between the parts.
-pub(super) type Contents = BTreeMap<String, Content>;
+pub(crate) type Contents = BTreeMap<String, Content>;
 
 /// Gathers the entries of an archive, within the limits.
 #[derive(Default)]
@@ -33,6 +33,11 @@ struct Unpacker {
 
 /// `None` if it is not an archive. A single folder around everything is dropped.
 pub(super) fn read(file: impl Read + Seek) -> io::Result<Option<Contents>> {
+    Ok(read_as_it_is(file)?.map(without_top_folder))
+}
+
+/// `None` if it is not an archive.
+pub(crate) fn read_as_it_is(file: impl Read + Seek) -> io::Result<Option<Contents>> {
     let (mut file, mut head) = (io::BufReader::new(file), Vec::new());
     (&mut file).take(512).read_to_end(&mut head)?;
     file.seek_relative(-(head.len() as i64))?;
@@ -46,12 +51,16 @@ pub(super) fn read(file: impl Read + Seek) -> io::Result<Option<Contents>> {
         }
         _ => return Ok(None),
     }
-    let contents = unpacker.follow_links()?;
+    unpacker.follow_links().map(Some)
+}
+
+/// Drops a single folder around everything, if there is one.
+pub(crate) fn without_top_folder(contents: Contents) -> Contents {
     let top = contents.keys().next().and_then(|first| first.split_once('/')).map(|(top, _)| PathBuf::from(top));
-    Ok(Some(match top.filter(|top| contents.keys().all(|path| Path::new(path).starts_with(top))) {
+    match top.filter(|top| contents.keys().all(|path| Path::new(path).starts_with(top))) {
         Some(top) => seen_from(&top, contents),
         None => contents,
-    }))
+    }
 }
 
 /// The same files, with their paths starting from `folder`. Those that have no such path are left out.

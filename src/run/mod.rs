@@ -1,6 +1,6 @@
 //! Drives a command: takes the lock, checks what can be known, then runs task graphs in sequence.
 
-mod archive;
+pub(crate) mod archive;
 mod checkpoint;
 mod checks;
 mod children;
@@ -16,6 +16,7 @@ mod journal;
 mod load;
 mod look;
 pub(crate) mod mistakes;
+mod own_command;
 mod plan;
 mod protection;
 mod renames;

@@ -88,9 +88,12 @@ pub(super) fn relative_to(folder: &Path, path: &Path) -> PathBuf {
 
 /// The folder's files that are not ignored, or `None` if they are too many or too large.
 fn walk(folder: &Path) -> Option<Vec<PathBuf>> {
-    // A state folder or a key beside the blueprint must not end up inside the state.
+    // A state folder or a key beside the blueprint must not end up inside the state, nor Terraform's providers.
     let is_own = |path: &Path| {
-        path.ends_with(".git") || path.ends_with("ctl/key") || path.is_dir() && path.join("state.db").exists()
+        path.ends_with(".git")
+            || path.ends_with(".terraform")
+            || path.ends_with("ctl/key")
+            || path.is_dir() && path.join("state.db").exists()
     };
     let mut walk = ignore::WalkBuilder::new(folder);
     walk.standard_filters(false)

@@ -58,6 +58,7 @@ impl Runner {
         let (instances, scaled) = instances_for(&deployment, &topology, &mut report)?;
 
         let revision = revision::take(&deployment, &origin, topology, &read, &mut report)?;
+        deployment.is_from_disk.store(request.origin.is_some(), std::sync::atomic::Ordering::Relaxed);
         self.user.warn(&report);
         let staged = self.put_in_place(deployment, &before, (revision.id(), revision), instances, |stored| {
             stored.inputs = inputs;

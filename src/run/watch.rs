@@ -90,6 +90,7 @@ impl Runner {
             self.environment.store.forget_fetched_secrets();
             let (outcome, cause) = self.round(&mut files, watched, &options).await;
             options.take_over.clear();
+            self.environment.remote.is_later_round.store(true, std::sync::atomic::Ordering::Relaxed);
             if stop.is_cancelled() {
                 return Err(Error::Interrupted);
             }

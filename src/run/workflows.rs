@@ -124,6 +124,7 @@ impl Runner {
         let purpose = if builtin == Some(Builtin::Install) { Purpose::Install } else { Purpose::Workflow };
         let run =
             self.prepare(purpose, deployment.clone(), &request.name, bind_parameters(&deployment, workflow, &request)?);
+        run.session.given_parameters.get_or_init(|| request.parameters.values.keys().map(String::from).collect());
 
         if let Some(why) = unavailable(workflow, &deployment.snapshot(), &self.environment.backends) {
             return Err(Error::refused(format!("`{}` is not available: {why}", request.name)));

@@ -7,13 +7,17 @@ mod deferred;
 pub mod encoding;
 pub mod environment;
 pub mod facts;
+pub(crate) mod files;
 mod functions;
 pub mod json;
 pub(crate) mod kustomization;
 pub mod lines;
+pub(crate) mod memory_file;
 mod percent;
 pub mod process;
 pub mod secrets;
+pub(crate) mod selection;
+pub(crate) mod source;
 pub mod template;
 pub mod wait;
 

@@ -2,13 +2,15 @@
 
 use std::ffi::OsStr;
 use std::io::ErrorKind;
+use std::os::fd::{OwnedFd, RawFd};
 use std::path::Path;
 use std::process::{ExitStatus, Output, Stdio};
 use std::time::Duration;
 
+use command_fds::{CommandFdExt, FdMapping};
 use rustix::process::{Pid, Signal, kill_process};
-use tokio::io::AsyncWriteExt;
-use tokio::process::{Child, ChildStdin, Command};
+use tokio::io::{AsyncWrite, AsyncWriteExt};
+use tokio::process::{Child, Command};
 use tokio_util::sync::CancellationToken;
 
 use super::lines::Stream;
@@ -18,6 +20,9 @@ use crate::state::{ProcessGroup, is_own_secret_variable};
 
 /// Holds a program back until its process group is on record, so that a crash leaves no unknown process.
 const GATE: &str = "read -r ctl_go || exit 1";
+
+/// Ends the program's group once ctl has closed its input, as ctl's own end does.
+const TETHER: &str = "exec 3<&0 </dev/null; (read -r ctl_end <&3; kill -TERM 0) >/dev/null 2>&1 & exec 3<&-";
 
 /// What messages call a script of the blueprint.
 const SCRIPT: &str = "the script";
@@ -54,22 +59,32 @@ pub(crate) struct Process {
     /// Waits at the gate.
     pub command: Command,
     pub input: Vec<u8>,
+    is_tethered: bool,
 }
 
 impl Process {
     /// No shell reads its arguments.
     pub fn new(program: impl AsRef<OsStr>) -> Process {
+        Process::after(GATE, program)
+    }
+
+    /// For `output`, which keeps no record. The program and its children are told to end if ctl does, or stops waiting.
+    pub fn tethered(program: impl AsRef<OsStr>) -> Process {
+        Process { is_tethered: true, ..Process::after(&format!("{GATE}; {TETHER}"), program) }
+    }
+
+    fn after(prelude: &str, program: impl AsRef<OsStr>) -> Process {
         let name = program.as_ref().to_string_lossy().into_owned();
         let mut command = command("/bin/sh");
-        command.arg("-c").arg(format!(r#"{GATE}; exec "$0" "$@""#)).arg(program);
-        Process { name, command, input: Vec::new() }
+        command.arg("-c").arg(format!(r#"{prelude}; exec "$0" "$@""#)).arg(program);
+        Process { name, command, input: Vec::new(), is_tethered: false }
     }
 
     /// Shell text that runs one of the blueprint's scripts. It keeps ctl's variables, since it may run ctl itself.
     pub fn script(line: &str) -> Process {
         let mut command = Command::new("/bin/sh");
         command.arg("-c").arg(format!("{GATE}; exec </dev/null; {line}"));
-        Process { name: SCRIPT.into(), command, input: Vec::new() }
+        Process { name: SCRIPT.into(), command, input: Vec::new(), is_tethered: false }
     }
 
     pub fn args(mut self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Process {
@@ -102,9 +117,24 @@ impl Process {
         Process { input: input.into(), ..self }
     }
 
+    /// Gives it open files under these numbers, which must be above 9: the gate's shell uses the others.
+    pub fn inheriting(mut self, files: Vec<(RawFd, OwnedFd)>) -> Result<Process> {
+        let mappings = files.into_iter().map(|(child_fd, parent_fd)| FdMapping { parent_fd, child_fd });
+        let mapped = self.command.fd_mappings(mappings.collect()).map(drop);
+        mapped.map_err(|error| self.cannot_run(std::io::Error::other(error)))?;
+        Ok(self)
+    }
+
+    /// For a caller that follows the program by itself. Nothing is recorded, and its input stays open.
+    pub async fn start(mut self) -> Result<Child> {
+        let mut child = self.spawn()?;
+        self.open_gate(child.stdin.as_mut()).await;
+        Ok(child)
+    }
+
     /// For a program that may be killed at any point, as it is when this future is dropped. Nothing is recorded.
     pub async fn output(mut self) -> Result<Output> {
-        self.command.kill_on_drop(true);
+        self.command.kill_on_drop(!self.is_tethered);
         let child = self.spawn()?;
         self.collect(child).await
     }
@@ -193,7 +223,7 @@ impl Process {
         self.command.spawn().map_err(|error| self.cannot_run(error))
     }
 
-    async fn open_gate(&self, stdin: Option<ChildStdin>) {
+    async fn open_gate(&self, stdin: Option<impl AsyncWrite + Unpin>) {
         if let Some(mut stdin) = stdin {
             // A program that has stopped reading is reported by its exit status.
             stdin.write_all(&[b"\n", self.input.as_slice()].concat()).await.ok();
@@ -201,8 +231,12 @@ impl Process {
     }
 
     async fn collect(&self, mut child: Child) -> Result<Output> {
-        let stdin = child.stdin.take();
-        let ((), output) = tokio::join!(self.open_gate(stdin), child.wait_with_output());
+        let mut stdin = child.stdin.take();
+        let begin = async {
+            self.open_gate(stdin.as_mut()).await;
+            stdin.take_if(|_| !self.is_tethered);
+        };
+        let ((), output) = tokio::join!(begin, child.wait_with_output());
         output.map_err(|error| self.cannot_run(error))
     }
 

@@ -48,19 +48,22 @@ pub(super) enum Kind {
     Settings,
     Checkpoint,
     OwnSecret,
+    Attachment,
 }
 
 impl Kind {
-    pub const ALL: [Kind; 13] = {
+    pub const ALL: [Kind; 14] = {
         use Kind::*;
         [
             Meta, Deployment, Revision, Instance, File, Run, Log, Secret, Claim, Blueprint, Settings, Checkpoint,
-            OwnSecret,
+            OwnSecret, Attachment,
         ]
     };
     /// What is stored of a deployment, apart from its history and its own secrets.
-    pub const OF_DEPLOYMENT: [Kind; 7] =
-        [Kind::Deployment, Kind::Revision, Kind::Instance, Kind::File, Kind::Claim, Kind::Settings, Kind::Checkpoint];
+    pub const OF_DEPLOYMENT: [Kind; 8] = {
+        use Kind::*;
+        [Deployment, Revision, Instance, File, Claim, Settings, Checkpoint, Attachment]
+    };
 
     pub fn name(self) -> &'static str {
         match self {
@@ -77,6 +80,7 @@ impl Kind {
             Kind::Settings => "settings",
             Kind::Checkpoint => "checkpoint",
             Kind::OwnSecret => "own_secret",
+            Kind::Attachment => "attachment",
         }
     }
 }

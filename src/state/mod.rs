@@ -3,6 +3,7 @@
 //! Everything is a row in one table of a `Database`. `Store` types and seals the rows, and commits
 //! them in groups. `docs/state.md` has the format.
 
+mod attachments;
 mod backup;
 mod checkpoint;
 mod database;
@@ -26,6 +27,7 @@ mod store;
 pub(crate) mod tls;
 mod writer;
 
+pub(crate) use attachments::{Attachments, Ticket};
 pub use backup::{Backup, Contents};
 pub(crate) use checkpoint::{Checkpoint, ChildCopy, Pins};
 pub use database::Holder;

@@ -59,6 +59,8 @@ pub struct Store(Arc<Shared>);
 /// What a store's clones share.
 struct Shared {
     writer: Writer,
+    /// `None` for one in memory.
+    location: Option<StoreLocation>,
     key: KeySource,
     /// Made at first need, so that what is clear can be read without the key.
     cipher: OnceLock<Result<Cipher>>,
@@ -93,7 +95,7 @@ impl Store {
 
     /// One in memory, for a command that needs no state.
     pub(crate) fn empty() -> Result<Store> {
-        Ok(Store::over(Writer::start(|_| Ok(Box::new(Sqlite::in_memory()?)))?, KeySource::Missing))
+        Ok(Store::over(Writer::start(|_| Ok(Box::new(Sqlite::in_memory()?)))?, None, KeySource::Missing))
     }
 
     pub(crate) fn resource_locks(&self) -> &ResourceLocks {
@@ -116,16 +118,18 @@ impl Store {
         if may_create && matches!(key, KeySource::Missing) {
             key.candidates()?;
         }
-        let writer = Writer::start(move |failure| match location.open(may_create, failure)? {
+        let place = location.clone();
+        let writer = Writer::start(move |failure| match place.open(may_create, failure)? {
             Some(database) => Ok(database),
             None => Ok(Box::new(Sqlite::in_memory()?)),
         })?;
-        Ok(Store::over(writer, key))
+        Ok(Store::over(writer, Some(location), key))
     }
 
-    fn over(writer: Writer, key: KeySource) -> Store {
+    fn over(writer: Writer, location: Option<StoreLocation>, key: KeySource) -> Store {
         Store(Arc::new(Shared {
             writer,
+            location,
             key,
             cipher: OnceLock::new(),
             resource_locks: ResourceLocks::default(),
@@ -174,6 +178,23 @@ impl Store {
 
     pub(super) fn cipher(&self) -> Result<&Cipher> {
         self.0.cipher.get_or_init(|| self.unlock()).as_ref().map_err(Clone::clone)
+    }
+
+    pub(super) fn location(&self) -> Option<&StoreLocation> {
+        self.0.location.as_ref()
+    }
+
+    /// A key file may have been renewed for another store, and its old key retired.
+    pub(super) fn key_in_use(&self) -> Result<String> {
+        self.cipher()?;
+        let probe = self.rows(Query::one(&probe_address()))?.pop();
+        let opens = |key: &String| {
+            probe
+                .as_ref()
+                .is_some_and(|probe| matches!(Cipher::matching(probe, std::slice::from_ref(key)), Ok(Some(_))))
+        };
+        let found = self.0.key.candidates()?.into_iter().find(opens);
+        found.ok_or_else(|| Error::Key(format!("the key in {} has changed", self.0.key)))
     }
 
     fn unlock(&self) -> Result<Cipher> {

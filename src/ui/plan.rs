@@ -15,6 +15,7 @@ use crate::topology::python;
 use crate::workflow::converge::Action;
 
 const MOST_DIFFS: usize = 40;
+const MOST_REMARKS: usize = 200;
 /// Of what a new instance is made with.
 const MOST_SETTINGS: usize = 8;
 const RENAMED: (&str, char, Color) = ("renamed", '>', Color::Cyan);
@@ -117,14 +118,21 @@ pub(super) fn remarks(outline: &Outline, change: &Change) -> Vec<String> {
     remarks
 }
 
-/// Those of at most `most` diffs.
+/// Those of at most `most` fields.
 pub(super) fn diff_lines(change: &Change, most: usize) -> Vec<String> {
     // Several steps may have read one file.
     let mut seen = HashSet::new();
     let diffs: Vec<_> =
         change.diffs.iter().filter(|shown| !shown.is_of_file || seen.insert(&shown.diff.path)).collect();
-    let mut lines: Vec<_> = diffs.iter().take(most).flat_map(|shown| lines_of(shown)).collect();
-    lines.extend((diffs.len() > most).then(|| format!("… and {} more; `--json` has all", diffs.len() - most)));
+    // A remark may name a resource that changes, which matters more than the fields of another.
+    let is_remark = |shown: &ShownDiff| shown.diff.old.is_none() && shown.diff.new.is_none();
+    let (mut lines, mut counts, mut left_out) = (Vec::new(), [0, 0], 0);
+    for shown in diffs {
+        let (count, most) = if is_remark(shown) { (&mut counts[0], MOST_REMARKS) } else { (&mut counts[1], most) };
+        *count += 1;
+        if *count <= most { lines.extend(lines_of(shown)) } else { left_out += 1 }
+    }
+    lines.extend((left_out > 0).then(|| format!("… and {left_out} more; `--json` has all")));
     lines.extend(change.keeps.iter().map(|kept| format!("keeps {kept}")));
     lines.extend(change.releases.iter().map(|released| format!("releases {released}")));
     lines

@@ -108,7 +108,7 @@ pub fn decide(
         wanted,
         found,
         old_links: old.link_set(),
-        changed_links: found.steps.iter().filter_map(StepKey::relationship).collect(),
+        changed_links: found.steps.difference(&found.repeatable).filter_map(StepKey::relationship).collect(),
     };
     if case.must_replace() {
         return create(wanted, Action::Replace);
@@ -128,7 +128,7 @@ struct Case<'a> {
     wanted: &'a InstanceSpec,
     found: &'a Differences,
     old_links: LinkSet<'a>,
-    /// Those of which some step has changed.
+    /// Those that must be undone first, since a step has changed that cannot simply run again.
     changed_links: LinkSet<'a>,
 }
 
@@ -179,11 +179,15 @@ impl Case<'_> {
         self.wanted.maps_update() && !self.found.has_builtin_update
     }
 
+    fn can_repeat_node_steps(&self) -> bool {
+        self.found.repeatable.iter().any(|key| key.link.is_none())
+    }
+
     fn installed(&self) -> Decision {
         let found = self.found;
         let changed = self.changed_node_steps();
         let is_redefined = found.properties || !changed.is_empty() || self.record.applied.is_dirty;
-        let is_reapplied = !found.repeatable.is_empty() && (is_redefined || found.previewed == Some(Change::InPlace));
+        let is_reapplied = self.can_repeat_node_steps() && (is_redefined || found.previewed == Some(Change::InPlace));
         let runs_update = is_redefined && self.runs_own_update();
         let has_work = is_redefined && self.has_operations();
         if has_work && !runs_update && !is_reapplied {
@@ -242,7 +246,10 @@ impl Case<'_> {
     fn is_link_step_due(&self, call: &Call, link: &Link) -> bool {
         let Some(relationship) = self.wanted.template().relationships.get(link.relationship) else { return false };
         if call.key.operation == ESTABLISH {
-            return !self.is_done(call) || self.changed_links.has(link, relationship);
+            let found = self.found;
+            let is_repeated =
+                found.repeatable.contains(&call.key) && (found.properties || found.steps.contains(&call.key));
+            return is_repeated || !self.is_done(call) || self.changed_links.has(link, relationship);
         }
         let is_same =
             |old: &Relationship| old.target == relationship.target && old.types.name() == relationship.types.name();
@@ -264,7 +271,7 @@ impl Case<'_> {
         // Until a script's update has succeeded, the old spec is the one that can remove the instance.
         let last_update = steps.iter().rposition(|step| calls_any(step, &operation::UPDATES));
         let at = match last_update {
-            Some(last) if self.found.repeatable.is_empty() => last + 1,
+            Some(last) if !self.can_repeat_node_steps() => last + 1,
             _ => 0,
         };
         if let Step::Adopt { repeat, .. } = &mut redefinition {

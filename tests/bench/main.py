@@ -8,6 +8,7 @@ import cluster
 import dev
 import local
 import scaling
+import terraform
 
 BENCHMARKS = {
     "validate": local.validate,
@@ -18,6 +19,7 @@ BENCHMARKS = {
     "kubernetes": cluster.config_maps,
     "watch": cluster.watch,
     "dev": dev.loop,
+    "terraform": terraform.module,
 }
 
 parser = argparse.ArgumentParser(description=__doc__)

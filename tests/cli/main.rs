@@ -1,5 +1,6 @@
 //! Tests of the real binary. One test program, since each costs a link.
 
+mod ansible;
 mod aws;
 mod commands;
 mod deployment;
@@ -20,5 +21,6 @@ mod ssh;
 mod state;
 mod support;
 mod teams;
+mod terraform;
 mod trace;
 mod utilities;

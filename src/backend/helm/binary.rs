@@ -1,6 +1,5 @@
 //! The Binary node: which helm runs, and where it keeps its repositories and logins.
 
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -12,7 +11,7 @@ use super::program::{HOMES, Program, cannot};
 use super::{download, files, flags};
 use crate::engine::{Context, Handler, Level, NodeInstance, Reconciler};
 use crate::sdk::claims::{Claimed, Description, Managed};
-use crate::sdk::environment::expand_home;
+use crate::sdk::environment::{expand_home, find_program};
 use crate::sdk::{Error, NoVerdict, Result};
 use crate::state::{Digest, Identity};
 use crate::topology::InstanceId;
@@ -61,16 +60,6 @@ enum Choice {
     Download(String),
 }
 
-fn is_program(path: &Path) -> bool {
-    path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
-}
-
-fn on_path() -> Option<PathBuf> {
-    let folders = std::env::var_os("PATH")?;
-    let found = std::env::split_paths(&folders).map(|folder| folder.join(download::NAME)).find(|path| is_program(path));
-    std::path::absolute(found?).ok()
-}
-
 impl Properties {
     fn given_path(&self) -> Option<PathBuf> {
         std::path::absolute(expand_home(&self.helm_config.executable_path)).ok()
@@ -81,7 +70,7 @@ impl Properties {
         let may_download = !self.use_existing_resource && !source.is_empty();
         let in_place_of_foreign = download::for_this_platform(source);
         let is_pinned = may_download && source != DEFAULT_SOURCE && in_place_of_foreign.is_none();
-        let found = if is_pinned { None } else { on_path() };
+        let found = if is_pinned { None } else { find_program(download::NAME) };
         match (self.given_path(), found) {
             (Some(given), _) if given.is_file() => Ok(Choice::Installed(given)),
             (Some(given), _) if !may_download => {

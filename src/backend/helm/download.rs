@@ -4,27 +4,18 @@ use std::path::PathBuf;
 
 use super::files;
 use crate::engine::{Context, Mapped, Remote};
+use crate::sdk::environment::go_platform;
 use crate::sdk::{Error, Result};
 use crate::state::Digest;
 
 pub const NAME: &str = "helm";
 const SYSTEMS: [&str; 3] = ["linux", "darwin", "windows"];
 
-fn this_platform() -> String {
-    let in_go = |name| match name {
-        "macos" => "darwin",
-        "x86_64" => "amd64",
-        "aarch64" => "arm64",
-        same => same,
-    };
-    format!("{}-{}", in_go(std::env::consts::OS), in_go(std::env::consts::ARCH))
-}
-
 /// The same release for this machine, if `source` ends like `-linux-amd64.tar.gz` but names another platform.
 pub fn for_this_platform(source: &str) -> Option<String> {
     let stem = source.strip_suffix(".tar.gz").or(source.strip_suffix(".zip"))?;
     let (release, system) = stem.rsplit_once('-')?.0.rsplit_once('-')?;
-    let own = format!("{release}-{}", this_platform());
+    let own = format!("{release}-{}", go_platform().join("-"));
     (SYSTEMS.contains(&system) && own != stem).then(|| format!("{own}.tar.gz"))
 }
 

@@ -2,37 +2,21 @@
 
 use std::borrow::Cow;
 use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use tempfile::{NamedTempFile, TempDir};
+use tempfile::TempDir;
 
-use super::program::cannot;
 use crate::engine::Context;
 use crate::sdk::Result;
 use crate::sdk::environment::cache_folder;
+use crate::sdk::files::cannot;
+pub(super) use crate::sdk::files::{EXECUTABLE, PRIVATE, write};
 use crate::state::Digest;
-
-pub const PRIVATE: u32 = 0o600;
-pub const EXECUTABLE: u32 = 0o755;
 
 /// Removed when dropped, or by the next run after a crash.
 pub async fn temporary(context: &Context) -> Result<TempDir> {
     let parent = context.temporary_folder().await?;
     tempfile::tempdir_in(&parent).map_err(cannot("write in", &parent))
-}
-
-/// The file appears whole or not at all.
-pub fn write(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
-    let folder = path.parent().unwrap_or(path);
-    let write = || {
-        std::fs::create_dir_all(folder)?;
-        let mut file = NamedTempFile::new_in(folder)?;
-        file.write_all(bytes)?;
-        file.as_file().set_permissions(std::fs::Permissions::from_mode(mode))?;
-        file.persist(path).map(drop).map_err(|error| error.error)
-    };
-    write().map_err(cannot("write", path))
 }
 
 /// Where `name` is kept for a download with this digest. Deployments share it, and it may be deleted at any time.

@@ -11,6 +11,7 @@ use serde::de::DeserializeOwned;
 
 use super::flags::{Flags, Names};
 use crate::engine::{Context, Failure, Level, process};
+pub(super) use crate::sdk::files::cannot;
 use crate::sdk::process::{Process, StopSignal};
 use crate::sdk::{Error, Result};
 use crate::topology::InstanceId;
@@ -224,9 +225,4 @@ pub fn parse<T: DeserializeOwned>(command: &str, printed: &str) -> Result<T> {
     let is_json = |line: &&str| ["{", "[{", "[]"].iter().any(|start| line.starts_with(start));
     serde_json::from_str(printed.lines().rfind(is_json).unwrap_or(printed))
         .map_err(|error| Error::fatal(format!("cannot read what `helm {command}` printed")).because(error))
-}
-
-pub fn cannot(action: &str, path: &Path) -> impl Fn(std::io::Error) -> Error + use<> {
-    let what = format!("cannot {action} {}", path.display());
-    move |error| Error::fatal(&what).because(error)
 }

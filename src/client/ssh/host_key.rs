@@ -12,6 +12,8 @@ use crate::topology::InstanceId;
 
 /// Holds the fingerprints of changed keys that the user has checked.
 const OVERRIDE: &str = "CTL_TRUST_HOST_KEY";
+/// How the names of the deployment's notes of keys begin.
+pub(super) const NOTE: &str = "ssh host key of ";
 const MAKE_MACHINES: [&str; 2] = [crate::standard!("nodes.Compute"), crate::standard!("nodes.Component")];
 
 /// The key that a host showed at the first login.
@@ -26,15 +28,18 @@ struct KnownHost {
 fn note_name(login: &Login) -> String {
     match &login.route {
         Route::Gateway(gateway) => format!("{} then {}", note_name(gateway), login.address()),
-        _ => format!("ssh host key of {}", login.address()),
+        _ => format!("{NOTE}{}", login.address()),
     }
 }
 
 /// The key on record, unless this deployment has since made the machine anew.
 pub(super) fn expected(context: &Context, login: &Login) -> Option<PublicKey> {
-    let name = note_name(login);
-    let record: KnownHost = serde_json::from_value(context.deployment_note(&name)?).ok()?;
-    let is_same = |maker: &InstanceId| context.this().other(maker).is_some_and(|maker| maker.note(&name).is_some());
+    expected_under(context, &note_name(login))
+}
+
+pub(super) fn expected_under(context: &Context, name: &str) -> Option<PublicKey> {
+    let record: KnownHost = serde_json::from_value(context.deployment_note(name)?).ok()?;
+    let is_same = |maker: &InstanceId| context.this().other(maker).is_some_and(|maker| maker.note(name).is_some());
     PublicKey::from_openssh(&record.key).ok().filter(|_| record.makers.iter().all(is_same))
 }
 
@@ -43,23 +48,33 @@ pub(super) fn verify(context: &Context, login: &Login, found: &PublicKey) -> Res
         return Ok(());
     };
     let [known, found] = [&known, found].map(|key| key.fingerprint(HashAlg::Sha256).to_string());
-    let is_checked = std::env::var(OVERRIDE).is_ok_and(|list| list.split(',').any(|item| item.trim() == found));
-    if is_checked || context.settings().replace.contains(context.this().node()) {
+    if context.settings().replace.contains(context.this().node()) {
+        return Ok(());
+    }
+    require_checked(&login.address(), &known, &found)
+}
+
+/// For a key that has changed. Both are fingerprints.
+pub(super) fn require_checked(address: &str, known: &str, found: &str) -> Result<()> {
+    if std::env::var(OVERRIDE).is_ok_and(|list| list.split(',').any(|item| item.trim() == found)) {
         return Ok(());
     }
     Err(Failure::Fatal(format!(
-        "the host key of {} has changed from {known} to {found}, so this may be another machine\n\
-         if it is the right one, run again with {OVERRIDE}={found}",
-        login.address()
+        "the host key of {address} has changed from {known} to {found}, so this may be another machine\n\
+         if it is the right one, run again with {OVERRIDE}={found}"
     )))
 }
 
 /// Call only once logged in: a machine may change its key while it first boots.
 pub(super) async fn remember(context: &Context, login: &Login, key: &PublicKey) -> Result<()> {
-    if expected(context, login).is_some_and(|known| known.key_data() == key.key_data()) {
+    remember_under(context, note_name(login), key).await
+}
+
+pub(super) async fn remember_under(context: &Context, name: String, key: &PublicKey) -> Result<()> {
+    if expected_under(context, &name).is_some_and(|known| known.key_data() == key.key_data()) {
         return Ok(());
     }
-    let (name, makers) = (note_name(login), makers(context.this()));
+    let makers = makers(context.this());
     makers.iter().try_for_each(|maker| maker.set_note(&name, Some(true.into())))?;
     let record = KnownHost { key: key.to_string(), makers: makers.iter().map(|maker| maker.id().clone()).collect() };
     context.set_deployment_note(&name, Some(json!(record))).await

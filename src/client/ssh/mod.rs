@@ -9,6 +9,7 @@ mod credentials;
 mod host_key;
 mod job;
 mod keeper;
+pub(crate) mod known_hosts;
 mod login;
 mod pem;
 mod pool;
@@ -19,6 +20,7 @@ mod transfer;
 
 pub use job::{Ended, Job, Shown};
 pub(crate) use job::{FOLDER, path_word};
+pub(crate) use pool::{KEYS_ARRIVE, KEYS_ARRIVE_AFTER_BOOT, LONGEST_BOOT};
 pub use settings::SshSettings;
 
 use self::login::Login;

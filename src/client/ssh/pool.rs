@@ -13,11 +13,11 @@ use crate::engine::lock;
 use crate::sdk::wait::Interval;
 use crate::sdk::{Error, Result};
 
-const LONGEST_BOOT: Duration = Duration::from_secs(10 * 60);
+pub(crate) const LONGEST_BOOT: Duration = Duration::from_secs(10 * 60);
 const WHILE_BOOTING: Interval = Interval::millis(100, 2000);
 /// A new machine may get its keys a little after its SSH server starts.
-const KEYS_ARRIVE: Duration = Duration::from_secs(10);
-const KEYS_ARRIVE_AFTER_BOOT: Duration = Duration::from_secs(2 * 60);
+pub(crate) const KEYS_ARRIVE: Duration = Duration::from_secs(10);
+pub(crate) const KEYS_ARRIVE_AFTER_BOOT: Duration = Duration::from_secs(2 * 60);
 /// Servers ban a client that fails often.
 const PAUSE_AFTER_REFUSAL: Duration = Duration::from_secs(5);
 

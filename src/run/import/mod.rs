@@ -4,6 +4,7 @@ mod place;
 mod secrets;
 mod source;
 
+use std::path::Path;
 use std::sync::Arc;
 
 use indexmap::IndexSet;
@@ -15,7 +16,7 @@ use super::stage::describe;
 use super::{Error, Install, Result, Runner, revision};
 use crate::blueprint::{Arguments, Implementation, NodeId};
 use crate::engine::baseline::{self, Placeholder};
-use crate::engine::{OpenDeployment, Purpose, Session};
+use crate::engine::{Context, Mode, OpenDeployment, Purpose, Session};
 use crate::state::{Applied, DeploymentState, InstanceRecord, InstanceState, StepBaseline};
 use crate::topology::Values;
 use crate::workflow::operation::{self, *};
@@ -79,12 +80,24 @@ impl Runner {
         let session = self.prepare(Purpose::Import, deployment.clone(), "import", Values::new()).session;
         let definitions: Vec<_> = snapshot.records.values().map(|record| snapshot.definition(record)).collect();
         Preflight::of_install(&session, definitions.iter().collect()).await?;
-        for (record, definition) in snapshot.records.values().zip(&definitions).filter(|(one, _)| one.state.exists()) {
-            let applied = baseline_of(&session, definition, record.state)
-                .await
-                .map_err(|why| Error::refused(format!("`{}`: {why}", record.instance.node)))?;
-            deployment.update(definition.id(), |record| record.applied = applied)?;
-        }
+        let existing: Vec<_> =
+            snapshot.records.values().zip(&definitions).filter(|(one, _)| one.state.exists()).collect();
+        let recorded = async {
+            let refusal = |record: &InstanceRecord, why| Error::refused(format!("`{}`: {why}", record.instance.node));
+            for (record, definition) in &existing {
+                adopt(&session, definition, record.state, &installed.folder)
+                    .await
+                    .map_err(|why| refusal(record, why))?;
+            }
+            for (record, definition) in &existing {
+                let applied =
+                    baseline_of(&session, definition, record.state).await.map_err(|why| refusal(record, why))?;
+                deployment.update(definition.id(), |record| record.applied = applied)?;
+            }
+            Ok(())
+        };
+        // A back end may have stored something for an earlier instance.
+        recorded.await.inspect_err(|_: &Error| store.forget_deployment(id))?;
         deployment.begin_writing(true)?;
         store.flush().await?;
         Ok(Imported { instances: installed.instances.len(), unfinished, lacks_inputs })
@@ -105,6 +118,26 @@ fn has_run(state: InstanceState, name: &str) -> bool {
         InstanceState::Stopping | InstanceState::Stopped | InstanceState::Deleting => return !STARTING.contains(&name),
     };
     ORDER.into_iter().rev().skip_while(|later| *later != last).any(|done| done == name)
+}
+
+/// Lets the back ends take over what they keep of an instance.
+async fn adopt(
+    session: &Session,
+    definition: &InstanceSpec,
+    state: InstanceState,
+    folder: &Path,
+) -> Result<(), String> {
+    for call in install::calls(definition) {
+        // The baseline reports inputs that cannot be evaluated.
+        let context = Context::new(session, &call, Mode::Preview(Arc::default())).ok();
+        if let Some((resolved, context)) =
+            session.environment.backends.operation(&call.operation.implementation).zip(context)
+        {
+            let adopted = resolved.handler.adopt(&context, folder, has_run(state, &call.key.operation));
+            adopted.await.map_err(|error| error.to_string())?;
+        }
+    }
+    Ok(())
 }
 
 /// Takes the blueprint as it is now for what was applied. A value that cannot be read would count as a

@@ -23,6 +23,8 @@ pub struct Installed {
     pub id: DeploymentId,
     /// Files that hold nothing recognisable.
     pub skipped: BTreeSet<PathBuf>,
+    /// Where its files are.
+    pub(super) folder: PathBuf,
     pub(super) inputs: Values,
     pub(super) labels: Labels,
     /// The nodes and groups that Cloudify's blueprint has, where that is known. One may have no instance.
@@ -118,7 +120,8 @@ impl Installed {
         inputs.retain(|_, value| !value.is_null());
         labels.extend(all.labels);
         let id = id.ok_or_else(|| unreadable(place, "it does not name its deployment"))?;
-        Ok(Installed { id, skipped: all.skipped, inputs, labels, declared, instances })
+        let folder = if place.is_dir() { place.into() } else { place.with_file_name("") };
+        Ok(Installed { id, skipped: all.skipped, folder, inputs, labels, declared, instances })
     }
 }
 

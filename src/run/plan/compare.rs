@@ -103,8 +103,9 @@ impl<'a> Comparison<'a> {
             self.preview(&calls, &mut entry, skips_drift).await;
             if skips_drift {
                 entry.resources.extend(record.resources.keys().cloned());
-            } else if is_compared {
-                self.check_links(&calls, &record, &mut entry).await;
+            }
+            if is_compared || self.session.remote().checks_playbooks {
+                self.check_links(&calls, &record, &mut entry, skips_drift).await;
             }
         }
         if !self.is_due {
@@ -157,16 +158,22 @@ impl<'a> Comparison<'a> {
     }
 
     /// A link that someone has undone counts as a step that has changed.
-    async fn check_links(&self, calls: &[Call], record: &InstanceRecord, entry: &mut Entry) {
+    async fn check_links(&self, calls: &[Call], record: &InstanceRecord, entry: &mut Entry, skips_drift: bool) {
         let is_replaced = entry.differences.previewed == Some(Change::Replace);
         if is_replaced || entry.error.is_some() || !entry.waits_for.is_empty() {
             return;
         }
-        for call in calls.iter().filter(|call| call.link.is_some() && record.applied.steps.contains_key(&call.key)) {
+        for call in calls.iter().filter(|call| call.link.is_some()) {
             let resolved = self.session.environment.backends.operation(&call.operation.implementation);
             let Some(check) = resolved.as_ref().and_then(|resolved| resolved.handler.link_check()) else { continue };
+            // Such a check compares the link's own files, and not the world.
+            let is_in_place = entry.differences.repeatable.contains(&call.key);
+            if !is_in_place && (skips_drift || !record.applied.steps.contains_key(&call.key)) {
+                continue;
+            }
             match self.ask(check, call).await {
                 Ok(Some(preview)) if preview.change != Change::None => {
+                    entry.summary.extend(is_in_place.then_some(preview.summary));
                     entry.differences.steps.insert(call.key.clone());
                     entry.diffs.extend(preview.diffs);
                 }
@@ -181,6 +188,10 @@ impl<'a> Comparison<'a> {
             Call::of_node(self.wanted, operation::UPDATE).is_some_and(|call| self.session.can_reconcile(&call));
         for call in calls {
             let resolved = self.session.environment.backends.operation(&call.operation.implementation);
+            if call.link.is_some() && resolved.as_ref().is_some_and(|one| one.handler.updates_link_in_place()) {
+                entry.differences.repeatable.insert(call.key.clone());
+                continue;
+            }
             let Some(reconciler) = resolved.as_ref().and_then(|resolved| resolved.handler.reconciler()) else {
                 entry.summary.extend(script_name(self.session, call));
                 continue;
@@ -216,6 +227,7 @@ impl<'a> Comparison<'a> {
         let given =
             own.filter(|_| self.is_due).or(self.session.settings().timeout).filter(|timeout| !timeout.is_zero());
         let timeout = given.unwrap_or(if self.is_due { DUE_TIMEOUT } else { PREVIEW_TIMEOUT });
+        let deadline = (given.is_some() || !reconciler.takes_long()).then_some(timeout);
         let attempts = async {
             let backoff = ExponentialBuilder::new().with_min_delay(Duration::from_millis(50)).with_factor(2.5);
             let retries = if self.is_due {
@@ -248,7 +260,7 @@ impl<'a> Comparison<'a> {
             biased;
             outcome = attempts => outcome,
             () = self.session.signals().stop.cancelled() => Err(engine::Error::interrupted()),
-            () = stopwatch.reach(Some(timeout)) => {
+            () = stopwatch.reach(deadline) => {
                 Err(engine::Error::fatal(format!("no answer within {}s about what would change", timeout.as_secs())))
             }
         }

@@ -19,6 +19,7 @@ const KEEPALIVE_RETRIES: u32 = 4;
 
 /// How to reach a PostgreSQL server.
 pub struct Server {
+    url: String,
     config: Config,
     tls: Tls,
 }
@@ -65,7 +66,12 @@ impl Server {
         config.ssl_mode(tls.mode()?).application_name(name).connect_timeout(patience);
         config.keepalives_idle(KEEPALIVE).keepalives_interval(KEEPALIVE).keepalives_retries(KEEPALIVE_RETRIES);
         config.tcp_user_timeout(KEEPALIVE * (KEEPALIVE_RETRIES + 1));
-        Ok(Server { config, tls })
+        Ok(Server { url: url.into(), config, tls })
+    }
+
+    /// With its password, if it has one.
+    pub(in crate::state) fn url(&self) -> &str {
+        &self.url
     }
 
     /// `failure` is set as soon as the connection breaks.

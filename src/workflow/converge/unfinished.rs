@@ -15,7 +15,7 @@ impl Case<'_> {
         let is_redefined = found.properties || has_changed_step || self.record.applied.is_dirty;
         let is_outdated = is_redefined && self.has_made_something();
         let runs_update = is_outdated && self.runs_own_update() && !self.is_half_created();
-        if is_outdated && !runs_update && found.repeatable.is_empty() {
+        if is_outdated && !runs_update && !self.can_repeat_node_steps() {
             return create(self.wanted, Action::Replace);
         }
 
@@ -29,7 +29,10 @@ impl Case<'_> {
             // The step that failed may need what the update mends.
             steps.splice(0..0, self.update_steps(true));
         }
-        let established = repeated.iter().chain(&found.steps).filter(|key| key.operation == ESTABLISH);
+        let established = repeated
+            .iter()
+            .chain(&found.steps)
+            .filter(|key| key.operation == ESTABLISH && !found.repeatable.contains(*key));
         let established: LinkSet = established.filter_map(StepKey::relationship).collect();
         let action = if runs_update { Action::Update } else { Action::Resume };
         let redefinition = self.redefinition(repeated.iter().cloned().collect(), runs_update);

@@ -8,6 +8,7 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use crate::support::cluster::{Namespace, kubeconfig};
+pub use crate::support::hide_programs;
 use crate::support::{Ran, Running, Sandbox, eventually, lab, write_program};
 
 /// A stand-in for the tools that load an image into their cluster. Their archive is the third argument.
@@ -30,25 +31,6 @@ impl DerefMut for Shop {
     fn deref_mut(&mut self) -> &mut Sandbox {
         &mut self.sandbox
     }
-}
-
-/// Takes programs off the sandbox's PATH, so that a machine's own Docker is never called. `bin` comes first on it.
-pub fn hide_programs(sandbox: &mut Sandbox, hidden: &[&str]) {
-    let mut folders = vec![sandbox.outside("bin")];
-    for folder in std::env::split_paths(&std::env::var_os("PATH").unwrap()) {
-        if hidden.iter().all(|name| !folder.join(name).exists()) {
-            folders.push(folder);
-            continue;
-        }
-        let copy = tempfile::tempdir_in(sandbox.outside("")).unwrap().keep();
-        for entry in
-            folder.read_dir().unwrap().flatten().filter(|entry| hidden.iter().all(|name| entry.file_name() != *name))
-        {
-            std::os::unix::fs::symlink(entry.path(), copy.join(entry.file_name())).unwrap();
-        }
-        folders.push(copy);
-    }
-    sandbox.set("PATH", std::env::join_paths(folders).unwrap());
 }
 
 impl Shop {

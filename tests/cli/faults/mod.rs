@@ -32,6 +32,8 @@ struct Stage {
     /// The ids of the two machines, until an uninstall begins.
     machines: Option<[String; 2]>,
     secret: String,
+    /// Whether the blueprint has Terraform and Ansible too, which the first release lacks.
+    has_programs: bool,
     saboteur: Saboteur,
     _proxies: [Server; 3],
     random: StdRng,
@@ -46,6 +48,8 @@ impl Stage {
         dev.copy("tests/cli/faults/mixed", "");
         dev.provide("python3", python3());
         google.attach(&mut dev);
+        crate::terraform::project::provide(&mut dev, ["tofu", "terraform"][seed as usize % 2]);
+        crate::ansible::project::provide(&mut dev, ["LAB_ANSIBLE", "LAB_OLD_ANSIBLE"][seed as usize / 2 % 2]);
         let (aws, saboteur) = (Aws::before(&mut dev), Saboteur::new(&secret));
         let proxies = [
             saboteur.before(&lab("LAB_KUBE_SERVER"), Some(lab("LAB_KUBE_TOKEN"))),
@@ -71,6 +75,7 @@ impl Stage {
             given_by_aws,
             machines,
             secret,
+            has_programs: true,
             saboteur,
             _proxies: proxies,
             random,
@@ -82,7 +87,7 @@ impl Stage {
     /// Everything that exists, without the random parts of its names.
     fn world(&self) -> Vec<String> {
         let markers =
-            self.dev.files_in("world").into_iter().map(|path| format!("file {}", path.file_name().unwrap().display()));
+            self.dev.files_in("world").into_iter().map(|path| format!("file {}", path.file_stem().unwrap().display()));
         let listed: Value =
             serde_json::from_str(&self.namespace.kubectl(&["get", "configmaps,secrets", "-o", "json"])).unwrap();
         let objects = listed["items"].as_array().unwrap();
@@ -154,7 +159,12 @@ impl Stage {
     }
 
     fn install(&mut self, version: u8) {
-        self.reach(version, &install(version));
+        self.reach(version, &self.command(version));
+    }
+
+    fn command(&self, version: u8) -> String {
+        let main = if self.has_programs { "blueprint.yaml" } else { "native.yaml" };
+        format!("install {main} --yes -i inputs.json -i version={version}")
     }
 
     fn reach(&mut self, version: u8, command: &str) {
@@ -168,10 +178,16 @@ impl Stage {
         .split('|')
         .map(String::from)
         .collect::<Vec<_>>();
+        expected.extend(
+            ["applied", "played"].iter().filter(|_| self.has_programs).map(|name| format!("file {name}-{version}")),
+        );
         expected.sort();
         assert_eq!(self.world(), expected, "{}", self.story);
         self.assert_machines_are_updated(version);
-        let plan = self.dev.ctl("plan --check").never_says(&self.secret);
+        let plan = self
+            .dev
+            .ctl(if self.has_programs { "plan --check" } else { "plan --check native.yaml" })
+            .never_says(&self.secret);
         assert_eq!(plan.status, Some(0), "{}\n{}{}", self.story, plan.stdout, plan.stderr);
     }
 
@@ -203,13 +219,9 @@ impl Stage {
     }
 }
 
-fn install(version: u8) -> String {
-    format!("install --yes -i inputs.json -i version={version}")
-}
-
 fn play(seed: u64) -> BTreeMap<&'static str, usize> {
     let mut stage = Stage::new(seed);
-    for (command, version) in [(install(1), 1), (install(2), 2), ("uninstall".into(), 2)] {
+    for (command, version) in [(stage.command(1), 1), (stage.command(2), 2), ("uninstall".into(), 2)] {
         stage.harass(&command, seed as usize);
         // Mostly the same command recovers, and sometimes the opposite one.
         if (command == "uninstall") == stage.random.random_bool(0.75) {
@@ -255,9 +267,10 @@ fn every_back_end_applies_a_saved_plan_and_reverts_without_the_files() {
 fn what_a_release_installed_has_nothing_to_do_and_then_updates_and_uninstalls() {
     let mut stage = Stage::new(0);
     stage.dev.hand_store_to_release();
-    stage.dev.released_ctl(&install(1)).success();
+    stage.has_programs = false;
+    stage.dev.released_ctl(&stage.command(1)).success();
     let before = stage.world();
-    stage.dev.ctl("plan --check").success().says("Nothing to do");
+    stage.dev.ctl("plan --check native.yaml").success().says("Nothing to do");
     // Any request that changes something would kill it.
     stage.saboteur.arm(Harm::KillBefore, 0);
     stage.install(1);

@@ -156,7 +156,7 @@ fn an_unsupported_plugin_is_named_with_the_nodes_that_need_it() {
         "unsupported_plugin",
         "
         - plugin:cloudify-azure-plugin
-        - plugin:cloudify-ansible-plugin
+        - plugin:cloudify-vsphere-plugin
         node_templates:
           group: { type: cloudify.nodes.azure.ResourceGroup }
           vm: { type: cloudify.nodes.azure.compute.VirtualMachine }

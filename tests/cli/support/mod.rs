@@ -53,3 +53,22 @@ pub fn write_program(path: &Path, script: &str) {
     std::fs::write(path, script).unwrap();
     std::fs::set_permissions(path, std::fs::Permissions::from_mode(0o755)).unwrap();
 }
+
+/// Takes programs off the sandbox's PATH, so that a machine's own, such as Docker, is never called. `bin` comes first on it.
+pub fn hide_programs(sandbox: &mut Sandbox, hidden: &[&str]) {
+    let mut folders = vec![sandbox.outside("bin")];
+    for folder in std::env::split_paths(&std::env::var_os("PATH").unwrap()) {
+        if hidden.iter().all(|name| !folder.join(name).exists()) {
+            folders.push(folder);
+            continue;
+        }
+        let copy = tempfile::tempdir_in(sandbox.outside("")).unwrap().keep();
+        for entry in
+            folder.read_dir().unwrap().flatten().filter(|entry| hidden.iter().all(|name| entry.file_name() != *name))
+        {
+            std::os::unix::fs::symlink(entry.path(), copy.join(entry.file_name())).unwrap();
+        }
+        folders.push(copy);
+    }
+    sandbox.set("PATH", std::env::join_paths(folders).unwrap());
+}

@@ -8,9 +8,58 @@ use super::{Sandbox, lab};
 
 /// Writes a corpus case into the working folder, with its inputs in `inputs.yaml`, and gives its main file.
 pub fn lay_out_case(sandbox: &Sandbox, name: &str) -> PathBuf {
-    let corpus = std::fs::read_to_string(Path::new(&lab("CTL_REFERENCE")).join("corpus/real.jsonl")).unwrap();
-    let cases = corpus.lines().filter(|line| line.contains(name)).map(|line| serde_json::from_str(line).unwrap());
-    let case: Value = cases.into_iter().find(|case: &Value| case["name"] == name).expect("no such corpus case");
+    lay_out(sandbox, &cases_with(name).into_iter().find(|case| case["name"] == name).expect("no such corpus case"))
+}
+
+fn reference(path: &str) -> Vec<u8> {
+    std::fs::read(Path::new(&lab("CTL_REFERENCE")).join(path)).unwrap()
+}
+
+fn cases_with(text: &str) -> Vec<Value> {
+    let corpus = String::from_utf8(reference("corpus/real.jsonl")).unwrap();
+    corpus.lines().filter(|line| line.contains(text)).map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+/// Each published blueprint that imports the plugin must give the same with the built-in definitions as with those of
+/// `release`.
+#[track_caller]
+pub fn assert_same_topologies(plugin: &str, release: &str) {
+    let own = format!("{plugin}.yaml");
+    let cases: Vec<_> = cases_with(&own).into_iter().filter(|case| case["defs"].get(&own).is_some()).collect();
+    assert!(cases.len() > 20, "only {} blueprints import {plugin}", cases.len());
+    for case in cases {
+        let sandbox = Sandbox::new();
+        let main = lay_out(&sandbox, &case);
+        for (name, file) in case["defs"].as_object().unwrap() {
+            let file = if *name == own { &format!("{release}-plugin_1_5.yaml") } else { file.as_str().unwrap() };
+            sandbox.write(format!("../plugins/{name}"), reference(&format!("corpus/defs/{file}")));
+        }
+        // That file needs the newest version of the language.
+        for (name, text) in case["files"].as_object().unwrap() {
+            let older = ["cloudify_dsl_1_3", "cloudify_dsl_1_4"];
+            sandbox.write(
+                name,
+                older
+                    .iter()
+                    .fold(text.as_str().unwrap().to_string(), |text, old| text.replace(old, "cloudify_dsl_1_5")),
+            );
+        }
+        let arguments = ["inspect", main.to_str().unwrap(), "-i", "inputs.yaml", "--plugin-dir", "../plugins"];
+        let theirs = sandbox.ctl_with(&arguments).success().json();
+        std::fs::remove_file(sandbox.outside("plugins").join(&own)).unwrap();
+        let ours = sandbox.ctl_with(&arguments).success().json();
+        let mut found = Vec::new();
+        compare(&mut vec![], &theirs, &ours, &mut found);
+        compare(&mut vec![], &ours, &theirs, &mut found);
+        // The order of workflows says nothing.
+        let workflows =
+            |all: &Value| super::sorted(all["workflows"].as_array().unwrap().iter().map(Value::to_string).collect());
+        found.retain(|(path, _)| *path != ["workflows"] || workflows(&theirs) != workflows(&ours));
+        assert!(found.is_empty(), "{}: {found:#?}", case["name"]);
+    }
+}
+
+fn lay_out(sandbox: &Sandbox, case: &Value) -> PathBuf {
     for script in case["scripts"].as_array().unwrap() {
         sandbox.write(script.as_str().unwrap(), "");
     }
@@ -52,9 +101,14 @@ pub fn assert_all_handled(plugin: &str, exceptions: &[&str]) {
 /// `node_types/*/properties/name`, in which `*` is any one step.
 #[track_caller]
 pub fn assert_matches_seed(plugin: &str, seed: &str, deliberate: &[&str]) {
+    assert_matches(plugin, &format!("seeds/{seed}"), deliberate);
+}
+
+/// As `assert_matches_seed`, for any file of the reference material.
+#[track_caller]
+pub fn assert_matches(plugin: &str, file: &str, deliberate: &[&str]) {
     let sandbox = Sandbox::new();
-    let text = std::fs::read(Path::new(&lab("CTL_REFERENCE")).join("seeds").join(seed)).unwrap();
-    sandbox.write(format!("seeds/{plugin}.yaml"), text);
+    sandbox.write(format!("seeds/{plugin}.yaml"), reference(file));
     let (theirs, ours) = (catalog(&sandbox, plugin, "--plugin-dir seeds"), catalog(&sandbox, plugin, ""));
     assert!(!theirs["node_types"].as_object().unwrap().is_empty());
     let mut found = Vec::new();

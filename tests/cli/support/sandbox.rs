@@ -254,6 +254,10 @@ impl Running {
         });
     }
 
+    pub fn has_ended(&mut self) -> bool {
+        self.child.try_wait().unwrap().is_some()
+    }
+
     pub fn id(&self) -> Pid {
         Pid::from_child(&self.child)
     }

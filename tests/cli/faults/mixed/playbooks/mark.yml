@@ -1,0 +1,4 @@
+- hosts: all
+  gather_facts: false
+  tasks:
+    - raw: "rm -f {{ world }}/played-*; touch {{ world }}/played-{{ release }}"
