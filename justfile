@@ -22,9 +22,10 @@ ci:
 bench *NAMES:
     tests/bench/run {{ NAMES }}
 
-# Kill a mixed deployment's runs a thousand times and more, play 2,000 sequences of edits, and fill a history
+# Kill a mixed deployment's runs a thousand times and more, and Terraform's applies 200; play 2,000 sequences of edits, and fill a history
 soak:
-    CTL_TEST_SEEDS=0..288 tests/run nothing_is_lost --nocapture
+    CTL_TEST_SEEDS=0..288 tests/run faults::nothing_is_lost --nocapture
+    CTL_TEST_SEEDS=0..56 tests/run sweep::nothing_is_lost --nocapture
     CARGO_TARGET_DIR=target/soak CARGO_PROFILE_DEV_OPT_LEVEL=1 CTL_TEST_SEEDS=0..2000 tests/run several_deployments_follow
     CTL_TEST_SEEDS=0..1000 tests/run the_store_stops_growing
 

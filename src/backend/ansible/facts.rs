@@ -22,7 +22,10 @@ pub async fn gather(launch: &Launch<'_>) -> Result<()> {
     let play = json!([{"hosts": "all[0]", "gather_facts": false, "tasks": [{"name": TASK, "setup": options, "tags": ["always"]}]}]);
     let playbook = launch.beside("ctl_facts.json");
     files::write(&playbook, play.to_string().as_bytes(), files::PRIVATE)?;
-    let mut facts = launch.run_to_end(&playbook, &[format!("--start-at-task={TASK}")]).await?.facts.unwrap_or_default();
+    // The user's own place to start is in another playbook.
+    let starts_late = launch.arguments.iter().any(|word| word.starts_with("--start-at-task"));
+    let start = Vec::from_iter(starts_late.then(|| format!("--start-at-task={TASK}")));
+    let mut facts = launch.run_to_end(&playbook, &start).await?.facts.unwrap_or_default();
     if let Some(Value::Object(environment)) = facts.get_mut("ansible_env") {
         environment.retain(|name, _| !name.starts_with("CTL_ANSIBLE_"));
     }

@@ -103,8 +103,7 @@ impl Inventory {
             _ => return Err(Error::fatal("`sources` must be a mapping or text")),
         };
         require_file(context, text)?;
-        let path = expand_home(text);
-        if path.is_absolute() && path.exists() {
+        if let Some(path) = on_this_machine(text) {
             return Ok(Form::OnThisMachine(path));
         }
         if !context.has_file(text) {
@@ -127,10 +126,14 @@ impl Inventory {
     }
 }
 
+fn on_this_machine(text: &str) -> Option<PathBuf> {
+    Some(expand_home(text)).filter(|path| path.is_absolute() && path.exists())
+}
+
 /// A mistyped path would be taken for an inventory with one odd host.
 pub fn require_file(context: &Context, text: &str) -> Result<()> {
     let is_path = !text.contains('\n') && OF_FILES.iter().any(|end| text.ends_with(end));
-    if is_path && !expand_home(text).is_absolute() || is_path && !expand_home(text).exists() {
+    if is_path && on_this_machine(text).is_none() {
         context.require_file(text).map_err(|why| Error::fatal("`sources` names no file").because(why))?;
     }
     Ok(())

@@ -108,7 +108,10 @@ pub fn of(plan: &Plan, shown: &Value) -> Vec<FieldDiff> {
             after.retain(|_, value| value != UNKNOWN);
         }
         if !matches!(verb, "delete" | "forget") {
-            diffs.extend(FieldDiff::of_fields(address, &before, &after));
+            let mut fields = FieldDiff::of_fields(address, &before, &after);
+            // What has caused the change comes before what follows from it.
+            fields.sort_by_key(|field| field.new.as_ref().is_none_or(|new| new == UNKNOWN));
+            diffs.extend(fields);
         }
     }
     for (name, change) in entries(&shown["output_changes"]).filter(|(_, change)| change["actions"][0] != "no-op") {

@@ -1,5 +1,7 @@
 //! The operations of a Module that workflows run.
 
+use std::path::Path;
+
 use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -12,9 +14,9 @@ use super::record::Record;
 use super::settings::refuse_unsupported;
 use super::site::Site;
 use super::workspace::Workspace;
-use super::{diffs, publish};
+use super::{adopt, diffs, publish};
 use crate::engine::{Context, Handler, Level, Reconciler};
-use crate::sdk::json::text_at;
+use crate::sdk::json::{entries, get, is_blank, text, text_at};
 use crate::sdk::{Error, NoVerdict, Result};
 use crate::state::Digest;
 
@@ -82,15 +84,15 @@ impl Handler for Plan {
         let (record, module) = changed_module(context).await?;
         let workspace = open(context, record, module).await?;
         let plan = workspace.plan(Goal::Build).await?;
-        let (shown, text) = (workspace.show(&plan).await?, workspace.show_as_text(&plan).await?);
+        let (shown, in_words) = (workspace.show(&plan).await?, workspace.show_as_text(&plan).await?);
         workspace.warn_of(&plan);
         if workspace.module.settings.log_stdout != Some(false) {
-            context.log(Level::Stdout, text.trim());
+            context.log(Level::Stdout, in_words.trim());
         }
         let this = context.this();
         this.set_note(REVIEWED, Some(digest(&shown)))?;
         publish::drift(context, plan.has_changes.then_some(&shown))?;
-        this.set_runtime_property("plain_text_plan", text)?;
+        this.set_runtime_property("plain_text_plan", in_words)?;
         this.set_runtime_property("plan", shown)?;
         Ok(Value::Null)
     }
@@ -105,6 +107,11 @@ impl Handler for Plan {
 
     fn reconciler(&self) -> Option<&dyn Reconciler> {
         Some(&NoVerdict)
+    }
+
+    /// It has made nothing, but a reload may have.
+    async fn adopt(&self, context: &Context, folder: &Path, _has_run: bool) -> Result<()> {
+        adopt::run(context, folder, !is_blank(get(&context.this().runtime_properties(), "resources"))).await
     }
 }
 
@@ -124,8 +131,7 @@ pub async fn check_drift(context: &Context) -> Result<Value> {
     let shown = workspace.show(&plan).await?;
     let of_resources =
         diffs::resource_changes(&shown).map(|one| (text_at(one, "/address").to_string(), json!(diffs::verb(one))));
-    let outputs =
-        crate::sdk::json::entries(&shown["output_changes"]).filter(|(_, change)| change["actions"][0] != "no-op");
+    let outputs = entries(&shown["output_changes"]).filter(|(_, change)| change["actions"][0] != "no-op");
     Ok(of_resources
         .chain(outputs.map(|(name, change)| (format!("output.{name}"), change["actions"][0].clone())))
         .collect())
@@ -138,7 +144,7 @@ pub async fn check_status(context: &Context) -> Result<()> {
 
 pub async fn import(context: &Context) -> Result<()> {
     let Inputs { resource_address, resource_id, .. } = context.inputs_as()?;
-    let Some(id) = crate::sdk::json::text(&resource_id).filter(|_| !resource_address.is_empty()) else {
+    let Some(id) = text(&resource_id).filter(|_| !resource_address.is_empty()) else {
         return Err(Error::fatal("give both `resource_address` and `resource_id`"));
     };
     let (record, module) = changed_module(context).await?;

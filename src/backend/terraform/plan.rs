@@ -1,5 +1,6 @@
 //! Terraform's own plan: what it would do, and what of that loses something.
 
+use indexmap::IndexSet;
 use serde_json::Value;
 
 use super::invocation::PLAN_FILE;
@@ -25,7 +26,7 @@ pub struct Plan {
     pub has_changes: bool,
     pub changes: Vec<Change>,
     pub drift: Vec<Change>,
-    pub warnings: Vec<String>,
+    pub warnings: IndexSet<String>,
 }
 
 impl Plan {
@@ -67,15 +68,20 @@ impl Workspace<'_> {
         }
         let Ran { output, files } = self.look(&invocation).await?;
         let has_changes = output.status.code() == Some(2);
-        let mut plan =
-            Plan { bytes: files.read(PLAN_FILE)?, has_changes, changes: vec![], drift: vec![], warnings: vec![] };
+        let mut plan = Plan {
+            bytes: files.read(PLAN_FILE)?,
+            has_changes,
+            changes: vec![],
+            drift: vec![],
+            warnings: IndexSet::new(),
+        };
         let mut errors = Vec::new();
         for message in output.stdout.split(|byte| *byte == b'\n').filter_map(Message::parse) {
             match message {
                 Message::PlannedChange { change } => plan.changes.push(change),
                 Message::ResourceDrift { change } => plan.drift.push(change),
                 Message::Diagnostic { diagnostic } if diagnostic.is_error() => errors.push(diagnostic.describe()),
-                Message::Diagnostic { diagnostic } => plan.warnings.push(diagnostic.describe()),
+                Message::Diagnostic { diagnostic } => _ = plan.warnings.insert(diagnostic.describe()),
                 _ => {}
             }
         }

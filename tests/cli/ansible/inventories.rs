@@ -92,7 +92,7 @@ fn hosts_are_gathered_from_relationships_and_a_change_among_them_runs_it_again(a
     assert_eq!(sorted(dev.trace()), ["renamed db", &vm]);
     configure(None);
     dev.ctl("install").success();
-    assert_eq!(dev.trace(), [vm.clone()]);
+    assert_eq!(dev.trace(), [vm.as_str()]);
     dev.edit("blueprint.yaml", r#""ip":"127.0.0.1""#, r#""ip":"localhost""#);
     dev.ctl("plan").success().says(r#"ansible_host: "127.0.0.1" -> "localhost""#);
     dev.ctl("install").success();
