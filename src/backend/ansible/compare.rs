@@ -55,7 +55,7 @@ impl LastRun {
         let mut settings = json!([properties, copied]);
         settings.sort_all_objects();
         Ok(LastRun {
-            files: playbook.compared(context).map(short).collect(),
+            files: playbook.compared().map(short).collect(),
             inventory: inventory.compared(context).await?,
             settings: Digest::of(settings.to_string().as_bytes()),
             is_unfinished: false,

@@ -1,10 +1,12 @@
 """Tells ctl what a playbook does. It lies beside the playbook twice: as a callback, and as an action."""
 
+from __future__ import annotations
+
 import fcntl
 import json
 import os
 import signal
-from typing import Any, Dict, List
+from typing import Any
 
 from ansible.plugins.action import ActionBase
 from ansible.plugins.callback import CallbackBase
@@ -12,8 +14,22 @@ from ansible.release import __version__
 
 # These succeed without logging in.
 LOCAL_ACTIONS = set(
-    "add_host assert cloudify_runtime_property debug fail group_by include include_role include_tasks include_vars "
-    "meta pause set_fact set_stats".split()
+    [
+        "add_host",
+        "assert",
+        "cloudify_runtime_property",
+        "debug",
+        "fail",
+        "group_by",
+        "include",
+        "include_role",
+        "include_tasks",
+        "include_vars",
+        "meta",
+        "pause",
+        "set_fact",
+        "set_stats",
+    ]
 )
 LAST_LINES = 5
 
@@ -36,7 +52,7 @@ def part(result: Any, name: str) -> Any:
     return getattr(result, name) if hasattr(result, name) else getattr(result, "_" + name)
 
 
-def reasons(returned: Dict[str, Any]) -> List[str]:
+def reasons(returned: dict[str, Any]) -> list[str]:
     """A loop has one for each item that failed."""
     items = [item for item in returned.get("results", []) if isinstance(item, dict) and item.get("failed")]
     if items:
@@ -68,7 +84,7 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
     def v2_playbook_on_no_hosts_matched(self) -> None:
         tell("no_hosts")
 
-    def report(self, result: Any, status: str, lines: List[str]) -> None:
+    def report(self, result: Any, status: str, lines: list[str]) -> None:
         task = part(result, "task")
         action = task.action.rsplit(".", 1)[-1]
         tell(
@@ -126,7 +142,7 @@ class ActionModule(ActionBase):  # type: ignore[misc]
 
     _requires_connection = False
 
-    def run(self, tmp: Any = None, task_vars: Any = None) -> Dict[str, Any]:
+    def run(self, tmp: Any = None, task_vars: Any = None) -> dict[str, Any]:
         arguments, own = self._task.args, os.environ["CTL_ANSIBLE_INSTANCE"]
         if (arguments.get("node_instance_id") or own) != own:
             return {"failed": True, "msg": "ctl stores runtime properties only on " + own}

@@ -45,13 +45,13 @@ impl Playbook {
     }
 
     /// Those whose change runs the playbook again. Playbooks often lie beside the blueprint's own files.
-    pub fn compared<'a>(&'a self, context: &'a Context) -> impl Iterator<Item = (&'a String, &'a Content)> {
+    pub fn compared(&self) -> impl Iterator<Item = (&String, &Content)> {
         let is_blueprints = |name: &str, content: &Content| {
             let is_yaml = name.ends_with(".yaml") || name.ends_with(".yml");
             let has_variables = name.split('/').any(|part| part.ends_with("vars") || part == "defaults");
             let text = || crate::yaml::decode(&content.bytes).unwrap_or_default();
             let has_section = || text().lines().any(|line| SECTIONS.iter().any(|section| line.starts_with(section)));
-            name == context.call().files.main_file || name == "ctl.yaml" || is_yaml && !has_variables && has_section()
+            name == "ctl.yaml" || is_yaml && !has_variables && has_section()
         };
         self.files.iter().filter(move |(name, content)| **name == self.path || !is_blueprints(name, content))
     }

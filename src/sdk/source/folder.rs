@@ -46,6 +46,10 @@ pub(super) fn read(context: &Context, path: &str, is_afresh: bool) -> Result<Con
     for (name, content) in others {
         files.entry(name).or_insert(content);
     }
+    // The blueprint's own text may hold passwords, and these files are laid out on disk.
+    if key.is_empty() {
+        files.remove(&context.call().files.main_file);
+    }
     Ok(files)
 }
 

@@ -52,6 +52,7 @@ fn a_change_runs_it_again_in_place_and_no_change_starts_nothing(ansible: &str) {
     dev.calls();
     configure("one", json!({"other": {"type": "cloudify.nodes.Root"}}));
     dev.write(".site.yml.swp", "");
+    dev.write("types.yaml", "node_types: {}");
     dev.ctl("install").success().says("1 unchanged");
     assert_eq!(dev.calls(), [""; 0]);
 

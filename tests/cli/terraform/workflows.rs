@@ -134,6 +134,7 @@ fn a_resource_is_imported_and_a_command_of_ones_own_runs_on_the_state(program: &
     dev.ctl("terraform infra -- plan -detailed-exitcode").status(2);
     dev.ctl("terraform nobody -- state list").status(2);
     assert_eq!(id(), Value::Null);
+    dev.assert_not_on_disk("lineage");
 
     run(&dev, "import_terraform_resource", json!({"resource_address": "random_id.nowhere", "resource_id": first}))
         .status(1)
