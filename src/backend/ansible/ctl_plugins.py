@@ -13,24 +13,22 @@ from ansible.plugins.callback import CallbackBase
 from ansible.release import __version__
 
 # These succeed without logging in.
-LOCAL_ACTIONS = set(
-    [
-        "add_host",
-        "assert",
-        "cloudify_runtime_property",
-        "debug",
-        "fail",
-        "group_by",
-        "include",
-        "include_role",
-        "include_tasks",
-        "include_vars",
-        "meta",
-        "pause",
-        "set_fact",
-        "set_stats",
-    ]
-)
+LOCAL_ACTIONS = {
+    "add_host",
+    "assert",
+    "cloudify_runtime_property",
+    "debug",
+    "fail",
+    "group_by",
+    "include",
+    "include_role",
+    "include_tasks",
+    "include_vars",
+    "meta",
+    "pause",
+    "set_fact",
+    "set_stats",
+}
 LAST_LINES = 5
 
 
@@ -44,7 +42,7 @@ def tell(event: str, **fields: Any) -> None:
                 pipe.write(line)
         except BrokenPipeError:
             # ctl has died, so no other task may start.
-            os.killpg(int(os.environ.get("CTL_ANSIBLE_GROUP", 0)), signal.SIGTERM)
+            os.killpg(int(os.environ.get("CTL_ANSIBLE_GROUP", "0")), signal.SIGTERM)
 
 
 def part(result: Any, name: str) -> Any:
