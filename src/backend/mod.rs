@@ -9,6 +9,7 @@ mod example;
 mod gcp;
 mod helm;
 mod kubernetes;
+pub(crate) mod python;
 mod script;
 mod ssh;
 mod terraform;
@@ -37,6 +38,7 @@ pub fn registry() -> Registry {
 pub(crate) fn registry_with(address_wait: AddressWait) -> Registry {
     #[rustfmt::skip]
     let backends: Vec<Arc<dyn Backend>> = vec![
+        Arc::new(python::Python),
         Arc::new(script::Script),
         Arc::new(ssh::Ssh),
         Arc::new(kubernetes::Kubernetes { address_wait }),

@@ -6,10 +6,13 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexMap;
 use url::Url;
 
+use super::bridged::{self, AddedDefinitions, FindAdded, PluginImport};
 use super::names::{NAMESPACE_DELIMITER, OWN_PLUGIN, PREFIX, ROOT};
 use super::version::{self, Version};
-use super::{CORE_TYPES, Diagnostic, Location, Report, Source, SourceFile, builtin, namespace, plugins, source};
-use crate::yaml::{self, Node, Span};
+use super::{
+    CORE_TYPES, Diagnostic, Location, Report, Source, SourceFile, builtin, namespace, plugins, source, versions,
+};
+use crate::yaml::{self, FileId, Node, Span};
 
 const MAX_IMPORTS: usize = 1000;
 const MAX_TOTAL_BYTES: usize = 32 << 20;
@@ -26,23 +29,26 @@ pub(super) struct Loaded {
     pub version: Version,
     /// The main file first.
     pub files: Vec<File>,
-    /// `plugin:` imports that have no definitions here. Only using one is an error.
-    pub missing_plugins: IndexMap<String, Span>,
+    /// `plugin:` imports that have no definitions here, with the versions that they allow. Only using one is an error.
+    pub missing_plugins: IndexMap<String, (Span, String)>,
+    /// The files that are a plugin's definitions.
+    pub plugin_imports: IndexMap<FileId, PluginImport>,
     /// The folders of `NS--blueprint:ID` imports, by namespace.
     pub mounts: IndexMap<String, PathBuf>,
     pub has_own_plugin: bool,
 }
 
 /// Gives `None` when a file could not be read: what it defines would be reported missing.
-pub(super) fn load(main: &Path, source: &dyn Source, report: &mut Report) -> Option<Loaded> {
+pub(super) fn load(main: &Path, source: &dyn Source, added: FindAdded<'_>, report: &mut Report) -> Option<Loaded> {
     let loaded = Loaded {
         version: Version::LATEST,
         files: vec![],
         missing_plugins: IndexMap::new(),
+        plugin_imports: IndexMap::new(),
         mounts: IndexMap::new(),
         has_own_plugin: false,
     };
-    let mut loader = Loader { source, report, loaded, seen: HashMap::new(), bytes: 0 };
+    let mut loader = Loader { source, added, report, loaded, seen: HashMap::new(), bytes: 0 };
     let location = Location::File(source::normalized(main));
     let root = loader.read(&location, None)?;
     loader.main_version(&root);
@@ -68,6 +74,7 @@ pub(super) fn load(main: &Path, source: &dyn Source, report: &mut Report) -> Opt
 
 struct Loader<'a> {
     source: &'a dyn Source,
+    added: FindAdded<'a>,
     report: &'a mut Report,
     loaded: Loaded,
     /// Whether each loaded file is a core types file.
@@ -126,27 +133,50 @@ impl Loader<'_> {
             self.loaded.version.require(5, "an import with properties", span, self.report);
             plugins::check_properties(properties, self.report);
         }
-        let plugin = name.strip_prefix("plugin:").map(|rest| rest.split('?').next().unwrap_or(rest).trim());
-        self.loaded.has_own_plugin |= plugin == Some(OWN_PLUGIN);
-        let location = if let Some(plugin) = plugin {
-            let Some(location) = self.source.definitions(plugin) else {
-                self.loaded.missing_plugins.entry(plugin.into()).or_insert(span);
-                return Some(());
-            };
-            location
-        } else if let Some(id) = name.strip_prefix("blueprint:") {
-            self.mount(id.trim(), own_namespace.and(namespace.as_deref()), span)?
-        } else {
-            self.locate(importer, name, span)?
+        let is_by_name = name.starts_with("plugin:");
+        let plugin = self.plugin_named_by(name);
+        self.loaded.has_own_plugin |= is_by_name && plugin.as_ref().is_some_and(|plugin| plugin.name == OWN_PLUGIN);
+        let known = plugin.as_ref().and_then(|plugin| self.source.definitions(&plugin.name));
+        let added = match plugin
+            .as_ref()
+            .filter(|plugin| plugin.name != OWN_PLUGIN && !matches!(known, Some(Location::File(_))))
+        {
+            Some(plugin) => {
+                (self.added)(plugin, self.loaded.version.0).map_err(|why| self.fail(why, span, "imported here")).ok()?
+            }
+            None => None,
         };
+        let is_only_added = known.is_none();
+        let location =
+            if let Some(location) = known.or(added.as_ref().map(|added| Location::File(added.label.clone().into()))) {
+                location
+            } else if let Some(plugin) = plugin.as_ref().filter(|_| is_by_name) {
+                self.loaded.missing_plugins.entry(plugin.name.clone()).or_insert((span, plugin.versions.clone()));
+                return Some(());
+            } else if let Some(id) = name.strip_prefix("blueprint:") {
+                self.mount(id.trim(), own_namespace.and(namespace.as_deref()), span)?
+            } else {
+                self.locate(importer, name, span)?
+            };
 
         let known = |namespace| self.seen.get(&(location.clone(), namespace)).copied();
         let is_core_types = match known(None).filter(|is_core| *is_core).or(known(namespace.clone())) {
             Some(is_core_types) => is_core_types,
             None => {
-                let mut root = self.read(&location, Some(span))?;
+                let (mut root, more) = match added {
+                    Some(added) if is_only_added => (self.read_added(added, span)?, None),
+                    added => (self.read(&location, Some(span))?, added),
+                };
                 self.check_version(&root);
-                if let Some(sections) = root.entries_mut().filter(|_| plugin.is_some()) {
+                if let Some(more) = more {
+                    let place = Location::File(more.label.clone().into());
+                    let mut more = self.read_added(more, span)?;
+                    bridged::complement(&mut root, &mut more);
+                    self.loaded.plugin_imports.extend(plugin.clone().map(|plugin| (more.span.file, plugin)));
+                    self.add(more, place, namespace.clone());
+                }
+                self.loaded.plugin_imports.extend(plugin.map(|plugin| (root.span.file, plugin)));
+                if let Some(sections) = root.entries_mut().filter(|_| is_by_name) {
                     sections.retain(|key, _| !matches!(key.as_str(), "labels" | "blueprint_labels" | "resource_tags"));
                 }
                 if let Some(properties) = properties {
@@ -159,6 +189,25 @@ impl Loader<'_> {
             self.fail("the core types cannot be imported under a namespace".into(), span, "remove the namespace");
         }
         Some(())
+    }
+
+    /// By `plugin:NAME`, or by one of Cloudify's own URLs that the user has not pointed elsewhere.
+    fn plugin_named_by(&self, import: &str) -> Option<PluginImport> {
+        if let Some((name, versions)) = import.strip_prefix("plugin:").map(versions::split_import) {
+            return Some(PluginImport { name: name.into(), versions: versions.into() });
+        }
+        let url = Url::parse(import)
+            .ok()
+            .filter(|url| matches!(url.scheme(), "http" | "https") && !self.source.is_mapped(url))?;
+        Some(PluginImport {
+            name: standard_name(&url).filter(|name| name != CORE_TYPES.name)?,
+            versions: String::new(),
+        })
+    }
+
+    fn read_added(&mut self, added: AddedDefinitions, imported_at: Span) -> Option<Node> {
+        self.bytes += added.text.len();
+        self.report.load(SourceFile { imported_at: Some(imported_at), ..SourceFile::new(added.label, added.text) })
     }
 
     fn split_namespace<'t>(&mut self, written: &'t str, span: Span) -> Option<(Option<&'t str>, &'t str)> {

@@ -1,5 +1,6 @@
 //! Reads a blueprint: imports, types, templates and function calls, with every problem reported.
 
+mod bridged;
 mod builtin;
 mod calls;
 mod catalog;
@@ -15,6 +16,7 @@ mod merge;
 mod model;
 pub mod names;
 mod namespace;
+pub(crate) mod official;
 mod operations;
 mod plugins;
 mod schema;
@@ -26,12 +28,14 @@ mod spelling;
 mod templates;
 mod types;
 mod version;
+pub(crate) mod versions;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 
+pub(crate) use bridged::{AddedDefinitions, Bridging, DeclaredPlugin, DeclaredPlugins, FindAdded, PluginImport};
 pub use catalog::{Catalog, Described};
 pub use constraint::Constraint;
 pub use diagnostic::{Diagnostic, Report, Severity, SourceFile, and_suggestion, counted, nearest, quoted, suggestion};
@@ -50,21 +54,22 @@ use crate::yaml::{FileId, Node};
 /// Reads the blueprint whose main file is `main`. A result with errors in `report` is incomplete,
 /// and good only for finding more of them.
 pub fn parse(main: &Path, source: &dyn Source, report: &mut Report) -> Option<Blueprint> {
-    parse_with(main, source, &mut ComputedPaths::default(), report)
+    parse_with(main, source, &|_, _| Ok(None), &mut ComputedPaths::default(), report)
 }
 
 pub(crate) fn parse_with(
     main: &Path,
     source: &dyn Source,
+    added: FindAdded<'_>,
     paths: &mut ComputedPaths,
     report: &mut Report,
 ) -> Option<Blueprint> {
-    with_parser(main, source, paths, report, |parser| parser.blueprint())
+    with_parser(main, source, added, paths, report, |parser| parser.blueprint())
 }
 
 /// What the last import of `main` declares.
 pub fn catalog(main: &Path, source: &dyn Source, report: &mut Report) -> Option<Catalog> {
-    with_parser(main, source, &mut ComputedPaths::default(), report, |parser| {
+    with_parser(main, source, &|_, _| Ok(None), &mut ComputedPaths::default(), report, |parser| {
         let last_import = FileId(parser.root.at("imports").items().len() as u32);
         parser.catalog(last_import)
     })
@@ -73,11 +78,12 @@ pub fn catalog(main: &Path, source: &dyn Source, report: &mut Report) -> Option<
 fn with_parser<T>(
     main: &Path,
     source: &dyn Source,
+    added: FindAdded<'_>,
     paths: &mut ComputedPaths,
     report: &mut Report,
     read: impl FnOnce(Parser) -> T,
 ) -> Option<T> {
-    let mut loaded = imports::load(main, source, report)?;
+    let mut loaded = imports::load(main, source, added, report)?;
     let folder = main.parent().unwrap_or(Path::new(""));
     if loaded.has_own_plugin {
         shorthand::expand(&mut loaded, folder, source, paths, report);
@@ -92,6 +98,7 @@ fn with_parser<T>(
         has_own_plugin: loaded.has_own_plugin,
         mounts: loaded.mounts,
         missing_plugins: plugins::MissingPlugins::new(loaded.missing_plugins),
+        plugin_imports: loaded.plugin_imports,
         data_types: DataTypes::default(),
         implementations: HashMap::new(),
         report,
@@ -109,6 +116,7 @@ struct Parser<'a> {
     has_own_plugin: bool,
     mounts: IndexMap<String, PathBuf>,
     missing_plugins: plugins::MissingPlugins,
+    plugin_imports: IndexMap<FileId, PluginImport>,
     data_types: DataTypes,
     /// Saves asking the file system once for each node.
     implementations: HashMap<(String, FileId), Implementation>,
@@ -152,6 +160,7 @@ impl Parser<'_> {
             let members = groups.entries().iter().map(|(name, group)| (name.clone(), group.at("members").clone()));
             blueprint.plugin_properties.insert(names::GROUP_MEMBERS.into(), Node::map(members.collect(), groups.span));
         }
+        blueprint.set_declared_plugins(&bridged::declared(self.root.at("plugins"), &self.plugin_imports));
         calls::check(&blueprint, self.version, self.report);
         self.missing_plugins.report(self.report);
         blueprint

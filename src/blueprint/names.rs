@@ -24,6 +24,8 @@ pub const PARENT_LABEL: &str = "csys-obj-parent";
 pub(crate) const OWN_PLUGIN: &str = "ctl";
 /// Among the plugins' properties: the members of every group, scaling or not, which Ansible's inventories need.
 pub(crate) const GROUP_MEMBERS: &str = "group members";
+/// Among the plugins' properties: the entries of `plugins` that a Python plugin may have to run.
+pub(crate) const DECLARED_PLUGINS: &str = "declared plugins";
 pub(crate) const GET_FILE: &str = "get_file";
 
 /// Declares a cheaply cloned text id that cannot be mixed up with another kind.

@@ -2,7 +2,7 @@
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::{Diagnostic, Function, Primitive, Report, quoted};
+use super::{Diagnostic, Function, Primitive, Report, official, quoted};
 use crate::yaml::{Map, Node, Span};
 
 /// Checks the form of the properties in `- plugin:NAME: {…}`.
@@ -75,22 +75,23 @@ pub(super) fn read(plugins: &Node, report: &mut Report) -> IndexMap<String, Node
     properties
 }
 
+/// Whether a type or an implementation has the plugin's short name in its own.
+pub(super) fn is_named_after(name: &str, plugin: &str) -> bool {
+    let short = plugin.trim_start_matches("cloudify-").trim_end_matches("plugin").trim_end_matches('-');
+    name.split(['.', '-', '_']).any(|part| part.eq_ignore_ascii_case(short))
+}
+
 /// Turns what would be many unknown names into one error for each plugin that ctl lacks.
-pub(super) struct MissingPlugins(IndexMap<String, (Span, IndexSet<String>)>);
+pub(super) struct MissingPlugins(IndexMap<String, ((Span, String), IndexSet<String>)>);
 
 impl MissingPlugins {
-    pub fn new(imports: IndexMap<String, Span>) -> Self {
+    pub fn new(imports: IndexMap<String, (Span, String)>) -> Self {
         MissingPlugins(imports.into_iter().map(|(name, span)| (name, (span, IndexSet::new()))).collect())
     }
 
     /// The plugin that would have defined this type or implementation, to judge by its name.
     pub fn likely_source(&self, unknown: &str) -> Option<String> {
-        let unknown = unknown.to_lowercase();
-        let is_in_name = |plugin: &&String| {
-            let short = plugin.trim_start_matches("cloudify-").trim_end_matches("plugin").trim_end_matches('-');
-            unknown.split(['.', '-', '_']).any(|part| part == short)
-        };
-        self.0.keys().find(is_in_name).cloned()
+        self.0.keys().find(|plugin| is_named_after(unknown, plugin)).cloned()
     }
 
     pub fn needed_by(&mut self, plugin: &str, node: &str) {
@@ -101,18 +102,24 @@ impl MissingPlugins {
 
     /// For an unknown name that no plugin's name gives away.
     pub fn hint(&self) -> Option<String> {
-        (!self.0.is_empty()).then(|| format!("it may come from {}, which ctl does not support", quoted(self.0.keys())))
+        let (first, ((_, versions), _)) = self.0.first()?;
+        let advice = official::how_to_add(first, versions);
+        Some(format!("it may come from {}, which ctl does not support; {advice}", quoted(self.0.keys())))
     }
 
     pub fn report(self, report: &mut Report) {
-        for (plugin, (span, nodes)) in self.0 {
+        for (plugin, ((span, versions), nodes)) in self.0 {
             report.add(if nodes.is_empty() {
-                Diagnostic::warning(format!("ctl does not support the plugin `{plugin}`")).at(span, "this import is ignored")
+                Diagnostic::warning(format!("ctl does not support the plugin `{plugin}`"))
+                    .at(span, "this import is ignored")
             } else {
                 let verb = if nodes.len() == 1 { "needs" } else { "need" };
-                Diagnostic::error(format!("ctl does not support the plugin `{plugin}`, which {} {verb}", quoted(&nodes)))
-                    .at(span, "imported here")
-                    .help("`--plugin-dir` can supply its definitions, to validate the blueprint or to install it with `--exclude`")
+                Diagnostic::error(format!(
+                    "ctl does not support the plugin `{plugin}`, which {} {verb}",
+                    quoted(&nodes)
+                ))
+                .at(span, "imported here")
+                .help(official::how_to_add(&plugin, &versions))
             });
         }
     }

@@ -5,8 +5,9 @@ use std::collections::HashMap;
 use indexmap::IndexMap;
 use petgraph::graph::DiGraph;
 
+use super::plugins;
 use super::{Constraint, Declaration, Diagnostic, Hierarchy, Parser, Primitive, Resolver, Schema, cycle, inputs};
-use crate::yaml::{Key, Map, Node, Span};
+use crate::yaml::{FileId, Key, Map, Node, Span};
 
 const MAX_HIERARCHY: usize = 100;
 /// Data types that each hold two of the next would double at every level.
@@ -160,6 +161,8 @@ impl Parser<'_> {
         error.help = self.missing_plugins.hint();
         if name.starts_with(super::names::PREFIX) && self.root.at("node_types").get(super::names::ROOT).is_none() {
             error = error.help("import the core types: add `cloudify/types/types.yaml` to `imports`");
+        } else if let Some(advice) = self.how_to_get_type(name, known) {
+            error = error.help(advice);
         } else if what == "type" {
             let primitives = Primitive::ALL.iter().map(|(name, _)| *name);
             error = error.suggest(name, primitives.chain(known.entries().keys().map(Key::as_str)));
@@ -168,6 +171,23 @@ impl Parser<'_> {
         }
         self.report.add(error);
         Flattened::Broken
+    }
+
+    /// For a type that may be a real one of a plugin whose built-in definitions are only a part.
+    fn how_to_get_type(&self, name: &str, known: &Node) -> Option<String> {
+        const MOST_SLIPS: usize = 2;
+        let imports = &self.plugin_imports;
+        let is_built_in = |file: &FileId| self.report.file(*file).is_some_and(|file| file.is_builtin);
+        let (_, plugin) =
+            imports.iter().find(|(file, plugin)| is_built_in(file) && plugins::is_named_after(name, &plugin.name))?;
+        let is_added = imports.iter().any(|(file, other)| other.name == plugin.name && !is_built_in(file));
+        let is_slip =
+            |other: &Key| strsim::osa_distance(&name.to_lowercase(), &other.as_str().to_lowercase()) <= MOST_SLIPS;
+        if is_added || !name.starts_with(super::names::PREFIX) || known.entries().keys().any(is_slip) {
+            return None;
+        }
+        let advice = super::official::how_to_add(&plugin.name, &plugin.versions);
+        Some(format!("ctl's built-in types of `{}`, which `ctl types` lists, lack it; {advice}", plugin.name))
     }
 
     fn declaration(&mut self, name: &Key, body: &Node) -> Declaration {

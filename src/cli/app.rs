@@ -61,6 +61,10 @@ fn location(given: Option<&str>) -> Result<StoreLocation> {
     }
 }
 
+fn open_to_read(state: Option<&str>) -> Result<Store> {
+    Ok(Store::open_to_read(&location(state)?, key_source()?)?)
+}
+
 impl App {
     pub fn new(global: Global, typed: Typed, environment: Option<super::environment::Environment>) -> App {
         let mask = Mask::default();
@@ -80,16 +84,9 @@ impl App {
             Verbosity::Normal
         };
         let printer = Arc::new(Printer::new(mask.clone(), global.json, global.show_secrets, verbosity));
-        App {
-            remote: Arc::new(Remote::new(global.map.clone())),
-            global,
-            typed,
-            environment,
-            printer,
-            mask,
-            backends,
-            store: OnceLock::new(),
-        }
+        let (mut remote, state) = (Remote::new(global.map.clone()), global.state.clone());
+        remote.open_store = Some(Box::new(move || open_to_read(state.as_deref()).map_err(|error| error.to_string())));
+        App { remote: remote.into(), global, typed, environment, printer, mask, backends, store: OnceLock::new() }
     }
 
     pub fn location(&self) -> Result<StoreLocation> {
@@ -157,8 +154,7 @@ impl App {
             return Err(Error::refused(format!("`--plugin-dir` is `{}`, which is not a folder", folder.display())));
         }
         let state = self.global.state.clone();
-        let registered =
-            Arc::new(move || Ok(Store::open_to_read(&location(state.as_deref())?, key_source()?)?.blueprints()?));
+        let registered = Arc::new(move || Ok(open_to_read(state.as_deref())?.blueprints()?));
         Ok(Loader {
             plugin_folders: self.global.plugin_dir.clone(),
             builtins: self.backends.definitions().collect(),

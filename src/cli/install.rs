@@ -28,8 +28,20 @@ pub struct Arguments {
 }
 
 /// The options that a saved plan, a revert or an uninstall has no use for.
-pub const CHOICES_OF_AN_INSTALL: [&str; 11] =
-    ["path", "main_file", "inputs", "unset", "label", "parent", "only", "exclude", "replace", "take_over", "refresh"];
+pub const CHOICES_OF_AN_INSTALL: [&str; 12] = [
+    "path",
+    "main_file",
+    "inputs",
+    "unset",
+    "label",
+    "parent",
+    "only",
+    "exclude",
+    "replace",
+    "take_over",
+    "bridge",
+    "refresh",
+];
 
 /// What `install` and `plan` are asked to reach.
 #[derive(Args, Clone)]
@@ -59,7 +71,10 @@ pub struct Target {
     /// Let this node take its resources from another deployment that gives them other values
     #[arg(long, value_name = "NODE")]
     take_over: Vec<String>,
-    /// Fetch remote imports, scripts, archives and chart versions again
+    /// Let this real plugin run new nodes, even those that ctl has a back end for
+    #[arg(long, value_name = "PLUGIN")]
+    bridge: Vec<String>,
+    /// Fetch remote imports, scripts, archives and chart versions again, and take the newest added plugins
     #[arg(long)]
     refresh: bool,
     /// Do not ask servers and clouds about nodes that are as they were last installed
@@ -95,6 +110,7 @@ impl Target {
     pub fn runner_with(&self, app: &App, store: Store, adjust: impl FnOnce(&mut Remote)) -> Result<Runner> {
         let mut runner = app.runner_with(store, &self.run, |remote| {
             remote.skips_drift = self.no_drift;
+            remote.bridged.clone_from(&self.bridge);
             adjust(remote);
         })?;
         (runner.environment.settings.refresh, runner.environment.settings.replace) =

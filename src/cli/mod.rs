@@ -20,6 +20,7 @@ mod logs;
 mod options;
 mod outputs;
 mod plan;
+mod plugins;
 mod pods;
 mod render;
 mod restart;
@@ -44,7 +45,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use self::app::App;
-use crate::backend::{KEEPER_FLAG, keep_terraform};
+use crate::backend::{KEEPER_FLAG, keep_terraform, python};
 use crate::client::kubernetes::images::{BuiltImage, PUT_IMAGES_FLAG, put_images_in_text};
 use crate::run::{Error, Result};
 use crate::state::STACK_BYTES;
@@ -137,6 +138,9 @@ enum Command {
     /// Name the blueprints that others refer to by id
     #[command(subcommand, after_help = "Example:\n  ctl blueprints add network ../network")]
     Blueprints(blueprints::Command),
+    /// Add Cloudify's Python plugins, to run what ctl has no back end for
+    #[command(subcommand, after_help = "Example:\n  ctl plugins add ./my-plugin")]
+    Plugins(plugins::Command),
     /// Back up deployments, move them between stores or from Cloudify, or change the key
     #[command(subcommand, after_help = "Example:\n  ctl state export backup.ctl")]
     State(state::Command),
@@ -210,6 +214,7 @@ impl Command {
             Command::Deployments(arguments) => deployments::run(app, &arguments),
             Command::Secrets(command) => secrets::run(app, command).await,
             Command::Blueprints(command) => blueprints::run(app, command).await,
+            Command::Plugins(command) => plugins::run(app, command).await,
             Command::State(command) => state::run(app, command).await,
         }
         .map(|()| Ending::Done)
@@ -226,6 +231,7 @@ pub fn main() -> ExitCode {
             return put_images(words.map(|word| word.to_string_lossy().into_owned()));
         }
         Some(first) if first == KEEPER_FLAG => return keep_terraform(),
+        Some(first) if first == python::STUB_FLAG => return python::stand_in(words),
         _ => {}
     }
     let (mut cli, typed) = parse();

@@ -145,7 +145,9 @@ impl<'a> Reader<'a> {
         let inputs = self.fields(&section, &call.operation.inputs, &mut vec![], before.map(|before| &before.inputs));
         let (Implementation::Script(text) | Implementation::Inline(text) | Implementation::Plugin { task: text, .. }) =
             &call.operation.implementation;
-        StepBaseline { implementation: text.clone(), inputs, files }
+        // An imported step ran before its plugin was added, and is the same step afterwards.
+        let text = text.strip_prefix(crate::blueprint::Bridging::Needed.mark()).unwrap_or(text);
+        StepBaseline { implementation: text.into(), inputs, files }
     }
 
     fn own_scope(&self) -> Scope {

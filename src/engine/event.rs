@@ -108,4 +108,10 @@ pub trait Sink: Send + Sync {
     fn emit_finished(&self, event: &Event, _detail: &str) {
         self.emit(event);
     }
+
+    /// An event that is for the user's eyes, and for no log.
+    #[doc(hidden)]
+    fn emit_unrecorded(&self, event: &Event) {
+        self.emit(event);
+    }
 }

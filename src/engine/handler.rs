@@ -33,6 +33,12 @@ pub trait Handler: Send + Sync {
         Ok(())
     }
 
+    /// Builds what the operation needs on this machine, once an install has been agreed to and before its first effect.
+    /// It is asked only for a node that a Python plugin runs.
+    async fn prepare(&self, _context: &Context) -> Result<(), Error> {
+        Ok(())
+    }
+
     /// What the operation would store, which therefore need not exist before the run.
     fn provides(&self, _context: &Context) -> Provides {
         Provides::default()

@@ -27,6 +27,7 @@ mod outside;
 mod ownership;
 mod placeholder;
 mod planned;
+mod plugins;
 mod preview;
 pub mod process;
 mod reading;

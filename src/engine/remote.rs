@@ -25,6 +25,8 @@ pub enum Mapped {
     Path(PathBuf),
 }
 
+pub(crate) type OpenStore = Box<dyn Fn() -> Result<crate::state::Store, String> + Send + Sync>;
+
 /// Fetches what blueprints name by URL.
 #[derive(Default)]
 pub struct Remote {
@@ -36,6 +38,10 @@ pub struct Remote {
     pub(crate) is_later_round: std::sync::atomic::AtomicBool,
     /// `plan --playbooks`: programs that can check what they would change are asked to, although that contacts hosts.
     pub(crate) checks_playbooks: bool,
+    /// `--bridge`: the real plugins of these names run new instances, even where ctl has a back end.
+    pub(crate) bridged: Vec<String>,
+    /// Opens the store that has the added plugins, for a command that reads a blueprint and no deployment.
+    pub(crate) open_store: Option<OpenStore>,
     /// `--verbose`
     pub(crate) is_verbose: bool,
     /// Under `ctl dev`, which decides what servers a run may reach.

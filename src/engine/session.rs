@@ -268,6 +268,11 @@ impl Session {
         self.sink.emit_finished(&self.event(Some(source), finished), detail);
     }
 
+    /// For what may hold a secret that the mask has never seen. It is left out of the stored log.
+    pub(crate) fn show_unrecorded(&self, source: Option<EventSource>, level: Level, message: String) {
+        self.sink.emit_unrecorded(&self.event(source, EventKind::Log { level, message }));
+    }
+
     fn event(&self, who: Option<EventSource>, what: EventKind) -> Event {
         Event { time: jiff::Timestamp::now(), deployment: self.deployment.id.clone(), depth: self.depth, who, what }
     }

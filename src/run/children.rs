@@ -181,9 +181,10 @@ impl Runner {
         let deployment = self.find(&child.id)?.unwrap_or_else(|| self.blank(&child.id));
         self.enter_child(&deployment, &origin)?;
         let within = |error| Error::refused(format!("in {}: {error}", origin.path.display()));
-        let Some(loaded) = self.load_ahead(&origin, child.inputs, &deployment).await.map_err(within)? else {
+        let Some(mut loaded) = self.load_ahead(&origin, child.inputs, &deployment).await.map_err(within)? else {
             return Ok(());
         };
+        self.assign_to_plugins(&deployment, &mut loaded.topology).map_err(within)?;
         let instances =
             expand(&loaded.topology, &[], &HashMap::new()).map_err(|error| within(Error::refused(error.message)))?;
         let revision =

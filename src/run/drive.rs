@@ -205,6 +205,7 @@ impl Run {
         story.is_change |= ending != Ending::Keep;
         story.details.failures = self.failure_lines(outcome);
         if ending == Ending::Forget {
+            deployment.remove_work_folder();
             self.session.environment.store.forget_deployment(&deployment.id);
         } else {
             let state = if ending == Ending::LeftOver { DeploymentState::LeftOver } else { self.state(outcome) };

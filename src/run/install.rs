@@ -154,6 +154,7 @@ impl Runner {
     ) -> Result<()> {
         let deployment = &staged.deployment;
         run.get_consent_to_plan(&plan).await?;
+        super::bridge::prepare(&run.session, &plan).await?;
         self.refuse_departing(staged)?;
         let shown = ShownPlan::new(plan.clone(), deployment, staged.has_new_values);
         story.set_plan(Outline::of(

@@ -84,6 +84,10 @@ impl Sink for Journal {
         self.keep(event);
     }
 
+    fn emit_unrecorded(&self, event: &Event) {
+        self.next.emit_unrecorded(event);
+    }
+
     fn emit_finished(&self, event: &Event, detail: &str) {
         self.next.emit_finished(event, detail);
         self.keep(event);

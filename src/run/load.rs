@@ -1,6 +1,6 @@
 //! Finds a blueprint in a folder, an archive or the store, and reads it with its imports.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -11,10 +11,11 @@ use url::Url;
 use super::archive::{self, Content, Contents};
 use super::{Error, Result};
 use crate::blueprint::{
-    self, Arguments, CORE_TYPES, CORE_TYPES_PATH, Catalog, ComputedPaths, Definitions, Location, Report, Source,
-    VERSIONS, normalized, quoted,
+    self, AddedDefinitions, Arguments, CORE_TYPES, CORE_TYPES_PATH, Catalog, ComputedPaths, Definitions, Location,
+    PluginImport, Report, Source, VERSIONS, normalized, quoted,
 };
 use crate::engine::{Mapped, OpenDeployment, Remote};
+use crate::state::Store;
 use crate::topology::{self, Topology};
 use crate::yaml::MAX_FILE_BYTES;
 
@@ -162,10 +163,18 @@ impl Loader {
         let work = tokio::task::spawn_blocking(move || {
             let (mut paths, mut unread) = (ComputedPaths::default(), report.clone());
             let read = |paths: &mut ComputedPaths, report: &mut Report| {
-                let parsed = blueprint::parse_with(&source.origin.main, &source, paths, report)?;
+                let added = |import: &PluginImport, language| source.added_definitions(import, language);
+                let parsed = blueprint::parse_with(&source.origin.main, &source, &added, paths, report)?;
                 Some(topology::bind(parsed, inputs.as_ref(), report))
             };
             let mut topology = read(&mut paths, &mut report);
+            if report.has_errors()
+                && source.pins.is_none()
+                && source.store().is_some_and(|store| store.plugin_names().is_ok_and(|names| !names.is_empty()))
+            {
+                (paths, report) = (ComputedPaths::default(), unread.clone());
+                topology = read(&mut paths, &mut report);
+            }
             if let Some(first) = topology.as_ref().filter(|_| !paths.wanted.is_empty()) {
                 topology::compute_paths(first, inputs.is_some(), &mut paths, &mut unread);
                 report = unread;
@@ -208,6 +217,7 @@ impl Loader {
             origin,
             pins,
             read: RefCell::default(),
+            store: OnceCell::new(),
             runtime: tokio::runtime::Handle::current(),
         }
     }
@@ -219,10 +229,28 @@ struct Files {
     origin: Origin,
     pins: Option<Arc<OpenDeployment>>,
     read: RefCell<Vec<PathBuf>>,
+    /// For the added plugins, where there is no deployment.
+    store: OnceCell<Option<Store>>,
     runtime: tokio::runtime::Handle,
 }
 
 impl Files {
+    /// One that cannot be opened has no plugins to offer.
+    fn store(&self) -> Option<&Store> {
+        self.store.get_or_init(|| self.loader.remote.open_store.as_ref().and_then(|open| open().ok())).as_ref()
+    }
+
+    fn added_definitions(&self, import: &PluginImport, language: u8) -> Result<Option<AddedDefinitions>, String> {
+        let PluginImport { name, versions } = import;
+        let found = match &self.pins {
+            Some(deployment) => deployment.added_plugin(name, versions),
+            // A blueprint that the built-in definitions serve is read with no state.
+            None if self.store.get().is_none() && self.definitions(name).is_some() => Ok(None),
+            None => self.store().map_or(Ok(None), |store| store.best_plugin(name, versions, None)),
+        };
+        Ok(found.map_err(|error| error.to_string())?.and_then(|plugin| plugin.definitions_for(language)))
+    }
+
     /// The outer `None` is a path that means the disk.
     fn in_memory(&self, path: &Path) -> Option<Option<&Content>> {
         let contents = self.origin.contents.as_ref()?;

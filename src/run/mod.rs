@@ -1,6 +1,7 @@
 //! Drives a command: takes the lock, checks what can be known, then runs task graphs in sequence.
 
 pub(crate) mod archive;
+mod bridge;
 mod checkpoint;
 mod checks;
 mod children;

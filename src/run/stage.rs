@@ -52,13 +52,15 @@ impl Runner {
         self.environment.mask.learn_fields(&given.arguments.to_values());
         let loading =
             self.loader.load(&origin, Some(given.arguments.clone()), request.report.clone(), Some(deployment.clone()));
-        let Loaded { topology, mut report, read } = loading.await?;
+        let Loaded { mut topology, mut report, read } = loading.await?;
         self.refuse_stranger(&deployment, &origin, &topology)?;
+        self.assign_to_plugins(&deployment, &mut topology)?;
         let (inputs, input_sources) = given.for_blueprint(&topology, &mut report)?;
         let (instances, scaled) = instances_for(&deployment, &topology, &mut report)?;
 
         let revision = revision::take(&deployment, &origin, topology, &read, &mut report)?;
         deployment.is_from_disk.store(request.origin.is_some(), std::sync::atomic::Ordering::Relaxed);
+        super::bridge::mention_edits(&deployment.newest().1, &revision, &mut report);
         self.user.warn(&report);
         let staged = self.put_in_place(deployment, &before, (revision.id(), revision), instances, |stored| {
             stored.inputs = inputs;

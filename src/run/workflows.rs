@@ -156,8 +156,10 @@ impl Runner {
         let task = workflow.implementation.task();
         let Some(handler) = self.environment.backends.workflow(task) else {
             let name = &run.session.workflow;
+            let advice =
+                super::bridge::advice(&run.session.deployment.newest().1.topology.blueprint, &workflow.implementation);
             return Err(Error::refused(format!(
-                "ctl does not support the workflow `{name}`, which is mapped to `{task}`"
+                "ctl does not support the workflow `{name}`, which is mapped to `{task}`{advice}"
             )));
         };
         // What it does is not reported step by step.

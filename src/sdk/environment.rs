@@ -3,6 +3,8 @@
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use crate::state::xdg_folder;
+
 /// An environment variable that is set and not empty.
 pub fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
@@ -47,15 +49,10 @@ pub(crate) fn own_program() -> std::io::Result<PathBuf> {
 
 /// ctl's folder for what may be deleted at any time.
 pub(crate) fn cache_folder() -> PathBuf {
-    own_folder("XDG_CACHE_HOME", ".cache")
+    xdg_folder("XDG_CACHE_HOME", ".cache")
 }
 
 /// ctl's folder for what programs write and expect to find again.
 pub(crate) fn data_folder() -> PathBuf {
-    own_folder("XDG_DATA_HOME", ".local/share")
-}
-
-fn own_folder(xdg_variable: &str, under_home: &str) -> PathBuf {
-    let given = std::env::var_os(xdg_variable).map(PathBuf::from).filter(|path| path.is_absolute());
-    given.unwrap_or_else(|| std::env::home_dir().unwrap_or_default().join(under_home)).join("ctl")
+    xdg_folder("XDG_DATA_HOME", ".local/share")
 }

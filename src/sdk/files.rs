@@ -60,6 +60,17 @@ impl FileLock {
             Err(TryLockError::Error(error)) => Err(cannot("lock", path)(error)),
         }
     }
+
+    /// For a command with no step. A step waits with `Context::lock_file`.
+    pub async fn take(path: &Path, cancel: &tokio_util::sync::CancellationToken) -> Result<FileLock> {
+        loop {
+            if let Some(lock) = FileLock::try_take(path)? {
+                return Ok(lock);
+            }
+            let pause = tokio::time::sleep(std::time::Duration::from_millis(100));
+            cancel.run_until_cancelled(pause).await.ok_or_else(Error::interrupted)?;
+        }
+    }
 }
 
 impl Drop for FileLock {

@@ -1,5 +1,6 @@
 //! The kit that back ends are built from. A rule that two of them need lives here, once.
 
+pub(crate) mod cache;
 pub(crate) mod changes;
 pub mod claims;
 pub(crate) mod console;

@@ -101,7 +101,7 @@ impl Backup {
         }
     }
 
-    /// Keeps one deployment with its descendants, the secrets that they read, and the blueprints' names.
+    /// Keeps one deployment with its descendants, the secrets that they read, the blueprints' names and the plugins.
     pub fn narrow_to(&mut self, id: &DeploymentId) -> Result<()> {
         let all: Vec<Summary> = self.of(Kind::Deployment).map(read_clear).collect::<Result<_>>()?;
         let parent = |child: &DeploymentId| all.iter().find(|summary| summary.id == *child)?.parent();
@@ -110,7 +110,7 @@ impl Backup {
         };
         let kept: Vec<_> = all.iter().filter(is_kept).collect();
         self.rows.retain(|Row { address, .. }| match address.kind {
-            Kind::Blueprint => true,
+            Kind::Blueprint | Kind::Plugin => true,
             Kind::Secret => kept.iter().any(|summary| summary.secrets.contains(&address.key)),
             _ => kept.iter().any(|summary| summary.id.as_str() == address.scope),
         });

@@ -49,14 +49,15 @@ pub(super) enum Kind {
     Checkpoint,
     OwnSecret,
     Attachment,
+    Plugin,
 }
 
 impl Kind {
-    pub const ALL: [Kind; 14] = {
+    pub const ALL: [Kind; 15] = {
         use Kind::*;
         [
             Meta, Deployment, Revision, Instance, File, Run, Log, Secret, Claim, Blueprint, Settings, Checkpoint,
-            OwnSecret, Attachment,
+            OwnSecret, Attachment, Plugin,
         ]
     };
     /// What is stored of a deployment, apart from its history and its own secrets.
@@ -81,6 +82,7 @@ impl Kind {
             Kind::Checkpoint => "checkpoint",
             Kind::OwnSecret => "own_secret",
             Kind::Attachment => "attachment",
+            Kind::Plugin => "plugin",
         }
     }
 }

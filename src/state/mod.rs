@@ -16,6 +16,7 @@ mod key;
 mod locks;
 mod mask;
 mod plan_file;
+mod plugins;
 mod postgres;
 mod reads;
 mod seal;
@@ -46,6 +47,7 @@ pub(crate) use locks::ResourceGuard;
 pub use mask::{Mask, is_sensitive_name};
 pub(crate) use mask::{SecretShape, assigned_credentials};
 pub(crate) use plan_file::{PlanFileError, is_plan_file};
+pub(crate) use plugins::{AddedPlugin, package_key};
 pub use postgres::Server;
 pub(crate) use reads::{BegunCreate, Lookups, PropertyKind, PropertyRead, StepReads};
 pub use secrets::SecretRecord;
@@ -61,6 +63,12 @@ pub const STACK_BYTES: usize = 16 << 20;
 /// A poisoned lock only means that another step panicked, which is reported as that step's failure.
 pub fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}
+
+/// ctl's folder in one of the user's base directories.
+pub(crate) fn xdg_folder(variable: &str, under_home: &str) -> std::path::PathBuf {
+    let given = std::env::var_os(variable).map(std::path::PathBuf::from).filter(|path| path.is_absolute());
+    given.unwrap_or_else(|| std::env::home_dir().unwrap_or_default().join(under_home)).join("ctl")
 }
 
 /// Why the state cannot be read or written.

@@ -7,10 +7,10 @@ use serde_json::{Value, json};
 
 use super::program::Needs;
 use crate::engine::{Context, Level};
-use crate::sdk::environment::{cache_folder, find_program};
+use crate::sdk::cache::{self, package_name};
+use crate::sdk::environment::find_program;
 use crate::sdk::process::Process;
-use crate::sdk::{Error, Result, files};
-use crate::state::Digest;
+use crate::sdk::{Error, Result};
 
 pub const DEFAULT: &str = "ansible==4.10.0";
 /// The last Python that the default runs on.
@@ -22,37 +22,17 @@ for name in sys.argv[1:]:
     try: importlib.metadata.version(name)
     except importlib.metadata.PackageNotFoundError: print(name)";
 
-/// `boto3` of `boto3[crt]>=1.0`.
-fn package_name(requirement: &str) -> &str {
-    requirement.split(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c)).next().unwrap_or_default()
-}
-
 async fn run(context: &Context, doing: &str, process: Process) -> Result<String> {
-    const LAST_LINES: usize = 8;
-    let output = context.cancelled().run_until_cancelled(process.output()).await.ok_or_else(Error::interrupted)??;
-    if output.status.success() {
-        return Ok(String::from_utf8_lossy(&output.stdout).into());
-    }
-    let said = String::from_utf8_lossy(if output.stderr.is_empty() { &output.stdout } else { &output.stderr });
-    let lines: Vec<_> = said.lines().filter(|line| !line.trim().is_empty()).collect();
-    Err(Error::failed(format!("cannot {doing}")).because(lines[lines.len().saturating_sub(LAST_LINES)..].join("\n")))
+    cache::run(context.cancelled(), doing, process).await
 }
 
 /// The cache's folder for `contents`, which `fill` makes unless it is whole.
 async fn cached(context: &Context, contents: Value, fill: impl AsyncFnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
-    let folder = cache_folder().join("ansible").join(format!("{:.16}", Digest::of(contents.to_string().as_bytes())));
-    let mark = folder.join("whole");
-    if !mark.exists() {
-        let _lock = context
-            .lock_file(&folder.with_extension("lock"), "another step that installs the same for Ansible")
-            .await?;
-        if !mark.exists() {
-            files::remove(&folder)?;
-            fill(&folder).await?;
-            files::write(&mark, contents.to_string().as_bytes(), files::PRIVATE)?;
-        }
-    }
-    Ok(folder)
+    let entry = cache::Entry::new("ansible", contents);
+    let lock_file = entry.lock_file();
+    entry
+        .fill(context.lock_file(&lock_file, "another step that installs the same for Ansible"), fill(&entry.folder))
+        .await
 }
 
 /// Gives the virtual environment.

@@ -46,6 +46,7 @@ impl Runner {
         self.environment.mask.learn_fields(&inputs.to_values());
         let mut loaded =
             self.loader.load(&origin, Some(inputs.clone()), request.report, Some(deployment.clone())).await?;
+        self.assign_to_plugins(&deployment, &mut loaded.topology)?;
         let lacks_inputs = inputs.values.is_empty() && !loaded.topology.inputs.is_empty();
 
         let (instances, scaled) = place::place(&loaded.topology, &installed)?;

@@ -271,7 +271,9 @@ pub(super) fn script_name(session: &Session, call: &Call) -> Option<String> {
     match &call.operation.implementation {
         Implementation::Script(path) => Some(path.clone()),
         Implementation::Inline(_) => Some("inline script".into()),
-        Implementation::Plugin { .. } => Some(baseline::written_script(session, call)?.path),
+        Implementation::Plugin { .. } => {
+            crate::run::bridge::plugin_of(call).or_else(|| Some(baseline::written_script(session, call)?.path))
+        }
     }
 }
 

@@ -6,7 +6,7 @@ use crate::blueprint::Implementation;
 use crate::engine::{Result, Session, Tenants};
 use crate::state::{Identity, InstanceRecord};
 use crate::topology::Provenance;
-use crate::workflow::DeploymentSnapshot;
+use crate::workflow::{DeploymentSnapshot, operation};
 
 const HOLD_DATA: [&str; 4] = [
     crate::blueprint::names::COMPUTE,
@@ -48,6 +48,14 @@ pub(in crate::run) fn of(
     }
     if let Some(kind) = HOLD_DATA.iter().find(|kind| template.types.includes(kind)) {
         return vec![format!("a {}", kind.rsplit('.').next().unwrap_or(kind))];
+    }
+    // ctl cannot tell what a Python plugin makes.
+    let is_made_by_python = |(name, one): (&String, &crate::blueprint::Operation)| {
+        one.implementation.bridged_plugin().is_some()
+            && (operation::is_run_by_install(name) || name == operation::DELETE)
+    };
+    if template.operations.iter().any(is_made_by_python) {
+        return vec!["whatever its plugin made for it".into()];
     }
     // Nothing is on record of what a plugin made under Cloudify, so it may hold data.
     let uses_plugin =

@@ -7,7 +7,7 @@ use indexmap::{IndexMap, IndexSet};
 use crate::blueprint::names::MAKE_DEPLOYMENTS;
 use crate::blueprint::{NodeId, Template, quoted};
 use crate::engine::{Context, Mode, Resolved, Session};
-use crate::run::{Error, Result};
+use crate::run::{Error, Result, bridge};
 use crate::topology::{Need, Topology};
 use crate::workflow::uninstall;
 use crate::workflow::{Call, InstanceSpec, install};
@@ -54,7 +54,9 @@ impl Preflight {
         let node = &call.definition.instance.node;
         let Some(Resolved { handler, .. }) = session.environment.backends.operation(&call.operation.implementation)
         else {
-            return self.add(node, format!("ctl does not support the implementation `{}`", call.operation.written));
+            let advice = bridge::advice(&call.definition.revision.topology.blueprint, &call.operation.implementation);
+            return self
+                .add(node, format!("ctl does not support the implementation `{}`{advice}", call.operation.written));
         };
         let checked = Context::new(session, call, Mode::Check).and_then(|context| {
             self.secrets_written.extend(handler.provides(&context).secrets);

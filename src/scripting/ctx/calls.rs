@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::server::{Reply, Script, retry};
-use super::{Subject, client, words, writes};
+use super::{Subject, client, rest, words, writes};
 use crate::blueprint::Side;
 use crate::engine::{Failure, NodeInstance, Result};
 use crate::sdk::facts;
@@ -64,6 +64,10 @@ pub(super) enum Call {
         name: String,
         value: Option<String>,
     },
+    /// One of a Manager's routes, which a script on a host can reach only this way.
+    Rest {
+        request: rest::Request,
+    },
     Instances,
     SetState {
         instance: InstanceId,
@@ -82,7 +86,7 @@ pub(super) fn encode(bytes: &[u8]) -> String {
     base64::engine::general_purpose::STANDARD.encode(bytes)
 }
 
-fn find(script: &Script, id: &InstanceId) -> Result<NodeInstance> {
+pub(super) fn find(script: &Script, id: &InstanceId) -> Result<NodeInstance> {
     let found = match &script.subject {
         Subject::Operation(context) => context.this().other(id),
         Subject::Workflow(session) => session.named(id.as_str())?.pop(),
@@ -91,7 +95,7 @@ fn find(script: &Script, id: &InstanceId) -> Result<NodeInstance> {
 }
 
 /// An instance whose properties the script is about to be given, all at once.
-fn read_whole(script: &Script, id: &InstanceId, kind: PropertyKind) -> Result<NodeInstance> {
+pub(super) fn read_whole(script: &Script, id: &InstanceId, kind: PropertyKind) -> Result<NodeInstance> {
     let instance = find(script, id)?;
     if let Subject::Operation(context) = &script.subject {
         context.note_read(&instance, kind, Vec::new());
@@ -170,7 +174,7 @@ pub(super) async fn answer(script: &Script, call: Call) -> Result<Reply> {
             }
             json!(instance.host_ip()?)
         }
-        Call::Store { instance, changes } => store(script, &instance, changes).await?,
+        Call::Store { instance, changes } => store(script, &instance, changes).await?.into(),
         Call::Resource { path, variables } => encode(&words::contents(script, &path, variables.as_ref()).await?).into(),
         Call::IsMissing { path } => words::contents(script, &path, None).await.is_err().into(),
         Call::Folder { path } => {
@@ -186,17 +190,12 @@ pub(super) async fn answer(script: &Script, call: Call) -> Result<Reply> {
             script.overrule(if is_retry { retry(message, retry_after) } else { Failure::Fatal(message) });
             Value::Null
         }
-        Call::Secret { name } => match &script.subject {
-            Subject::Operation(context) => json!(context.read_secret(&name)?),
-            Subject::Workflow(_) => json!(session.secret(&name)?),
-        },
+        Call::Secret { name } => json!(script.secret(&name)?),
         Call::SecretNames => json!(session.secret_names()?),
-        Call::SetSecret { name, value } => {
-            match &script.subject {
-                Subject::Operation(context) => context.write_secret(&name, value.as_deref()).await?,
-                Subject::Workflow(_) => session.set_secret(&name, value.as_deref()).await?,
-            }
-            Value::Null
+        Call::SetSecret { name, value } => script.set_secret(&name, value.as_deref()).await.map(|()| Value::Null)?,
+        Call::Rest { request } => {
+            let (status, body) = rest::answer(script, request).await;
+            json!({"status": status.as_u16(), "body": body})
         }
         Call::Instances => for_workflows().map(|()| session.instances().iter().map(describe).collect())?,
         Call::SetState { instance, state } => {
@@ -209,16 +208,14 @@ pub(super) async fn answer(script: &Script, call: Call) -> Result<Reply> {
     }))
 }
 
-async fn store(script: &Script, instance: &InstanceId, changes: writes::Changes) -> Result<Value> {
-    if let Subject::Operation(context) = &script.subject
-        && context.this().id() != instance
-        && context.target().is_none_or(|target| target.id() != instance)
-    {
+/// Gives the stale keys that were not written.
+pub(super) async fn store(script: &Script, instance: &InstanceId, changes: writes::Changes) -> Result<Vec<String>> {
+    if !script.may_write(instance) {
         return Err(Failure::Fatal(format!("the runtime properties of `{instance}` are read-only for this operation")));
     }
     let held_back = writes::store(script, &find(script, instance)?, changes)?;
     script.session().flush().await?;
-    Ok(held_back.into())
+    Ok(held_back)
 }
 
 async fn execute(

@@ -4,6 +4,7 @@
 mod calls;
 pub mod client;
 pub mod package;
+mod rest;
 mod server;
 mod words;
 mod writes;

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 use tokio_util::task::TaskTracker;
 
-use super::{calls, words};
+use super::{calls, rest, words};
 use crate::engine::{Context, Failure, Level, Result, Session, decode, lock};
 use crate::sdk;
 use crate::state::Digest;
@@ -53,6 +53,8 @@ pub(super) struct Script {
     pub operations: TaskTracker,
     /// What the `ctx` command last gave the script for each runtime property that it asked for.
     pub seen: Mutex<HashMap<PropertyPath, Option<Value>>>,
+    /// What the REST routes remember between requests.
+    pub rest: Mutex<rest::Memory>,
     verdict: Mutex<Verdict>,
 }
 
@@ -98,6 +100,26 @@ impl Script {
         }
     }
 
+    /// An operation writes only to its own instance, and to the other end of its relationship.
+    pub fn may_write(&self, instance: &InstanceId) -> bool {
+        let Subject::Operation(context) = &self.subject else { return true };
+        context.this().id() == instance || context.target().is_some_and(|target| target.id() == instance)
+    }
+
+    pub fn secret(&self, name: &str) -> Result<Option<String>> {
+        match &self.subject {
+            Subject::Operation(context) => context.read_secret(name),
+            Subject::Workflow(session) => session.secret(name),
+        }
+    }
+
+    pub async fn set_secret(&self, name: &str, value: Option<&str>) -> Result<()> {
+        match &self.subject {
+            Subject::Operation(context) => context.write_secret(name, value).await,
+            Subject::Workflow(session) => session.set_secret(name, value).await,
+        }
+    }
+
     pub fn conclude(&self, outcome: Result<Value>) -> Result<()> {
         let mut verdict = lock(&self.verdict);
         if verdict.said.replace(outcome).is_none() {
@@ -139,7 +161,15 @@ impl Endpoint {
             .await
             .map_err(|error| Failure::Fatal(format!("cannot listen on loopback for `ctx`: {error}")))?;
         let (token, (operations, verdict)) = (Digest::random().to_string(), Default::default());
-        let script = Arc::new(Script { subject, location, extension, operations, seen: Mutex::default(), verdict });
+        let script = Arc::new(Script {
+            subject,
+            location,
+            extension,
+            operations,
+            seen: Mutex::default(),
+            rest: Mutex::default(),
+            verdict,
+        });
         lock(&OPEN).insert(token.clone(), script.clone());
         Ok(Endpoint { port, token, script })
     }
@@ -170,10 +200,18 @@ impl Drop for Endpoint {
     }
 }
 
+/// The script that a token belongs to, while it runs.
+pub(super) fn find(token: &str) -> Option<Arc<Script>> {
+    lock(&OPEN).get(token).cloned()
+}
+
 async fn listen() -> std::io::Result<u16> {
     let listener = tokio::net::TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
     let port = listener.local_addr()?.port();
-    let router = Router::new().route("/{token}", routing::post(answer)).layer(DefaultBodyLimit::max(MAX_REQUEST_BYTES));
+    let router = Router::new()
+        .route("/{token}", routing::post(answer).fallback(rest::serve))
+        .fallback(rest::serve)
+        .layer(DefaultBodyLimit::max(MAX_REQUEST_BYTES));
     tokio::spawn(axum::serve(listener, router).into_future());
     Ok(port)
 }
@@ -191,7 +229,7 @@ async fn dispatch(script: &Script, body: &[u8]) -> Result<Reply> {
 async fn answer(Path(token): Path<String>, body: Bytes) -> (StatusCode, Json<Value>) {
     let error =
         |message: String| json!({"type": "error", "payload": {"type": "Error", "message": message, "traceback": ""}});
-    let Some(script) = lock(&OPEN).get(&token).cloned() else {
+    let Some(script) = find(&token) else {
         return (StatusCode::NOT_FOUND, Json(error("the operation that this `ctx` belonged to has ended".into())));
     };
     let reply = match dispatch(&script, &body).await {

@@ -18,10 +18,23 @@ pub(super) struct Changes {
     if_stale: IfStale,
 }
 
+impl Changes {
+    /// What makes `after` of `before`, which is what the script was given.
+    pub fn between(before: &Values, after: &Values, if_stale: IfStale) -> Changes {
+        let copy = |(name, value): (&String, &Value)| (name.clone(), value.clone());
+        Changes {
+            set: after.iter().filter(|(name, value)| before.get(*name) != Some(value)).map(copy).collect(),
+            delete: before.keys().filter(|name| !after.contains_key(*name)).cloned().collect(),
+            seen: before.iter().filter(|(name, value)| after.get(*name) != Some(value)).map(copy).collect(),
+            if_stale,
+        }
+    }
+}
+
 /// What to do about the stale keys among some changes.
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum IfStale {
+pub(super) enum IfStale {
     /// Write the others. The script may yet give an `on_conflict` for these.
     HoldBack,
     /// Write nothing, so that `on_conflict` can start again from what is stored.
