@@ -4,7 +4,7 @@
 const PLUGINS: [(&str, &str, &str, &str); 12] = [
     ("cloudify-ansible-plugin", "cloudify-cosmo", "4ada5e96723b", ""),
     ("cloudify-aws-plugin", "cloudify-cosmo", "3.2.4", ""),
-    ("cloudify-azure-plugin", "cloudify-cosmo", "3.8.9", ""),
+    ("cloudify-azure-plugin", "cloudify-cosmo", "e1938b86d8c5", ""),
     ("cloudify-docker-plugin", "cloudify-cosmo", "2.0.16", ""),
     ("cloudify-fabric-plugin", "cloudify-cosmo", "9617d6ef0679", ""),
     ("cloudify-gcp-plugin", "cloudify-cosmo", "ce4b929316e5", ""),

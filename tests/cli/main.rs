@@ -16,6 +16,7 @@ mod library;
 mod manual;
 mod messages;
 mod model;
+mod plugins;
 mod script;
 mod ssh;
 mod state;

@@ -20,7 +20,8 @@ up_aws() {
   spawn moto env -i -C "$RUN/aws" HOME="$RUN/aws" TMPDIR="$RUN/aws" AWS_EC2_METADATA_DISABLED=true \
     "$TOOLS/moto/bin/moto_server" -H 127.0.0.1 -p "$port"
   await moto http_ok "http://127.0.0.1:$port/moto-api/data.json"
-  publish aws AWS_ENDPOINT_URL="http://127.0.0.1:$port" AWS_ACCESS_KEY_ID=testing AWS_SECRET_ACCESS_KEY=testing \
+  publish aws LAB_BOTO_PYTHON="$TOOLS/moto/bin/python" AWS_ENDPOINT_URL="http://127.0.0.1:$port" \
+    AWS_ACCESS_KEY_ID=testing AWS_SECRET_ACCESS_KEY=testing \
     AWS_REGION=us-east-1 AWS_DEFAULT_REGION=us-east-1 AWS_CONFIG_FILE=/dev/null AWS_SHARED_CREDENTIALS_FILE=/dev/null
   echo 'unset AWS_PROFILE AWS_SESSION_TOKEN' >>"$RUN/env/aws"
 }

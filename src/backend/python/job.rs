@@ -25,6 +25,8 @@ const LAST_LINES: usize = 20;
 #[serde(rename_all = "snake_case")]
 enum Message {
     Begin,
+    /// The runner has given its verdict. Without this, an exit with 0 is no success.
+    End,
     /// The traceback of an exception that says neither to retry nor not to.
     Crash(String),
 }
@@ -109,12 +111,13 @@ impl<'a> Job<'a> {
         self.variables.insert("CFY_EXEC_TEMP".into(), temporary.to_string_lossy().into());
 
         let orders = json!({"context": self.context, "arguments": self.arguments, "variables": self.variables});
-        let traceback = Arc::new(Mutex::new(None));
-        let reported = traceback.clone();
+        let last = Arc::new(Mutex::new(Message::Begin));
+        let reported = last.clone();
         let extension: Extension = Box::new(move |message| {
-            let reply = decode("the runner's message", &message).map(|message| match message {
-                Message::Begin => orders.clone(),
-                Message::Crash(text) => json!(lock(&reported).replace(text)),
+            let reply = decode("the runner's message", &message).map(|message| {
+                let reply = if matches!(message, Message::Begin) { orders.clone() } else { Value::Null };
+                *lock(&reported) = message;
+                reply
             });
             std::future::ready(reply).boxed()
         });
@@ -129,15 +132,16 @@ impl<'a> Job<'a> {
             |level, line: String| if session.remote().is_verbose { self.show(level, line) } else { tail.push(&line) };
         let cancel = self.operation.map_or(&session.signals().abort, Context::cancelled);
         let ending = process.run(self.operation, cancel, &output).await.and_then(|status| {
-            if status.success() {
-                return Ok(());
-            }
-            let cause = lock(&traceback).take();
+            let cause = match &*lock(&last) {
+                Message::End => return Ok(()),
+                Message::Crash(traceback) => Some(traceback.clone()),
+                Message::Begin => None,
+            };
             let task = format!("`{}`", self.code.task);
             let printed = tail.explain("", status);
             printed.lines().skip(1).for_each(|line| self.show(Level::Stderr, line.into()));
             let error = match cause {
-                Some(cause) => Error::failed(format!("{task} failed")).because(cause.trim_end()),
+                Some(cause) => Error::failed(format!("{task} raised an exception")).because(format!("\n{}", cause.trim_end())),
                 None => Error::failed(format!("the process of {task} ended without a result")),
             };
             Err(if self.operation.is_some() {

@@ -1,6 +1,7 @@
 //! The AWS back end, against moto behind a front that is as strict as AWS.
 
 mod access;
+mod bridged;
 mod changes;
 mod current;
 mod eks;

@@ -25,6 +25,11 @@ def call_task(context: dict[str, Any], arguments: dict[str, Any]) -> Any:
     return ctl_workflows.run(context, arguments)
 
 
+def conclude() -> int:
+    ctl.call("extension", request="end")
+    return 0
+
+
 def report(error: BaseException) -> int:
     """The library calls every unknown error recoverable, so the exception's own classes decide."""
     exceptions = cloudify("exceptions")
@@ -35,7 +40,7 @@ def report(error: BaseException) -> int:
         after = getattr(cause, "retry_after", None)
         is_retry = isinstance(cause, exceptions.RecoverableError)
         ctl.call("raise", message=message, retry=is_retry, retry_after=None if after is None else float(after))
-        return 0
+        return conclude()
     ctl.call("extension", request={"crash": getattr(error, "wrapped_tb", None) or traceback.format_exc()})
     return 1
 
@@ -54,7 +59,7 @@ def run(address: str) -> int:
         return report(error)
     if result is not None:
         ctl.post({"args": ["returns", result]})
-    return 0
+    return conclude()
 
 
 def check(tasks: list[str]) -> None:

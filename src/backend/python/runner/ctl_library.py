@@ -61,8 +61,10 @@ def _reach_ctl_directly() -> None:
         return made
 
     def client(_hosts: Any, *args: Any, **kwargs: Any) -> Any:
+        made = plain(ctl.HOST, *args, **kwargs)
         # A workflow that a plugin starts is answered only at its end.
-        return plain(ctl.HOST, *args, **dict(kwargs, session=session(), timeout=(30, None)))
+        made._session, made.default_timeout_sec = session(), (30, None)
+        return made
 
     def get(*args: Any, **kwargs: Any) -> Any:
         return session().get(*args, **kwargs)
