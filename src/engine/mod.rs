@@ -70,6 +70,7 @@ pub(crate) use instance::NodeInstance;
 pub use instance::Related;
 pub(crate) use neighbours::Tenants;
 pub(crate) use open_deployment::OpenDeployment;
+pub(crate) use plugins::QueuedOperation;
 pub use preview::{FieldDiff, Preview};
 pub(crate) use rebase::Accepted;
 pub(crate) use records::Relations;

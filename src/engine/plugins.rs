@@ -1,12 +1,26 @@
-//! What a deployment keeps for its Python plugins: the versions that it began with, and their work folder.
+//! What a deployment keeps for its Python plugins: the versions that it began with, their work folder, and the
+//! operations that they have queued.
 
 use std::path::PathBuf;
+use std::sync::Mutex;
 
-use super::{BlueprintFile, OpenDeployment, Result, Session};
-use crate::state::{self, AddedPlugin, Digest, Revision, package_key, xdg_folder};
+use super::{BlueprintFile, NodeInstance, OpenDeployment, Result, Session, lock};
+use crate::state::{self, AddedPlugin, Digest, InstanceState, Revision, package_key, xdg_folder};
+use crate::topology::{InstanceId, Values};
 
 /// A note of the deployment, with the folder's name.
 const WORK_FOLDER: &str = "plugins' work folder";
+
+/// An operation that a step has asked to be run on its own deployment.
+#[derive(PartialEq)]
+pub(crate) struct QueuedOperation {
+    pub instance: InstanceId,
+    pub name: String,
+    pub inputs: Values,
+}
+
+#[derive(Default)]
+struct Queue(Mutex<Vec<QueuedOperation>>);
 
 impl OpenDeployment {
     /// The version that was used first, while `versions` allows it and until `--refresh`.
@@ -36,6 +50,31 @@ impl OpenDeployment {
 }
 
 impl Session {
+    /// A Manager would run it beside this workflow. Here it waits, so that no instance has two steps at once.
+    pub(crate) fn queue(&self, operation: QueuedOperation) {
+        let queue = self.cache::<Queue>();
+        let mut queued = lock(&queue.0);
+        if !queued.contains(&operation) {
+            queued.push(operation);
+        }
+    }
+
+    /// What these queue in their turn is dropped, since two nodes may ask for each other's.
+    pub(crate) async fn run_queued(&self) {
+        let take = || std::mem::take(&mut *lock(&self.cache::<Queue>().0));
+        for QueuedOperation { instance, name, inputs } in take() {
+            let is_started =
+                self.deployment.record(&instance).is_some_and(|record| record.state == InstanceState::Started);
+            let spec =
+                self.deployment.definition(&instance).filter(|_| is_started && !self.signals().stop.is_cancelled());
+            if let Some(spec) = spec {
+                // It is reported as a step's failure is. It was a workflow of its own, so this one has not failed.
+                self.execute(&NodeInstance::new(self, spec), &name, inputs).await.ok();
+            }
+        }
+        take();
+    }
+
     /// It may hold the only copy of a key or a state, so it outlasts a reboot. It may not exist yet.
     pub(crate) async fn work_folder(&self) -> Result<PathBuf> {
         if let Some(folder) = self.deployment.work_folder() {

@@ -186,6 +186,7 @@ impl Run {
             // It was refused before it began, and leaves no trace.
             return work.map(drop);
         }
+        self.session.run_queued().await;
         self.session.warn_of_stale_readers();
         work.iter().for_each(|summary| lock(&self.story).note_work(&self.session, summary));
         let (outcome, counts) = match work {

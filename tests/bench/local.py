@@ -16,7 +16,7 @@ CFY_PACKAGES = ["cloudify==7.0.5", "cloudify-common==7.0.5", "PyYAML==6.0.2", "s
 MOST_MEBIBYTES = 200
 
 
-def time_cfy(samples, arguments, folder):
+def time_cfy(samples, arguments, folder, variables=None):
     programs = CACHE / "cfy/bin"
     if not (programs / "cfy").exists():
         subprocess.run([sys.executable, "-m", "venv", programs.parent], check=True)
@@ -28,7 +28,7 @@ def time_cfy(samples, arguments, folder):
         config["import_resolver"] = {"parameters": {"rules": [{generate.TYPES: Path(types).absolute().as_uri()}]}}
     (home / ".cloudify/config.yaml").write_text(json.dumps(config))
     environment = {"CFY_WORKDIR": str(home), "PATH": f"{programs}:{os.environ['PATH']}"}
-    samples.time("cfy", [programs / "cfy", *arguments], folder, environment)
+    samples.time("cfy", [programs / "cfy", *arguments], folder, environment | (variables or {}))
 
 
 def rounds(runs):

@@ -7,6 +7,7 @@ import platform
 import cluster
 import dev
 import local
+import plugins
 import scaling
 import terraform
 
@@ -14,6 +15,7 @@ BENCHMARKS = {
     "validate": local.validate,
     "scripts": local.scripts,
     "layers": local.layers,
+    "plugins": plugins.operations,
     "growth": local.growth,
     "scaling": scaling.second_installs,
     "kubernetes": cluster.config_maps,

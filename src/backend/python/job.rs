@@ -51,7 +51,7 @@ impl<'a> Job<'a> {
             "task_target": "ctl",
             "deployment_id": summary.id,
             "deployment_display_name": summary.id,
-            "deployment_resource_tags": session.resource_tags().unwrap_or_default(),
+            "deployment_resource_tags": fields(&session.resource_tags().unwrap_or_default()),
             "blueprint_id": summary.blueprint_name(),
             "execution_id": session.run_id,
             "workflow_id": session.workflow,
@@ -141,7 +141,9 @@ impl<'a> Job<'a> {
             let printed = tail.explain("", status);
             printed.lines().skip(1).for_each(|line| self.show(Level::Stderr, line.into()));
             let error = match cause {
-                Some(cause) => Error::failed(format!("{task} raised an exception")).because(format!("\n{}", cause.trim_end())),
+                Some(cause) => {
+                    Error::failed(format!("{task} raised an exception")).because(format!("\n{}", cause.trim_end()))
+                }
                 None => Error::failed(format!("the process of {task} ended without a result")),
             };
             Err(if self.operation.is_some() {

@@ -32,6 +32,12 @@ pub(super) enum Call {
     RuntimeProperties {
         instance: InstanceId,
     },
+    /// A plugin has used one value of another instance, or with no `name` all of them.
+    Read {
+        instance: InstanceId,
+        kind: PropertyKind,
+        name: Option<String>,
+    },
     HostIp {
         instance: InstanceId,
     },
@@ -166,6 +172,10 @@ pub(super) async fn answer(script: &Script, call: Call) -> Result<Reply> {
         Call::Properties { instance } => read_whole(script, &instance, PropertyKind::Node)?.properties()?.into(),
         Call::RuntimeProperties { instance } => {
             read_whole(script, &instance, PropertyKind::Runtime)?.runtime_properties().into()
+        }
+        Call::Read { instance, kind, name } => {
+            script.context()?.note_read(&find(script, &instance)?, kind, name.map(Value::from).into_iter().collect());
+            Value::Null
         }
         Call::HostIp { instance } => {
             let instance = find(script, &instance)?;

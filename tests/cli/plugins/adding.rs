@@ -5,7 +5,8 @@ use serde_json::json;
 use super::{PROBE, offline};
 use crate::support::{Sandbox, Server, eventually, hide_programs, lab};
 
-const THING: &str = "node_templates: { web: { type: probe.Thing, properties: { name: one, client_config: { password: old } } } }";
+const THING: &str =
+    "node_templates: { web: { type: probe.Thing, properties: { name: one, client_config: { password: old } } } }";
 
 /// The plugin's source is in `../probe`.
 fn importing(import: &str) -> Sandbox {
@@ -68,7 +69,15 @@ fn a_deployment_keeps_its_version_asks_before_a_loss_and_takes_a_rotated_key() {
 
     dev.ctl("install --refresh").success();
     let code = "trace(EDITION, ctx.plugin.properties, ctx.node.properties['client_config'])";
-    dev.ctl_with(&["run-workflow", "execute_operation", "-d", "app", "-p", &json!({"operation": "create", "operation_kwargs": {"code": code}, "allow_kwargs_override": true}).to_string()]).success();
+    dev.ctl_with(&[
+        "run-workflow",
+        "execute_operation",
+        "-d",
+        "app",
+        "-p",
+        &json!({"operation": "create", "operation_kwargs": {"code": code}, "allow_kwargs_override": true}).to_string(),
+    ])
+    .success();
     assert_eq!(dev.trace(), ["second {'greeting': {'value': 'hello'}} {'password': 'new'}"]);
     dev.edit("blueprint.yaml", ">=1.0", ">=2");
     dev.ctl("plan").status(2).says("asks for version >=2");
@@ -109,8 +118,10 @@ fn the_definitions_are_those_of_the_blueprints_version_and_only_add_to_built_in_
     let dev = importing("plugin:cloudify-utilities-plugin");
     dev.edit("../probe/setup.py", "probe-plugin", "cloudify-utilities-plugin");
     for (file, edition) in [("plugin.yaml", "plain"), ("plugin_1_4.yaml", "newer")] {
-        let own = format!("{{ derived_from: cloudify.nodes.Root, properties: {{ edition: {{ default: {edition} }} }} }}");
-        let types = ["probe.Thing", "cloudify.nodes.ftp", "cloudify.nodes.CloudInit.CloudConfig"].map(|name| format!("{name}: {own}"));
+        let own =
+            format!("{{ derived_from: cloudify.nodes.Root, properties: {{ edition: {{ default: {edition} }} }} }}");
+        let types = ["probe.Thing", "cloudify.nodes.ftp", "cloudify.nodes.CloudInit.CloudConfig"]
+            .map(|name| format!("{name}: {own}"));
         dev.write(format!("../probe/{file}"), format!("node_types: {{ {} }}", types.join(", ")));
     }
     dev.ctl("plugins add ../probe").success();
@@ -156,6 +167,7 @@ fn a_lock_or_a_store_is_enough_for_another_machine_even_after_a_killed_build() {
     eventually("the build has begun", || clone.files_in("cache").iter().any(|file| file.ends_with("pyvenv.cfg")));
     killed.kill();
     let both = ["app", "other"].map(|id| clone.spawn(&format!("uninstall -d {id}")));
-    let builds: usize = both.map(|one| one.wait().success().stderr.matches("installing Python libraries").count()).iter().sum();
+    let builds: usize =
+        both.map(|one| one.wait().success().stderr.matches("installing Python libraries").count()).iter().sum();
     assert_eq!((builds, clone.trace()), (1, vec!["delete one first".into(); 2]));
 }

@@ -12,7 +12,8 @@ fn each_ending_has_its_verdict_and_keeps_the_properties() {
     let dev = created_by("exec(inputs.get('then', ''))");
     dev.ctl("install").success();
     let end_with = |last: &str| {
-        let then = format!("trace(ctx.operation.retry_number)\nctx.instance.runtime_properties['last'] = {last:?}\n{last}");
+        let then =
+            format!("trace(ctx.operation.retry_number)\nctx.instance.runtime_properties['last'] = {last:?}\n{last}");
         let parameters = json!({"operation": "create", "operation_kwargs": {"then": then}}).to_string();
         let ran = dev.ctl_with(&["run-workflow", "execute_operation", "--retry-interval", "0", "-p", &parameters]);
         assert_eq!(dev.runtime_properties("web")["last"], last);
@@ -109,14 +110,21 @@ ctx.instance.runtime_properties.update({
     dev.ctl("logs -v").success().never_says("raw-output");
     assert_eq!(dev.files_in("home/.local/state/ctl/plugins").len(), 1);
     dev.ctl("uninstall").success();
-    assert_eq!([dev.files_in("home/.local/state/ctl/plugins"), dev.files_in("tmp")].concat(), [""; 0].map(std::path::PathBuf::from));
+    assert_eq!(
+        [dev.files_in("home/.local/state/ctl/plugins"), dev.files_in("tmp")].concat(),
+        [""; 0].map(std::path::PathBuf::from)
+    );
 }
 
 #[test]
-fn a_step_depends_on_the_values_that_it_uses_and_not_on_a_type_that_it_asks_for() {
+fn a_step_depends_on_the_values_that_it_uses_and_on_no_others() {
     let db = "  db: { type: cloudify.nodes.ApplicationServer, properties: {}, interfaces: { cloudify.interfaces.lifecycle: \
               { create: { implementation: db.sh, inputs: { port: 1 } } } } }\n";
-    let asks = node("asks", "ctx.instance.relationships[0].target.node.type_hierarchy", ON_DB);
+    let asks = node(
+        "asks",
+        "db = ctx.instance.relationships[0].target; db.node.type_hierarchy, db.instance.runtime_properties.get('other')",
+        ON_DB,
+    );
     let uses = node("uses", "trace(ctx.instance.relationships[0].target.instance.runtime_properties['port'])", ON_DB);
     let dev = with_own_plugin(&format!("node_templates:\n{db}{asks}{uses}"));
     dev.write("db.sh", "ctx instance runtime-properties port $port");
@@ -148,21 +156,36 @@ ctx.get_resource('blueprint.yaml')";
     let mut dev = with_own_plugin(&format!("node_templates:\n{db}{}", node("web", code, ON_DB)));
     let heard = std::sync::Arc::new(std::sync::atomic::AtomicBool::new(false));
     let flag = heard.clone();
-    let proxy = Server::start(axum::Router::new().fallback(async move || flag.store(true, std::sync::atomic::Ordering::Relaxed)));
+    let proxy = Server::start(
+        axum::Router::new().fallback(async move || flag.store(true, std::sync::atomic::Ordering::Relaxed)),
+    );
     dev.set("HTTP_PROXY", &proxy.url);
     dev.ctl("install").success();
     let trace = dev.trace();
-    let expected = ["read-only for this operation", "400: ctl is no Manager, and has no route `GET /sites`", "404", "by `host_id`", "[401, 401, 200]"];
-    assert!(trace.len() == expected.len() && trace.iter().zip(expected).all(|(line, text)| line.contains(text)), "{trace:?}");
+    let expected = [
+        "read-only for this operation",
+        "400: ctl is no Manager, and has no route `GET /sites`",
+        "404",
+        "by `host_id`",
+        "[401, 401, 200]",
+    ];
+    assert!(
+        trace.len() == expected.len() && trace.iter().zip(expected).all(|(line, text)| line.contains(text)),
+        "{trace:?}"
+    );
     assert!(!heard.load(std::sync::atomic::Ordering::Relaxed));
 }
 
 #[test]
 fn a_plan_runs_no_code_and_a_failed_build_changes_nothing() {
-    let first = "  first: { type: cloudify.nodes.Root, interfaces: { cloudify.interfaces.lifecycle: { create: first.sh } } }\n";
+    let first =
+        "  first: { type: cloudify.nodes.Root, interfaces: { cloudify.interfaces.lifecycle: { create: first.sh } } }\n";
     let dev = with_own_plugin(&format!("node_templates:\n{first}{}", node("web", "", "")));
     dev.write("first.sh", "echo first >>$TRACE");
-    dev.write("plugins/probe/setup.py", "import os\nopen(os.environ['TRACE'], 'w').write('built\\n')\nraise SystemExit('a typo')");
+    dev.write(
+        "plugins/probe/setup.py",
+        "import os\nopen(os.environ['TRACE'], 'w').write('built\\n')\nraise SystemExit('a typo')",
+    );
     for command in ["validate", "inspect", "graph"] {
         dev.ctl(command).success();
     }

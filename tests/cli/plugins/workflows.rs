@@ -8,7 +8,8 @@ use crate::support::{Ran, Sandbox};
 fn installed() -> Sandbox {
     let say = task("trace(ctx.node.id, ctx.operation.name.split('.')[-1]); result = inputs.get('n')");
     let link = task("trace(ctx.operation.relationship, ctx.source.node.id, ctx.target.node.id)");
-    let (fail, interface) = (task("raise NonRecoverableError('no quota')"), "cloudify.interfaces.relationship_lifecycle");
+    let (fail, interface) =
+        (task("raise NonRecoverableError('no quota')"), "cloudify.interfaces.relationship_lifecycle");
     let dev = with_own_plugin(&format!(
         "workflows: {{ own: {{ mapping: probe.probe_plugin.run_workflow, parameters: {{ code: {{}} }} }} }}
 node_templates:

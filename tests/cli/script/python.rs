@@ -88,11 +88,11 @@ fn the_rest_client_has_secrets_and_names_any_other_call() {
                 call()
             except CloudifyClientError as error:
                 print("status", error.status_code)
-        client.node_instances.list(deployment_id="app")"#;
+        client.sites.list()"#;
     let dev = created_by("a.py", script, "");
     dev.ctl("secrets set given hunter2").success();
     let install = dev.ctl("install").status(1).says("['given', 'made'] ***").says("status 404").says("status 409");
-    install.says("`get_rest_client().node_instances.list` needs a Cloudify Manager").never_says("hunter2");
+    install.says("`get_rest_client().sites.list` needs a Cloudify Manager").never_says("hunter2");
     assert_eq!(dev.ctl("secrets get made").success().stdout.trim(), "hunter2-more");
     assert_eq!(dev.ctl("secrets get given").success().stdout.trim(), "replaced");
 }

@@ -26,7 +26,11 @@ fn kill_inside(dev: &Project, command: &str, random: &mut StdRng) -> bool {
     let is_inside = has_begun() && crate::support::is_alive(dev.process().as_raw_nonzero());
     let ran = running.wait().never_says(SECRET).never_says("panicked");
     assert!(matches!(ran.status, None | Some(0)), "{}", ran.stderr);
-    dev.assert_not_on_disk(SECRET);
+    // With PostgreSQL, an uninstall that has ended leaves no file to search.
+    if command.starts_with("install") || !dev.files_in("home/.local").is_empty() {
+        dev.assert_not_on_disk(SECRET);
+    }
+    dev.assert_not_stored(SECRET);
     is_inside && ran.status.is_none()
 }
 

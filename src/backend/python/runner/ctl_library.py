@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import importlib
 import json
 import os
@@ -28,7 +27,6 @@ def adapt() -> None:
     cloudify("dispatch")
     _reach_ctl_directly()
     _save_each_change()
-    _report_reads()
     cloudify("logs")._publish_message = _publish
     # There is no agent to install.
     cloudify("context").CloudifyAgentContext.init_script = lambda *_args, **_kwargs: None
@@ -74,7 +72,9 @@ def _reach_ctl_directly() -> None:
 
 
 def _store(instance: Any, if_stale: str) -> None:
-    body = json.dumps({"version": instance.version, "runtime_properties": instance.runtime_properties}, allow_nan=False)
+    # Saving is no reading of the values.
+    values = dict(dict.items(instance.runtime_properties))
+    body = json.dumps({"version": instance.version, "runtime_properties": values}, allow_nan=False)
     path = f"/api/v3.1/node-instances/{urllib.parse.quote(instance.id, safe='')}?_include=id&_if_stale={if_stale}"
     try:
         ctl.request("PATCH", path, body)
@@ -126,32 +126,3 @@ def _save_each_change() -> None:
     manager.NodeInstance.runtime_properties = replace.setter(replace_and_save)
     context._get_node_instance, context.update = load_and_own, update_or_merge
     cloudify("endpoint").ManagerEndpoint.update_node_instance = store
-
-
-def _report_reads() -> None:
-    """The library fetches a whole node to learn its type. Only a real use of its values makes this step depend on them."""
-    context, endpoint = cloudify("context"), cloudify("endpoint").ManagerEndpoint
-    make_client = endpoint.rest_client.fget
-
-    @functools.lru_cache(maxsize=None)  # noqa: UP033 - Python 3.8 has no `cache`
-    def report(call: str, instance: str) -> None:
-        ctl.call(call, instance=instance)
-
-    def reporting(owner: Any, name: str) -> None:
-        plain = getattr(owner, name)
-
-        def get(self: Any) -> Any:
-            report(name, self._context["node_id"])
-            return plain.fget(self)
-
-        setattr(owner, name, plain.getter(get))
-
-    def unrecorded_client(self: Any) -> Any:
-        client = make_client(self)
-        client._client.query_params["_is_read"] = "false"
-        return client
-
-    endpoint.rest_client = property(unrecorded_client)
-    reporting(context.NodeContext, "properties")
-    reporting(context.NodeInstanceContext, "runtime_properties")
-    reporting(context.NodeInstanceContext, "host_ip")

@@ -1,13 +1,18 @@
 //! `/deployments`, `/blueprints` and `/executions`
 
+use std::collections::BTreeSet;
+
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Refusal, Request, Result};
-use crate::engine::{ChildOptions, Failure, OpenDeployment, View, decode, lock};
+use crate::engine::{ChildOptions, Failure, OpenDeployment, QueuedOperation, Session, View, decode, lock};
 use crate::scripting::ctx::server::{Script, Subject};
 use crate::state::{DeploymentId, Digest};
 use crate::topology::Values;
+use crate::workflow::Filter;
+
+const EXECUTE_OPERATION: &str = "execute_operation";
 
 fn unknown(id: &str) -> Refusal {
     Refusal::not_found(format!("deployment `{id}`"))
@@ -85,6 +90,27 @@ pub fn execution(script: &Script, id: &str) -> Result<Value> {
     lock(&script.rest).executions.get(id).cloned().ok_or_else(|| Refusal::not_found(format!("execution `{id}`")))
 }
 
+/// The AWS plugin has the nodes around a machine describe themselves again in this way.
+fn queue(session: &Session, parameters: &Values) -> Result<()> {
+    #[derive(Deserialize)]
+    struct Parameters {
+        operation: String,
+        operation_kwargs: Option<Values>,
+        #[serde(flatten)]
+        filter: Filter,
+    }
+    let Parameters { operation, operation_kwargs, filter } = decode("the parameters", &parameters.clone().into())?;
+    let selected = session.deployment.with_snapshot(|snapshot| filter.select(snapshot));
+    for instance in selected.into_iter().collect::<BTreeSet<_>>() {
+        session.queue(QueuedOperation {
+            instance,
+            name: operation.clone(),
+            inputs: operation_kwargs.clone().unwrap_or_default(),
+        });
+    }
+    Ok(())
+}
+
 /// Runs a workflow of another deployment to its end, since nothing would be left to run it later.
 pub async fn execute(script: &Script, request: &Request) -> Result<Value> {
     #[derive(Deserialize)]
@@ -101,7 +127,7 @@ pub async fn execute(script: &Script, request: &Request) -> Result<Value> {
     if dry_run.as_deref() == Some("true") || scheduled_time.is_some() {
         return Err(Failure::Fatal("ctl has no dry runs of workflows, and no schedules".into()).into());
     }
-    if id == *session.deployment_id() {
+    if id == *session.deployment_id() && workflow != EXECUTE_OPERATION {
         return Err(Failure::Fatal(format!(
             "`{workflow}` cannot start on `{id}` while `{}` runs on it",
             session.workflow
@@ -110,6 +136,12 @@ pub async fn execute(script: &Script, request: &Request) -> Result<Value> {
     }
     read(script, id.as_str(), |_| ())?;
     let outcome = match &script.subject {
+        _ if id == *session.deployment_id() => {
+            queue(session, &parameters)?;
+            return Ok(
+                json!({"id": format!("{:.32}", Digest::random()), "deployment_id": id, "workflow_id": workflow, "status": "queued"}),
+            );
+        }
         Subject::Operation(context) => {
             let terms = ChildOptions { has_consent: session.settings().has_consent, ..ChildOptions::default() };
             let (id, workflow, parameters) = (&id, &workflow, parameters.clone());
