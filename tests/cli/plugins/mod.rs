@@ -20,10 +20,8 @@ pub fn offline(dev: &mut Sandbox) {
     for (name, value) in [("PIP_NO_INDEX", "1"), ("PIP_CONFIG_FILE", "/dev/null"), ("UV_OFFLINE", "1")] {
         dev.set(name, value);
     }
-    for name in ["PIP_FIND_LINKS", "UV_FIND_LINKS"] {
-        dev.set(name, lab("LAB_WHEELS"));
-    }
-    dev.write("../home/.config/uv/uv.toml", "no-index = true\n");
+    dev.set("PIP_FIND_LINKS", lab("LAB_WHEELS"));
+    dev.write("../home/.config/uv/uv.toml", format!("no-index = true\nfind-links = [{:?}]\n", lab("LAB_WHEELS")));
 }
 
 /// A blueprint that brings the probe as its own plugin.

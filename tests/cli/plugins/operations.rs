@@ -128,10 +128,13 @@ fn a_step_depends_on_the_values_that_it_uses_and_on_no_others() {
     let uses = node("uses", "trace(ctx.instance.relationships[0].target.instance.runtime_properties['port'])", ON_DB);
     let dev = with_own_plugin(&format!("node_templates:\n{db}{asks}{uses}"));
     dev.write("db.sh", "ctx instance runtime-properties port $port");
+    // What a step has read is a reason to update its node, and never to replace it.
+    let update = format!("update: {}, create: {{\"", task("trace('update', ctx.node.id)"));
+    dev.write("blueprint.yaml", dev.read("blueprint.yaml").replace("create: {\"", &update));
     dev.ctl("install").success();
     dev.edit("blueprint.yaml", "port: 1", "port: 2");
-    dev.ctl("install --yes").success().never_says("asks");
-    assert_eq!(dev.trace(), ["1", "2"]);
+    dev.ctl("install --yes").success();
+    assert_eq!(dev.trace(), ["1", "update uses"]);
 }
 
 #[test]

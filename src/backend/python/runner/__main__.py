@@ -1,4 +1,4 @@
-"""Runs one task of a plugin. The arguments are the folder with its code, and `run`, `serve FOLDER` or `check TASK...`."""
+"""Runs a task of a plugin. It is given the folder with the code, and `run`, `serve FOLDER` or `check TASK...`."""
 
 from __future__ import annotations
 
