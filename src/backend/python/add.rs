@@ -89,8 +89,13 @@ async fn package(source: &str, builder: &Builder<'_>, remote: &Remote) -> Result
     if is_requirement(source) { builder.download(source).await } else { fetch(source, remote).await }
 }
 
-/// Those that `given` names, or else each `plugin*.yaml` at the package's top.
-async fn definitions(given: &[String], package: &Package, remote: &Remote) -> Result<BTreeMap<String, String>> {
+/// Those that `given` names, or else each `plugin*.yaml` at the package's top. With a warning for each of the latter that
+/// is broken, as one of the OpenStack plugin's is.
+async fn definitions(
+    given: &[String],
+    package: &Package,
+    remote: &Remote,
+) -> Result<(BTreeMap<String, String>, Vec<String>)> {
     let mut files = BTreeMap::new();
     for place in given {
         let file = fetch(place, remote).await?;
@@ -114,7 +119,15 @@ async fn definitions(given: &[String], package: &Package, remote: &Remote) -> Re
             Err(error) => Err(Error::fatal(format!("cannot read `{name}`")).because(error)),
         }
     };
-    files.into_iter().map(read).collect()
+    let (mut found, mut warnings) = (BTreeMap::new(), Vec::new());
+    for outcome in files.into_iter().map(read) {
+        match outcome {
+            Ok(file) => found.extend([file]),
+            Err(error) if given.is_empty() => warnings.push(format!("{error}; it is left out")),
+            Err(error) => return Err(error),
+        }
+    }
+    Ok((found, warnings))
 }
 
 /// Relative paths are from the working folder.
@@ -136,7 +149,7 @@ pub(crate) async fn add(
         (lasting(source, &here), yaml.iter().map(|place| lasting(place, &here)).collect());
     let builder = Builder::new(interpreter(python)?, progress).await?;
     let package = package(&source, &builder, remote).await?;
-    let definitions = definitions(&yaml, &package, remote).await?;
+    let (definitions, mut warnings) = definitions(&yaml, &package, remote).await?;
     let environment = builder.build(&package, with, &[]).await?;
     let metadata = environment.metadata()?;
     let plugin = AddedPlugin {
@@ -151,7 +164,7 @@ pub(crate) async fn add(
         yaml,
         definitions,
     };
-    let warnings = try_tasks(&plugin, &environment, progress).await?;
+    warnings.extend(try_tasks(&plugin, &environment, progress).await?);
     Ok(Addition { plugin, source: package.bytes, warnings })
 }
 
@@ -177,7 +190,7 @@ pub(crate) async fn add_locked(
         (lasting(&locked.source, folder), locked.yaml.iter().map(|place| lasting(place, folder)).collect());
     let package = package(&source, &builder, remote).await?;
     let plugin = AddedPlugin {
-        definitions: definitions(&yaml, &package, remote).await?,
+        definitions: definitions(&yaml, &package, remote).await?.0,
         file_name: package.file_name.clone(),
         python: locked.python,
         interpreter: python.map(String::from),

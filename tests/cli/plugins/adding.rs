@@ -124,7 +124,9 @@ fn the_definitions_are_those_of_the_blueprints_version_and_only_add_to_built_in_
             .map(|name| format!("{name}: {own}"));
         dev.write(format!("../probe/{file}"), format!("node_types: {{ {} }}", types.join(", ")));
     }
-    dev.ctl("plugins add ../probe").success();
+    dev.write("../probe/plugin_1_5.yaml", "a: b: c");
+    dev.ctl("plugins add ../probe --yaml ../probe/plugin_1_5.yaml").status(2).says("cannot read `plugin_1_5.yaml`");
+    dev.ctl("plugins add ../probe").success().says("it is left out");
     dev.blueprint(
         "- plugin:cloudify-utilities-plugin
 node_templates: { a: { type: probe.Thing }, b: { type: cloudify.nodes.ftp }, c: { type: cloudify.nodes.CloudInit.CloudConfig } }",
