@@ -179,7 +179,9 @@ fn services_that_ctl_lacks_are_installed_beside_its_own_nodes() {
     dev.ctl("install --retry-interval 0.2").success();
     assert_eq!(existing(), "[1, 1, 1, 1, 1, 2]\n");
     dev.edit("blueprint.yaml", "Value: old", "Value: new");
-    dev.ctl("install").success();
+    // The subnet's id is known only once it has been updated, so the plan cannot rule out a loss.
+    dev.ctl("install").status(2).says("may destroy");
+    dev.ctl("install --yes").success().says("2 updated").never_says("replaced");
     assert_eq!(dev.plan(""), [""; 0]);
     dev.ctl("uninstall --retry-interval 0.2").success();
     assert_eq!(existing(), "[0, 0, 0, 0, 0, 0]\n");
