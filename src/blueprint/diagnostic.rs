@@ -120,6 +120,8 @@ pub struct Report {
     diagnostics: Vec<Diagnostic>,
     /// A mistake in a type or an anchor shows up at each use, and is reported once.
     seen: HashSet<(Option<Span>, String)>,
+    /// The files that are an added plugin's definitions.
+    added: Vec<FileId>,
 }
 
 impl Report {
@@ -128,6 +130,15 @@ impl Report {
         if self.seen.insert((place, diagnostic.message.clone())) {
             self.diagnostics.push(diagnostic);
         }
+    }
+
+    pub(super) fn load_added(&mut self, file: SourceFile) -> Option<Node> {
+        self.added.push(FileId(self.files.len() as u32));
+        self.load(file)
+    }
+
+    pub(super) fn is_added(&self, span: Span) -> bool {
+        self.added.contains(&span.file)
     }
 
     /// Registers and parses a file. A syntax error is reported, and gives `None`.

@@ -207,7 +207,8 @@ impl Loader<'_> {
 
     fn read_added(&mut self, added: AddedDefinitions, imported_at: Span) -> Option<Node> {
         self.bytes += added.text.len();
-        self.report.load(SourceFile { imported_at: Some(imported_at), ..SourceFile::new(added.label, added.text) })
+        self.report
+            .load_added(SourceFile { imported_at: Some(imported_at), ..SourceFile::new(added.label, added.text) })
     }
 
     fn split_namespace<'t>(&mut self, written: &'t str, span: Span) -> Option<(Option<&'t str>, &'t str)> {

@@ -31,10 +31,11 @@ impl Version {
         found.map(|minor| Version(minor as u8))
     }
 
-    /// Reports a feature that came after this version. Built-in definitions serve every version.
+    /// Reports a feature that came after this version. Built-in definitions serve every version, and so do an added
+    /// plugin's: the official `plugin.yaml` files use more than `cloudify_dsl_1_3` has.
     pub fn require(self, since: u8, feature: &str, span: Span, report: &mut Report) {
         let since = Version(since);
-        if self < since && !report.is_builtin(span) {
+        if self < since && !report.is_builtin(span) && !report.is_added(span) {
             let error = Diagnostic::error(format!("{feature} needs `{since}`, but the blueprint declares `{self}`"));
             report.add(error.at(span, "too new").help(format!("raise `{KEY}` in the main file")));
         }

@@ -74,7 +74,8 @@ impl Marker<'_> {
 
     fn is_named(&self, plugin: &str, names: &[String]) -> bool {
         let package = self.declared.get(plugin).and_then(|declared| declared.package.as_deref()).map(package_key);
-        names.iter().any(|name| name == plugin || package == Some(package_key(name)))
+        let is_package = |name: &str| package == Some(package_key(name));
+        names.iter().any(|name| name == plugin || is_package(name) || is_package(&format!("cloudify-{name}-plugin")))
     }
 }
 

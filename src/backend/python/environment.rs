@@ -17,11 +17,12 @@ use crate::sdk::{Error, Result};
 use crate::state::AddedPlugin;
 
 const KIND: &str = "plugins";
-const RUNNER: [(&str, &str); 6] = [
+const RUNNER: [(&str, &str); 7] = [
     ("__main__.py", include_str!("runner/__main__.py")),
     ("ctl_connection.py", include_str!("runner/ctl_connection.py")),
     ("ctl_fork.py", include_str!("runner/ctl_fork.py")),
     ("ctl_library.py", include_str!("runner/ctl_library.py")),
+    ("ctl_manager.py", include_str!("runner/ctl_manager.py")),
     ("ctl_reads.py", include_str!("runner/ctl_reads.py")),
     ("ctl_workflows.py", include_str!("runner/ctl_workflows.py")),
 ];

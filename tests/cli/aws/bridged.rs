@@ -5,9 +5,12 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::current::SITE;
+use super::eks::CLUSTER;
+use super::front::Aws;
+use super::moto::{Moto, all};
 use super::with_nodes;
 use crate::plugins::offline;
-use crate::support::{Sandbox, lab};
+use crate::support::{Sandbox, lab, sorted};
 
 const ROLE: &str = "
   role:
@@ -16,10 +19,34 @@ const ROLE: &str = "
       client_config: *aws
       resource_config: { RoleName: shop, Path: /, AssumeRolePolicyDocument: { Version: '2012-10-17', Statement: [] } }";
 
+const EGRESS: &str = "
+  out:
+    type: ec2.SecurityGroupRuleEgress
+    properties:
+      client_config: *aws
+      resource_config: { IpPermissions: [{ IpProtocol: udp, FromPort: 53, ToPort: 53, IpRanges: [{ CidrIp: 10.0.0.2/32 }] }] }
+    relationships: ON(in group)";
+/// In the regions that it has coordinates for, the plugin puts a cluster on a Manager's map of sites.
+const EKS_REGION: &str = "eu-south-1";
+const WORKERS: &str = "
+  workers:
+    type: cloudify.nodes.aws.eks.NodeGroup
+    properties:
+      client_config: *aws
+      resource_config:
+        kwargs:
+          clusterName: demo
+          nodegroupName: workers
+          nodeRole: 'arn:aws:iam::123456789012:role/workers'
+          subnets: [a]
+          scalingConfig: { minSize: 1, maxSize: 3, desiredSize: 2 }
+    relationships: ON(cluster)";
+
 /// What the plugin stores and ctl does not, as `docs/plugins.md` lists it.
 const NOT_STORED: [&str; 4] =
     ["expected_configuration", "previous_configuration", "ResponseMetadata", "__cloudify_tagged_external_resource"];
-const DIFFERENT: [&str; 7] = [
+const DIFFERENT: [&str; 10] = [
+    ".cluster.resource.createdAt",
     ".disk.ebs_attach",
     ".image.resource_config.TagSpecifications",
     ".role.create_response.Role.RoleLastUsed",
@@ -27,6 +54,8 @@ const DIFFERENT: [&str; 7] = [
     ".vm.aws_resource_ids",
     ".vm.create_response.HibernationOptions",
     ".vm.resource.HibernationOptions",
+    ".workers.create_response.createdAt",
+    ".workers.create_response.modifiedAt",
 ];
 
 fn add_plugin(dev: &mut Sandbox, options: &str) {
@@ -46,26 +75,47 @@ fn add_differences(path: &str, ours: &Value, theirs: &Value, found: &mut BTreeSe
     }
 }
 
-#[test]
-fn each_type_is_installed_alike_by_ctl_and_by_the_plugin_and_removed_by_the_side_that_made_it() {
+/// What the account's resources were made with, less their ids, which differ from one account to the next.
+fn settings(moto: &Moto) -> Vec<String> {
+    const FIELDS: [(&str, &str); 9] = [
+        ("DescribeVpcs", "cidrBlock"),
+        ("DescribeSubnets", "cidrBlock availabilityZone mapPublicIpOnLaunch"),
+        ("DescribeInternetGateways", "state"),
+        ("DescribeRouteTables", "destinationCidrBlock main"),
+        ("DescribeSecurityGroups", "groupName groupDescription ipProtocol fromPort toPort cidrIp"),
+        ("DescribeAddresses", "domain"),
+        ("DescribeNatGateways", "state connectivityType"),
+        ("DescribeInstances", "imageId instanceType keyName groupName name"),
+        ("DescribeVolumes", "size device status"),
+    ];
+    let mut found = Vec::new();
+    for (query, fields) in FIELDS {
+        let reply = moto.ec2(query);
+        found.extend(fields.split(' ').map(|field| format!("{query} {field} {:?}", sorted(all(&reply, field)))));
+    }
+    found.extend(all(&moto.iam("ListRoles"), "RoleName"));
+    let moto = Moto { region: EKS_REGION.into(), ..moto.clone() };
+    for name in moto.eks("/clusters")["clusters"].as_array().unwrap() {
+        let path = format!("/clusters/{}", name.as_str().unwrap());
+        let (cluster, group) = (moto.eks(&path), moto.eks(&format!("{path}/node-groups/workers")));
+        found.extend(["version", "roleArn", "resourcesVpcConfig"].map(|field| cluster["cluster"][field].to_string()));
+        found.extend(["scalingConfig", "instanceTypes", "subnets"].map(|field| group["nodegroup"][field].to_string()));
+    }
+    found
+}
+
+/// Installs the nodes by ctl and then by the plugin, each in an account of its own. Requires the same resources, and
+/// gives the differences between the runtime properties. `end` is given what each account held before.
+fn install_both_ways(nodes: &str, end: impl Fn(&Sandbox, &Aws, &[String])) -> Vec<String> {
     let [ours, theirs] = ["", "--bridge aws"].map(|options| {
-        // On moto, the plugin can detach neither a disk nor a machine's first interface.
-        let (site, _) = SITE.split_once("\n  attachment:").unwrap();
-        let site = site.replace("ON(image, nic, address, key)", "ON(image, subnet, group, key)");
-        let (mut dev, aws) = with_nodes(&format!("{site}{ROLE}"));
-        // The plugin tags nothing as ctl's, so `inventory` does not list its disks and interfaces.
-        let kinds = || {
-            ["vpc-", "subnet-", "igw-", "rtb-", "sg-", "eipalloc-", "nat-", "i-", "shop"]
-                .map(|kind| aws.moto.ids(kind).len())
-        };
-        let before = kinds();
+        let (mut dev, aws) = with_nodes(nodes);
+        let before = aws.moto.inventory();
         add_plugin(&mut dev, "");
         dev.ctl(&format!("install --retry-interval 0.2 {options}")).success();
-        let (stored, made) = (dev.ctl("instances --json --show-secrets").success().json(), kinds());
+        let (stored, made) = (dev.ctl("instances --json --show-secrets").success().json(), settings(&aws.moto));
         assert_eq!(dev.plan(""), [""; 0], "{options}");
         dev.ctl("install").success();
-        dev.ctl("uninstall --retry-interval 0.2").success();
-        assert_eq!(kinds(), before, "{options}");
+        end(&dev, &aws, &before);
         let by_node = |one: &Value| (one["node"].as_str().unwrap().to_string(), one["runtime_properties"].clone());
         (stored.as_array().unwrap().iter().map(by_node).collect::<Value>(), made)
     });
@@ -73,7 +123,33 @@ fn each_type_is_installed_alike_by_ctl_and_by_the_plugin_and_removed_by_the_side
     assert!(ours.0["vpc"]["expected_configuration"].is_null() && theirs.0["vpc"]["expected_configuration"].is_object());
     let mut found = BTreeSet::new();
     add_differences("", &ours.0, &theirs.0, &mut found);
-    assert_eq!(Vec::from_iter(found), DIFFERENT);
+    found.into_iter().collect()
+}
+
+#[test]
+fn each_type_is_installed_alike_by_ctl_and_by_the_plugin_and_removed_by_the_side_that_made_it() {
+    let (site, _) = SITE.split_once("\n  attachment:").unwrap();
+    let site = site.replace("ON(image, nic, address, key)", "ON(image, subnet, group, key)");
+    let cluster = CLUSTER.replace("version: 1.33", "version: '1.33'");
+    let eks = format!("{cluster}{WORKERS}").replace("*aws", &format!("{{ <<: *aws, region_name: {EKS_REGION} }}"));
+    let differences = install_both_ways(&format!("{site}{ROLE}{EGRESS}{eks}"), |dev, aws, before| {
+        dev.ctl("uninstall --retry-interval 0.2").success();
+        assert_eq!(aws.moto.inventory(), before);
+        assert_eq!(Moto { region: EKS_REGION.into(), ..aws.moto.clone() }.eks("/clusters")["clusters"], json!([]));
+    });
+    assert_eq!(differences, DIFFERENT);
+}
+
+/// On moto, the plugin can detach neither a disk nor a machine's first interface, so these are not removed.
+#[test]
+fn a_disk_and_an_interface_are_attached_alike() {
+    // Only ctl can work these out from the relationships.
+    let config = "resource_config: { kwargs: { Device: /dev/sdh, VolumeId: { get_attribute: [disk, aws_resource_id] }, \
+                  InstanceId: { get_attribute: [vm, aws_resource_id] } } }";
+    let site = SITE.replace(" }, relationships: ON(disk, vm)", &format!(", {config} }}, relationships: ON(disk, vm)"));
+    let mut differences = install_both_ways(&site, |_, _, _| {});
+    differences.retain(|path| !DIFFERENT.contains(&path.as_str()));
+    assert_eq!(differences, [""; 0]);
 }
 
 /// The package on PyPI has no definitions.

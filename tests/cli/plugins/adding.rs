@@ -2,8 +2,9 @@
 
 use serde_json::json;
 
-use super::{PROBE, offline};
-use crate::support::{Sandbox, Server, eventually, hide_programs, lab};
+use super::{DECLARATION, PROBE, node, offline};
+use crate::state::{Engine, Place};
+use crate::support::{Sandbox, Server, eventually, hide_programs, lab, sorted};
 
 const THING: &str =
     "node_templates: { web: { type: probe.Thing, properties: { name: one, client_config: { password: old } } } }";
@@ -31,7 +32,7 @@ fn a_missing_plugin_or_type_gets_the_line_that_adds_it() {
     let dev = importing("plugin:probe-plugin");
     dev.ctl("install").status(2).says("add `probe-plugin` with `ctl plugins add SOURCE`");
     dev.ctl("plugins add probe-plugin").status(2).says("only with a version");
-    let aws = "`ctl plugins add https://github.com/cloudify-cosmo/cloudify-aws-plugin/archive/3.2.4.zip`";
+    let aws = "`ctl plugins add https://github.com/cloudify-cosmo/cloudify-aws-plugin/archive/3.2.4.zip --with 'pycryptodome>=3.20'`";
     dev.blueprint("- plugin:cloudify-aws-plugin\nnode_templates: { db: { type: cloudify.nodes.aws.rds.Instance } }");
     dev.ctl("validate").status(2).says(aws).never_says("did you mean");
     dev.edit("blueprint.yaml", "rds.Instance", "ec2.Vcp");
@@ -122,7 +123,13 @@ fn the_definitions_are_those_of_the_blueprints_version_and_only_add_to_built_in_
             format!("{{ derived_from: cloudify.nodes.Root, properties: {{ edition: {{ default: {edition} }} }} }}");
         let types = ["probe.Thing", "cloudify.nodes.ftp", "cloudify.nodes.CloudInit.CloudConfig"]
             .map(|name| format!("{name}: {own}"));
-        dev.write(format!("../probe/{file}"), format!("node_types: {{ {} }}", types.join(", ")));
+        // As in the official `plugin.yaml`, which is the one for `cloudify_dsl_1_3`.
+        let workflows =
+            "workflows: { tidy: { mapping: probe.probe_plugin.run, availability_rules: { available: true } } }";
+        dev.write(
+            format!("../probe/{file}"),
+            format!("node_types: {{ {} }}\n{workflows}\n{DECLARATION}", types.join(", ")),
+        );
     }
     dev.write("../probe/plugin_1_5.yaml", "a: b: c");
     dev.ctl("plugins add ../probe --yaml ../probe/plugin_1_5.yaml").status(2).says("cannot read `plugin_1_5.yaml`");
@@ -172,4 +179,37 @@ fn a_lock_or_a_store_is_enough_for_another_machine_even_after_a_killed_build() {
     let builds: usize =
         both.map(|one| one.wait().success().stderr.matches("installing Python libraries").count()).iter().sum();
     assert_eq!((builds, clone.trace()), (1, vec!["delete one first".into(); 2]));
+}
+
+#[test]
+fn a_blueprints_own_plugin_may_be_an_archive_or_lie_in_another() {
+    let dev = importing("plugin:probe-plugin");
+    python(&dev, &["-m", "zipfile", "-c", "../probe.zip", "../probe"]);
+    let server = Server::of_folder(dev.outside(""));
+    let central = "executor: central_deployment_agent";
+    let own = format!("probe: {{ {central}, source: '{}/probe.zip', install_arguments: --no-compile }}", server.url);
+    let guest = node("guest", "trace('guest')", "").replace("probe.probe_plugin", "inner.probe_plugin");
+    let nodes = format!("{}{guest}", node("web", "trace('web')", ""));
+    dev.blueprint(&format!("plugins: {{ {own}, inner: {{ {central}, install: false }} }}\nnode_templates:\n{nodes}"));
+    dev.ctl("install").success();
+    assert_eq!(sorted(dev.trace()), ["guest", "web"]);
+    drop(server);
+    dev.ctl("run-workflow execute_operation -p operation=create").success();
+    assert_eq!(sorted(dev.trace()), ["guest", "web"]);
+}
+
+#[test]
+fn a_plugin_moves_with_its_store_to_postgres_and_a_saved_plan_runs_it() {
+    let dev = importing("plugin:probe-plugin");
+    dev.ctl("plugins add ../probe").success();
+    dev.ctl("plan --out ../saved.plan").success();
+    dev.ctl("install --plan ../saved.plan").success();
+    dev.ctl("state rekey").success();
+    dev.ctl("state export ../all.json").success();
+    let (key, place) = (dev.outside("home/.config/ctl/key"), Place::new(Engine::Postgres));
+    let dev = place.shared_with(dev);
+    dev.ctl(&format!("state import ../all.json --key-file {}", key.display())).success();
+    dev.ctl("plugins remove probe-plugin").status(2);
+    dev.ctl("uninstall").success();
+    assert_eq!(dev.trace(), ["create one first", "delete one first"]);
 }

@@ -37,6 +37,17 @@ fn each_ending_has_its_verdict_and_keeps_the_properties() {
 }
 
 #[test]
+fn a_managers_own_module_can_be_imported_and_is_refused_by_name_when_used() {
+    let dev = created_by(
+        "from cloudify_types.component.polling import poll_with_timeout
+trace('imported')
+poll_with_timeout()",
+    );
+    dev.ctl("install").status(1).says("does not support `cloudify_types.component.polling.poll_with_timeout`");
+    assert_eq!(dev.trace(), ["imported"]);
+}
+
+#[test]
 fn a_value_that_is_not_json_may_be_mended_before_the_end() {
     let dev = created_by(
         "import copy, datetime

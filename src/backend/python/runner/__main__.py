@@ -13,6 +13,7 @@ from typing import Any, NoReturn
 import ctl_connection as ctl
 import ctl_fork
 import ctl_library
+import ctl_manager
 import ctl_reads
 from ctl_library import cloudify
 
@@ -85,6 +86,7 @@ def main() -> NoReturn:
     code, command, *rest = sys.argv[1:]
     sys.path.insert(1, code)
     site.addsitedir(code)
+    ctl_manager.stand_in()
     ctl_library.adapt()
     ctl_reads.watch()
     if command == "check":
