@@ -29,6 +29,10 @@ soak:
     CARGO_TARGET_DIR=target/soak CARGO_PROFILE_DEV_OPT_LEVEL=1 CTL_TEST_SEEDS=0..2000 tests/run several_deployments_follow
     CTL_TEST_SEEDS=0..1000 tests/run the_store_stops_growing
 
+# Feed each parser damaged input for so many seconds
+fuzz SECONDS="180":
+    CTL_FUZZ_SECONDS={{ SECONDS }} cargo test --locked --lib fuzz -- --nocapture
+
 # Install with a release's binary, then update and uninstall with this one
 upgrade RELEASE="a8f9d66":
     tests/upgrade {{ RELEASE }}

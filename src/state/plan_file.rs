@@ -102,3 +102,22 @@ impl Store {
         from_json(&address("plan"), &plain).map_err(|_| PlanFileError::OtherVersion(file.ctl_version))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::state::{KeySource, Store, StoreLocation};
+
+    #[test]
+    fn a_fuzzed_file_gives_the_same_plan_or_none() {
+        let folder = tempfile::tempdir().unwrap();
+        let (location, path) = (StoreLocation::Folder(folder.path().join("state")), folder.path().join("plan"));
+        let open = || Store::open(&location, KeySource::File(folder.path().join("key"))).unwrap();
+        open().write_plan(&path, &"the plan").unwrap();
+        let store = open();
+        assert_eq!(store.read_plan::<String>(&path).unwrap(), "the plan");
+        crate::yaml::fuzz::run(&[&std::fs::read_to_string(&path).unwrap()], |text| {
+            std::fs::write(&path, text).unwrap();
+            assert!(store.read_plan::<String>(&path).ok().is_none_or(|plan| plan == "the plan"));
+        });
+    }
+}

@@ -1,5 +1,7 @@
 //! YAML as PyYAML reads it (version 1.1), with spans and limits.
 
+#[cfg(test)]
+pub(crate) mod fuzz;
 mod load;
 mod scalar;
 mod tree;

@@ -188,3 +188,23 @@ impl Environment {
         (!self.secrets.is_empty()).then(|| ExternalSecrets { deployment, origins: self.secrets.clone() })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_fuzzed_file_is_read_or_refused() {
+        let good = "blueprint: app\ninputs: [a.yaml, {size: 1}]\nmap: {'https://a/': b}\nenvironments:\n  dev: {}\n  prod:\n    \
+                    state: postgres://db/ctl\n    protect: true\n    secrets: {a: {env: A}, b: {file: b}, c: {command: [cat, c]}}\n";
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let read = |text: &str| -> Result<_> {
+            std::fs::write(&file, text).unwrap();
+            let written = Written::read(file.path(), "prod", &mut Report::default())?;
+            written.entries(&SECRETS).values().for_each(|node| _ = secrets::Origin::of(node, &written.folder));
+            Ok((written.inputs().len(), written.text(&STATE).map(|state| written.place(&state))))
+        };
+        assert!(matches!(read(good), Ok((2, Some(_)))));
+        crate::yaml::fuzz::run(&[good], |text| _ = read(text));
+    }
+}

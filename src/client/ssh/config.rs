@@ -197,3 +197,29 @@ fn included(folder: &Path, word: &str) -> Vec<PathBuf> {
     files.sort();
     files
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzzed_configuration_is_read() {
+        let good = [
+            "Host web !db *.example.com w?b\n  HostName %h.%%\n  Port=22\n  User \"a b\" # why\n  ProxyJump none\n",
+            "Match host web,!db* user * !tagged x final\n  ProxyCommand nc %h %p %r %\n  IdentityFile '~/a b'\n",
+        ];
+        let file = tempfile::NamedTempFile::new().unwrap();
+        crate::yaml::fuzz::run(&good, |text| {
+            // These would run damaged commands, and read other files.
+            if ["exec", "include"].iter().any(|word| text.replace(['"', '\''], "").to_lowercase().contains(word)) {
+                return;
+            }
+            std::fs::write(&file, text).unwrap();
+            let mut config = Config { alias: "web".into(), user: None, entries: Vec::new() };
+            config.read(file.path(), Path::new(""), 0).unwrap();
+            if let Some(Proxy::Command(line) | Proxy::Jump(line)) = config.proxy() {
+                config.fill(line, "me", config.port().unwrap_or(USUAL_PORT), quote);
+            }
+        });
+    }
+}

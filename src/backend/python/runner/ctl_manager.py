@@ -1,4 +1,4 @@
-"""Stands in for `cloudify_types`, which only a Manager has. Plugins import it at the top for one or two of their tasks."""
+"""Stands in for `cloudify_types`, which only a Manager has. Plugins import it for one or two of their tasks."""
 
 from __future__ import annotations
 
