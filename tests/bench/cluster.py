@@ -119,9 +119,21 @@ def config_maps(runs, without):
             if name not in without:
                 take_turn(samples, name, prepare, 1000)
     titles = ["Install 1,000 ConfigMaps", "The same, unchanged", "Uninstall them"]
-    for phase, title, of_kubectl in zip(PHASES, titles, [0.6, 0.2, 0.6], strict=True):
+    for phase, title, of_kubectl in zip(PHASES, titles, [0.6, 0.08, 0.6], strict=True):
         for peer, most in {"floor": 1.3, "kubectl": of_kubectl, "helm3": 1, "helm4": 1, "tofu": 1}.items():
             samples.report(title, ("ctl", phase), peer, (peer, phase), most)
+
+
+def many_config_maps(runs: int, _without: list[str]) -> None:
+    start_lab()
+    samples = Samples()
+    for _ in range(runs):
+        take_turn(samples, "few", ctl, 1000)
+        take_turn(samples, "many", ctl, 10000)
+    take_turn(samples, "kubectl", kubectl, 10000)
+    ours, theirs = (samples.mebibytes[name, "install"] for name in ("many", "kubectl"))
+    work = f"Install 10,000 ConfigMaps ({ours:.0f} MiB, and kubectl {theirs:.0f})"
+    samples.report(work, ("many", "install"), "ctl on 1,000", ("few", "install"), 12)
 
 
 def watch(runs, _without):

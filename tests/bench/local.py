@@ -59,7 +59,7 @@ def scripts(runs, _without):
         samples.time("xargs", ["sh", "-c", "seq 1000 | xargs -n1 -P32 ./create.sh"], folder)
         assert "1000 created" in samples.time("install", [CTL, "install"], folder)
         assert "1000 unchanged" in samples.time("again", [CTL, "install"], folder)
-    samples.report("Install 1,000 script nodes", "install", "`xargs -P32`", "xargs", 2)
+    samples.report("Install 1,000 script nodes", "install", "`xargs -P32`", "xargs", 1.4)
     samples.report("The same, unchanged", "again", "`xargs -P32`", "xargs", 0.5)
 
 

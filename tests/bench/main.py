@@ -6,6 +6,7 @@ import platform
 
 import cluster
 import dev
+import large
 import local
 import plugins
 import scaling
@@ -18,7 +19,11 @@ BENCHMARKS = {
     "plugins": plugins.operations,
     "growth": local.growth,
     "scaling": scaling.second_installs,
+    "instances": large.instances,
+    "properties": large.properties,
+    "edits": large.edits,
     "kubernetes": cluster.config_maps,
+    "kubernetes-large": cluster.many_config_maps,
     "watch": cluster.watch,
     "dev": dev.loop,
     "terraform": terraform.module,
