@@ -252,6 +252,7 @@ pub fn main() -> ExitCode {
         unusable?;
         crate::ui::trace::start(&app.printer)?;
         let outcome = runtime.block_on(cli.command.run(&app)).map_err(|error| app.root_cause(error));
+        crate::ui::trace::end();
         // A prompt that was interrupted is still waiting for its line.
         runtime.shutdown_background();
         outcome

@@ -10,7 +10,7 @@ use super::credentials::{has_credential, is_credential, renew};
 use super::masking::note_secret_texts;
 use super::{Backend, Mode, Purpose, Result, Session, View, decode};
 use crate::blueprint::{Function, Hierarchy, NodeId, Template};
-use crate::state::{Identity, InstanceRecord, InstanceState, Resource};
+use crate::state::{Amendment, Identity, InstanceRecord, InstanceState, Resource};
 use crate::topology::{EvalError, Evaluator, Instance, InstanceId, Scope, Values};
 use crate::workflow::{Call, InstanceSpec, operation};
 use crate::yaml::Node;
@@ -149,25 +149,53 @@ impl NodeInstance {
 
     /// Atomic. It is durable when the step ends, or after `Session::flush`.
     pub fn update_runtime_properties<T>(&self, change: impl FnOnce(&mut Values) -> T) -> Result<T> {
-        let is_by_link = self.mode.actor.as_ref().is_some_and(|actor| actor.id != *self.id());
         let mut result = None;
         self.session.deployment.update(self.id(), |record| {
             let before = record.runtime_properties.clone();
             result = Some(change(&mut record.runtime_properties));
-            let changed = changed_names(&before, &record.runtime_properties);
-            note_secret_texts(self.session.mask(), record, &changed);
-            if changed.is_empty() || !is_by_link && !self.mode.is_link {
-                return;
-            }
-            self.session.deployment.note_side_effect();
-            if is_by_link { record.add_link_writes(changed) } else { record.add_own_link_writes(changed) }
+            self.note_writes(record, &changed_names(&before, &record.runtime_properties));
         })?;
-        result.ok_or_else(|| super::Failure::Fatal(format!("instance `{}` no longer exists", self.id())))
+        result.ok_or_else(|| self.gone())
+    }
+
+    /// As `update_runtime_properties`, for a change that touches no others than `names`. It costs the same however many
+    /// others there are.
+    pub(crate) fn update_named_properties<T>(
+        &self,
+        names: &[String],
+        change: impl FnOnce(&mut Values) -> T,
+    ) -> Result<T> {
+        let mut result = None;
+        self.session.deployment.amend(self.id(), |record| {
+            let before: Vec<_> = names.iter().map(|name| record.runtime_properties.get(name).cloned()).collect();
+            result = Some(change(&mut record.runtime_properties));
+            let changed =
+                names.iter().zip(before).filter(|(name, old)| record.runtime_properties.get(*name) != old.as_ref());
+            let changed: Vec<_> = changed.map(|(name, _)| name.clone()).collect();
+            let notes = record.notes.clone();
+            self.note_writes(record, &changed);
+            Amendment::of(record, changed, notes != record.notes)
+        })?;
+        result.ok_or_else(|| self.gone())
+    }
+
+    fn note_writes(&self, record: &mut InstanceRecord, changed: &[String]) {
+        note_secret_texts(self.session.mask(), record, changed);
+        let is_by_link = self.mode.actor.as_ref().is_some_and(|actor| actor.id != *self.id());
+        if changed.is_empty() || !is_by_link && !self.mode.is_link {
+            return;
+        }
+        self.session.deployment.note_side_effect();
+        let changed = changed.iter().cloned();
+        if is_by_link { record.add_link_writes(changed) } else { record.add_own_link_writes(changed) }
+    }
+
+    fn gone(&self) -> super::Failure {
+        super::Failure::Fatal(format!("instance `{}` no longer exists", self.id()))
     }
 
     pub fn set_runtime_property(&self, name: &str, value: impl Into<Value>) -> Result<()> {
-        self.update_runtime_properties(|properties| properties.insert(name.into(), value.into()))?;
-        Ok(())
+        self.update_named_properties(&[name.into()], |properties| _ = properties.insert(name.into(), value.into()))
     }
 
     /// What a back end keeps for itself. Notes are cleared when the instance is deleted.

@@ -14,8 +14,8 @@ use super::records::{Records, Relations};
 use super::{Frozen, WatchedTree, lock};
 use crate::blueprint::NodeId;
 use crate::state::{
-    Deployment, DeploymentId, Digest, Identity, InstanceRecord, Mask, Resource, Result, Revision, RevisionId, Store,
-    Stored,
+    Amendment, Deployment, DeploymentId, Digest, Identity, InstanceRecord, Mask, Resource, Result, Revision,
+    RevisionId, Store, Stored,
 };
 use crate::topology::{Instance, InstanceId};
 use crate::workflow::{DeploymentSnapshot, InstanceSpec};
@@ -52,6 +52,8 @@ struct State {
     /// Until a run begins, changes stay in memory: planning leaves no trace.
     is_writable: bool,
     unsaved: HashSet<InstanceId>,
+    /// Those whose stored record lacks only the newest revision.
+    moved: HashSet<InstanceId>,
 }
 
 impl OpenDeployment {
@@ -83,12 +85,13 @@ impl OpenDeployment {
 
     fn new(store: &Store, mask: &Mask, deployment: Deployment, records: Records) -> OpenDeployment {
         mask.never_hide([deployment.summary.id.as_str()]);
+        let (unsaved, moved) = Default::default();
         OpenDeployment {
             id: deployment.summary.id.clone(),
             store: store.clone(),
             mask: mask.clone(),
             updated_when_loaded: deployment.summary.updated,
-            state: Mutex::new(State { deployment, records, wanted: None, is_writable: false, unsaved: HashSet::new() }),
+            state: Mutex::new(State { deployment, records, wanted: None, is_writable: false, unsaved, moved }),
             outside: Outside::default(),
             frozen: OnceLock::new(),
             is_from_disk: AtomicBool::new(false),
@@ -223,6 +226,40 @@ impl OpenDeployment {
         self.change_record(&mut lock(&self.state), id, None, change)
     }
 
+    /// As `update`, for a change to some runtime properties that says what it did.
+    pub(super) fn amend(&self, id: &InstanceId, change: impl FnOnce(&mut InstanceRecord) -> Amendment) -> Result<()> {
+        let state = &mut *lock(&self.state);
+        match state.records.snapshot.records.get_mut(id) {
+            Some(record) if state.is_writable => self.store.amend_instance(&self.id, record, change)?,
+            Some(record) => _ = change(Arc::make_mut(record)),
+            None => {}
+        }
+        Ok(())
+    }
+
+    /// Gives an unchanged instance the newest revision. In a large deployment that is stored only by `save_moves`, for
+    /// all at once. A run that is killed before then leaves them with the old one, which says the same of them.
+    pub(super) fn move_to(&self, spec: &InstanceSpec) -> Result<()> {
+        const FEW_RECORDS: usize = 100;
+        let mut state = lock(&self.state);
+        let change = |record: &mut InstanceRecord| record.revision = spec.revision_id.clone();
+        if state.records.snapshot.records.len() <= FEW_RECORDS || spec.revision_id != state.deployment.revision {
+            return self.change_record(&mut state, spec.id(), None, change);
+        }
+        state.records.snapshot.records.get_mut(spec.id()).into_iter().map(Arc::make_mut).for_each(change);
+        state.moved.insert(spec.id().clone());
+        Ok(())
+    }
+
+    /// Call it only while no step runs.
+    pub(crate) fn save_moves(&self) -> Result<()> {
+        let moved = std::mem::take(&mut lock(&self.state).moved);
+        if moved.is_empty() {
+            return Ok(());
+        }
+        self.store.save_moves(&self.id, &self.snapshot().records, &moved, &self.newest().0)
+    }
+
     /// `claimed` is the resource that the change claims or releases, if any.
     fn change_record(
         &self,
@@ -279,6 +316,7 @@ impl OpenDeployment {
 
     /// Drops the revisions that no instance runs any more, and the files that neither those nor a checkpoint has.
     pub fn prune(&self) -> Result<()> {
+        self.save_moves()?;
         let of_checkpoints = self.store.files_of_checkpoints(&self.id)?;
         let state = lock(&self.state);
         let snapshot = &state.records.snapshot;

@@ -1,15 +1,23 @@
 //! Walks a task graph. One loop owns the tasks' states; a failure stops its dependents and nothing else.
 
-use std::collections::HashSet;
+use std::collections::{HashSet, VecDeque};
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use futures::FutureExt;
 use indexmap::IndexMap;
-use tokio::sync::mpsc;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 
+use super::slot::until_first_slot;
 use super::{EventKind, Failure, Result, Session};
 use crate::topology::InstanceId;
 use crate::workflow::{InstanceSpec, Step, Task, TaskGraph, Verb, Work};
+
+/// How many tasks may have been started and still wait for their first slot. One that has not been started takes no memory.
+const MOST_QUEUED: usize = 128;
+/// Tasks without operations never wait for the store, and would otherwise pile their writes up in memory.
+const STARTED_BETWEEN_FLUSHES: usize = 4096;
 
 /// Chooses the steps of a `Work::Decide` task.
 #[async_trait]
@@ -86,7 +94,7 @@ struct Walk {
     /// For each task, how many it still waits for.
     unmet: Vec<usize>,
     is_skipped: Vec<bool>,
-    ready: Vec<usize>,
+    ready: VecDeque<usize>,
 }
 
 impl Walk {
@@ -95,7 +103,7 @@ impl Walk {
         {
             self.unmet[waiter] -= 1;
             if self.unmet[waiter] == 0 {
-                self.ready.push(waiter);
+                self.ready.push_back(waiter);
             }
         }
     }
@@ -131,21 +139,23 @@ impl Session {
 
         let (sender, mut news) = mpsc::unbounded_channel();
         let mut summary = RunSummary::default();
-        let mut running = 0;
+        let (mut running, mut started) = (0, 0);
+        let places = Arc::new(Semaphore::new(MOST_QUEUED));
         loop {
-            for task in std::mem::take(&mut walk.ready) {
+            while let Some(task) = walk.ready.pop_front() {
                 if matches!(walk.tasks[task].work, Work::None) {
                     walk.release(task, |_| true);
                 } else if self.signals().stop.is_cancelled() {
                     summary.is_interrupted = true;
-                } else {
+                } else if let Ok(place) = places.clone().acquire_owned().await {
                     running += 1;
-                    let is_awaited_early = walk.waiters[task].iter().any(|waiter| waiter.operation.is_some());
-                    self.spawn(walk.tasks.clone(), task, is_awaited_early, decider.clone(), sender.clone());
+                    started += 1;
+                    if started % STARTED_BETWEEN_FLUSHES == 0 {
+                        // If the store has failed, the run says so at its end.
+                        self.flush().await.ok();
+                    }
+                    self.spawn(&walk, task, place, decider.clone(), sender.clone());
                 }
-            }
-            if !walk.ready.is_empty() {
-                continue;
             }
             if running == 0 {
                 return summary;
@@ -176,15 +186,15 @@ impl Session {
 
     fn spawn(
         &self,
-        tasks: Arc<[Task]>,
+        walk: &Walk,
         position: usize,
-        is_awaited_early: bool,
+        place: OwnedSemaphorePermit,
         decider: Option<Arc<dyn Decider>>,
         news: mpsc::UnboundedSender<News>,
     ) {
-        let session = self.clone();
-        let sender = news.clone();
-        let work = tokio::spawn(async move {
+        let (session, tasks, sender) = (self.clone(), walk.tasks.clone(), news.clone());
+        let is_awaited_early = walk.waiters[position].iter().any(|waiter| waiter.operation.is_some());
+        let work = Box::pin(async move {
             let Task { definition, work, .. } = &tasks[position];
             let decided;
             let (verb, steps) = match (work, decider) {
@@ -208,7 +218,8 @@ impl Session {
             session.run_steps(definition, verb, steps, &|name| tell(Passed::Operation(name.into()))).await
         });
         tokio::spawn(async move {
-            let outcome = work.await.unwrap_or_else(|error| Err(Failure::Fatal(error.to_string())));
+            let outcome = AssertUnwindSafe(until_first_slot(place, work)).catch_unwind().await;
+            let outcome = outcome.unwrap_or_else(|_| Err(Failure::Fatal("ctl failed unexpectedly".into())));
             news.send(News::Ended(position, outcome)).ok();
         });
     }

@@ -11,6 +11,13 @@ use super::lock;
 tokio::task_local! {
     /// The step on whose behalf this task runs another deployment.
     static PARENT: Arc<Slot>;
+    /// This task's place among those that have been started, and have yet to get a slot.
+    static PLACE: Mutex<Option<OwnedSemaphorePermit>>;
+}
+
+/// Runs `work`, and gives `place` up once that has a slot for the first time.
+pub(super) fn until_first_slot<F: Future>(place: OwnedSemaphorePermit, work: F) -> impl Future<Output = F::Output> {
+    PLACE.scope(Mutex::new(Some(place)), work)
 }
 
 /// One step's hold on a slot, through all its attempts.
@@ -64,6 +71,7 @@ impl Slot {
             && lock(&self.permit).replace(permit).is_none()
         {
             self.count(|queueing| queueing.working += 1);
+            PLACE.try_with(|place| lock(place).take()).ok();
         }
     }
 

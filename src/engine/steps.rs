@@ -257,6 +257,10 @@ impl<'a> StepWalk<'a> {
             lock(&self.deferred).clear();
             return Ok(());
         }
+        if self.verb == Verb::KEEP && self.lacks_only_revision() {
+            lock(&self.deferred).clear();
+            return Ok(deployment.move_to(self.spec)?);
+        }
         self.catch_up()?;
         if self.verb != Verb::KEEP {
             self.session.rebase(self.spec, accepted)?;
@@ -269,6 +273,21 @@ impl<'a> StepWalk<'a> {
             record.may_move = false;
             record.running.clear();
         })?)
+    }
+
+    /// Whether taking on the spec would change nothing else in the record.
+    fn lacks_only_revision(&self) -> bool {
+        let only_adopts =
+            matches!(lock(&self.deferred)[..], [Step::Adopt { repeat, is_update: false, .. }] if repeat.is_empty());
+        let Some(record) = self.session.deployment.record(self.spec.id()).filter(|_| only_adopts) else { return false };
+        let is_settled =
+            record.state == InstanceState::Started && !record.applied.is_dirty && record.running.is_empty();
+        let mut reader = Reader::new(self.session, self.spec, None);
+        is_settled
+            && !has_leftovers(&record)
+            && record.instance == self.spec.instance
+            && reader.properties(None) == record.applied.properties
+            && record.includes_lookups(&reader.lookups)
     }
 }
 
@@ -284,9 +303,12 @@ fn marks_an_end(step: &Step, next: Option<&Step>) -> bool {
     }
 }
 
+fn has_leftovers(record: &InstanceRecord) -> bool {
+    record.error.is_some() || record.may_move || !record.applied.unlinked.is_empty()
+}
+
 fn is_up_to_date(record: &InstanceRecord, spec: &InstanceSpec) -> bool {
-    let has_leftovers = record.error.is_some() || record.may_move || !record.applied.unlinked.is_empty();
-    record.revision == spec.revision_id && record.instance == spec.instance && !has_leftovers
+    record.revision == spec.revision_id && record.instance == spec.instance && !has_leftovers(record)
 }
 
 /// Changes the record by one step, or by a series of `Unlinked` steps, which may be thousands long.

@@ -210,6 +210,7 @@ impl Run {
             self.session.environment.store.forget_deployment(&deployment.id);
         } else {
             let state = if ending == Ending::LeftOver { DeploymentState::LeftOver } else { self.state(outcome) };
+            deployment.save_moves()?;
             deployment.update_deployment(|stored| stored.summary.state = state)?;
             if outcome.is_ok() && story.is_change && self.session.purpose == Purpose::Install {
                 checkpoint::store(&self.session.environment.store, deployment, &self.journal.run.id)?;

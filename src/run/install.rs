@@ -156,13 +156,8 @@ impl Runner {
         run.get_consent_to_plan(&plan).await?;
         super::bridge::prepare(&run.session, &plan).await?;
         self.refuse_departing(staged)?;
-        let shown = ShownPlan::new(plan.clone(), deployment, staged.has_new_values);
-        story.set_plan(Outline::of(
-            &shown,
-            Censor { mask: &self.environment.mask, shows_secrets: false },
-            MOST_CHANGES,
-        ));
-        drop(shown);
+        let censor = Censor { mask: &self.environment.mask, shows_secrets: false };
+        story.set_plan(Outline::of_first(&plan, deployment, staged.has_new_values, censor, MOST_CHANGES));
         story.details.inputs.clone_from(&staged.changed_inputs);
         story.is_change = staged.has_new_values
             || !staged.changed_inputs.is_empty()

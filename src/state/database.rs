@@ -50,21 +50,25 @@ pub(super) enum Kind {
     OwnSecret,
     Attachment,
     Plugin,
+    Amendment,
+    Cohort,
 }
 
 impl Kind {
-    pub const ALL: [Kind; 15] = {
+    pub const ALL: [Kind; 17] = {
         use Kind::*;
         [
             Meta, Deployment, Revision, Instance, File, Run, Log, Secret, Claim, Blueprint, Settings, Checkpoint,
-            OwnSecret, Attachment, Plugin,
+            OwnSecret, Attachment, Plugin, Amendment, Cohort,
         ]
     };
     /// What is stored of a deployment, apart from its history and its own secrets.
-    pub const OF_DEPLOYMENT: [Kind; 8] = {
+    pub const OF_DEPLOYMENT: [Kind; 10] = {
         use Kind::*;
-        [Deployment, Revision, Instance, File, Claim, Settings, Checkpoint, Attachment]
+        [Deployment, Revision, Instance, File, Claim, Settings, Checkpoint, Attachment, Amendment, Cohort]
     };
+    /// What makes up the records of instances.
+    pub const OF_RECORD: [Kind; 3] = [Kind::Instance, Kind::Amendment, Kind::Cohort];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -83,6 +87,8 @@ impl Kind {
             Kind::OwnSecret => "own_secret",
             Kind::Attachment => "attachment",
             Kind::Plugin => "plugin",
+            Kind::Amendment => "amendment",
+            Kind::Cohort => "cohort",
         }
     }
 }

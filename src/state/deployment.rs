@@ -172,7 +172,7 @@ pub struct Revision {
 
 impl Revision {
     pub fn id(&self) -> RevisionId {
-        Digest::of(&serde_json::to_vec(self).unwrap_or_default()).as_str().into()
+        Digest::of_json(self).as_str().into()
     }
 }
 
@@ -195,11 +195,14 @@ impl Store {
     }
 
     pub fn load(&self, id: &DeploymentId) -> Result<Option<Stored>> {
-        let rows = self.rows(Query::of(&[Kind::Deployment, Kind::Revision, Kind::Instance]).within(id))?;
+        let kinds = [&[Kind::Deployment, Kind::Revision][..], &Kind::OF_RECORD].concat();
+        let rows = self.rows(Query::of(&kinds).within(id))?;
+        let (of_records, rows): (_, Vec<_>) =
+            rows.into_iter().partition(|row| Kind::OF_RECORD.contains(&row.address.kind));
         let of = |kind| rows.iter().filter(move |row| row.address.kind == kind);
         let Some(row) = of(Kind::Deployment).next() else { return Ok(None) };
         let deployment: Deployment = self.unseal(row)?;
-        let records: Vec<InstanceRecord> = of(Kind::Instance).map(|row| self.unseal(row)).collect::<Result<_>>()?;
+        let records = self.records_among(of_records)?;
         let names: HashSet<_> = records.iter().map(|record| &record.revision).chain([&deployment.revision]).collect();
         let revision = |name: &RevisionId| {
             let row = of(Kind::Revision).find(|row| row.address.key == name.as_str());
@@ -221,8 +224,9 @@ impl Store {
         records: impl IntoIterator<Item = &'a InstanceRecord>,
     ) -> Result<()> {
         let id = &deployment.summary.id;
-        let instances = records.into_iter().map(|record| self.put_instance(id, record));
-        self.write(instances.chain([self.put(address(id), &deployment.summary, deployment)]).collect::<Result<_>>()?);
+        let mut changes = self.put_instances(id, records)?;
+        changes.push(self.put(address(id), &deployment.summary, deployment)?);
+        self.write(changes);
         Ok(())
     }
 

@@ -6,7 +6,7 @@ use super::Result;
 use super::database::{Address, Batch, Change};
 
 /// Makes a sealed row when its commit is due.
-type Sealer = Box<dyn FnOnce() -> Result<Change> + Send>;
+type Sealer = Box<dyn FnOnce(Address) -> Result<Change> + Send>;
 
 /// The writes that wait for the next commit.
 #[derive(Default)]
@@ -19,20 +19,20 @@ pub(super) struct Draft {
 impl Draft {
     pub fn add(&mut self, change: Change) {
         match &change {
-            Change::Put(row) => self.withdraw(&row.address),
-            Change::Delete(address) => self.withdraw(address),
+            Change::Put(row) => _ = self.withdraw(&row.address),
+            Change::Delete(address) => _ = self.withdraw(address),
             Change::DeleteFrom(start) => self.unsealed.retain(|at, _| !at.starts_with(start)),
         }
         self.batch.add(change);
     }
 
-    pub fn defer(&mut self, address: Address, seal: impl FnOnce() -> Result<Change> + Send + 'static) {
+    pub fn defer(&mut self, address: Address, seal: impl FnOnce(Address) -> Result<Change> + Send + 'static) {
         self.unsealed.insert(address, Box::new(seal));
     }
 
-    /// Drops what was deferred for a row, which the caller is about to write again.
-    pub fn withdraw(&mut self, address: &Address) {
-        self.unsealed.remove(address);
+    /// Drops what was deferred for a row, which the caller is about to write again. Tells whether there was any.
+    pub fn withdraw(&mut self, address: &Address) -> bool {
+        self.unsealed.remove(address).is_some()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -40,8 +40,8 @@ impl Draft {
     }
 
     pub fn seal(mut self) -> Result<Batch> {
-        for seal in self.unsealed.into_values() {
-            self.batch.add(seal()?);
+        for (address, seal) in self.unsealed {
+            self.batch.add(seal(address)?);
         }
         Ok(self.batch)
     }

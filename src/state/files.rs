@@ -1,6 +1,7 @@
 //! The stored copy of a blueprint's folder, by content.
 
 use std::collections::{BTreeMap, HashSet};
+use std::io::{BufWriter, Write};
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
@@ -13,10 +14,35 @@ crate::id_type! {
     Digest
 }
 
+struct Hasher(Sha256);
+
+impl Write for Hasher {
+    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+        self.0.update(bytes);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        Ok(())
+    }
+}
+
 impl Digest {
     pub fn of(bytes: &[u8]) -> Digest {
+        Digest::written(&Sha256::digest(bytes))
+    }
+
+    /// Of its JSON, which is never held whole.
+    pub(super) fn of_json(value: &impl Serialize) -> Digest {
+        let mut hasher = BufWriter::new(Hasher(Sha256::new()));
+        // Hashing cannot fail, and a value that is not JSON is refused when it is stored.
+        serde_json::to_writer(&mut hasher, value).ok();
+        hasher.flush().ok();
+        Digest::written(&hasher.get_ref().0.clone().finalize())
+    }
+
+    fn written(hash: &[u8]) -> Digest {
         const DIGITS: &[u8; 16] = b"0123456789abcdef";
-        let hash = Sha256::digest(bytes);
         let nibbles = hash.iter().flat_map(|byte| [byte >> 4, byte & 15]);
         nibbles.map(|nibble| char::from(DIGITS[usize::from(nibble)])).collect::<String>().into()
     }

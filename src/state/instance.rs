@@ -5,13 +5,9 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::database::{Address, Change, Kind, Query};
-use super::seal::Cipher;
-use super::shared::claim;
-use super::store::to_json;
-use super::{DeploymentId, Digest, Result, RevisionId, Store};
+use super::{Digest, RevisionId};
 use crate::blueprint::{NodeId, Side};
 use crate::topology::{Instance, InstanceId, Values};
 
@@ -132,11 +128,6 @@ impl InstanceRecord {
         }
         self.instance = instance.clone();
     }
-
-    fn put(&self, cipher: &Cipher, address: Address) -> Result<Change> {
-        let text = to_json(&address, self)?;
-        cipher.put(address, &json!({"node": self.instance.node, "state": self.state}), text.as_bytes())
-    }
 }
 
 /// The baseline that the next install is compared with. It holds digests in place of secrets.
@@ -234,42 +225,4 @@ pub struct Resource {
 pub struct Health {
     pub is_ok: bool,
     pub checked: jiff::Timestamp,
-}
-
-impl Store {
-    /// Changes a record and saves it, in one commit with its claim on `claimed` if that has come or gone.
-    /// `change` must not use the store.
-    pub fn update_instance(
-        &self,
-        id: &DeploymentId,
-        record: &mut Arc<InstanceRecord>,
-        claimed: Option<&Identity>,
-        change: impl FnOnce(&mut InstanceRecord),
-    ) -> Result<()> {
-        let (cipher, address) = (self.cipher()?.clone(), Address::new(Kind::Instance, id, &record.instance.id));
-        self.edit(|draft| {
-            // While the draft shares the record, a change would have to copy it.
-            draft.withdraw(&address);
-            change(Arc::make_mut(record));
-            let changed = record.clone();
-            draft.defer(address.clone(), move || changed.put(&cipher, address));
-            claimed.into_iter().try_for_each(|identity| claim(id, record, identity).map(|change| draft.add(change)))
-        })
-    }
-
-    pub(crate) fn record(&self, id: &DeploymentId, instance: &InstanceId) -> Result<Option<InstanceRecord>> {
-        self.get(&Address::new(Kind::Instance, id, instance))
-    }
-
-    pub(crate) fn records(&self, id: &DeploymentId) -> Result<Vec<InstanceRecord>> {
-        self.list(Query::all(Kind::Instance).within(id))
-    }
-
-    pub(super) fn put_instance(&self, id: &DeploymentId, record: &InstanceRecord) -> Result<Change> {
-        record.put(self.cipher()?, Address::new(Kind::Instance, id, &record.instance.id))
-    }
-
-    pub fn delete_instance(&self, id: &DeploymentId, instance: &InstanceId) {
-        self.write(vec![Change::Delete(Address::new(Kind::Instance, id, instance))]);
-    }
 }

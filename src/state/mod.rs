@@ -19,6 +19,7 @@ mod plan_file;
 mod plugins;
 mod postgres;
 mod reads;
+mod records;
 mod seal;
 mod secrets;
 mod settings;
@@ -50,12 +51,14 @@ pub(crate) use plan_file::{PlanFileError, is_plan_file};
 pub(crate) use plugins::{AddedPlugin, package_key};
 pub use postgres::Server;
 pub(crate) use reads::{BegunCreate, Lookups, PropertyKind, PropertyRead, StepReads};
+pub(crate) use records::Amendment;
 pub use secrets::SecretRecord;
 pub(crate) use secrets::{SecretRead, SecretSource};
 pub(crate) use settings::{DeploymentSettings, Place, this_host};
 pub use shared::Claim;
 pub use store::{Lock, Store, StoreLocation};
 pub use writer::Failure;
+pub(crate) use writer::{BYTES_WRITTEN, ROWS_READ};
 
 /// Evaluating and saving values recurses as deep as the limits allow, which needs more than the default stack unoptimised.
 pub const STACK_BYTES: usize = 16 << 20;

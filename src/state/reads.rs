@@ -124,6 +124,11 @@ impl InstanceRecord {
         }
     }
 
+    /// Whether adding them would change nothing.
+    pub(crate) fn includes_lookups(&self, lookups: &Lookups) -> bool {
+        lookups.0.iter().all(|(name, value)| self.notes.get(LOOKUPS).and_then(|all| all.get(name)) == Some(value))
+    }
+
     pub(crate) fn has_any_lookups(&self) -> bool {
         self.notes.contains_key(LOOKUPS)
     }

@@ -3,7 +3,7 @@
 use std::num::NonZeroU32;
 
 use aws_lc_rs::pbkdf2;
-use chacha20poly1305::aead::{Aead, KeyInit, Payload};
+use chacha20poly1305::aead::{Aead, AeadInOut, KeyInit, Payload};
 use chacha20poly1305::{XChaCha20Poly1305, XNonce};
 use serde::{Deserialize, Serialize};
 
@@ -12,6 +12,7 @@ use super::store::{read_clear, to_json};
 use super::{Digest, Error, Result};
 
 const NONCE_BYTES: usize = 24;
+const TAG_BYTES: usize = 16;
 /// Slows guessing, for a key that a person may have chosen. Every command pays for these.
 const ROUNDS_FOR_A_PHRASE: NonZeroU32 = NonZeroU32::new(20_000).unwrap();
 
@@ -71,9 +72,12 @@ impl Cipher {
     pub fn seal(&self, address: &Address, plain: &[u8]) -> Result<Vec<u8>> {
         let nonce: [u8; NONCE_BYTES] = rand::random();
         let place = address.to_string();
-        let sealed = self.0.encrypt(&XNonce::from(nonce), Payload { msg: plain, aad: place.as_bytes() });
-        let sealed = sealed.map_err(|_| Error::Unstorable { place, cause: "it is too large".into() })?;
-        Ok([&nonce[..], &sealed].concat())
+        let mut sealed = Vec::with_capacity(NONCE_BYTES + plain.len() + TAG_BYTES);
+        sealed.extend_from_slice(&nonce);
+        sealed.extend_from_slice(plain);
+        let tag = self.0.encrypt_inout_detached(&nonce.into(), place.as_bytes(), (&mut sealed[NONCE_BYTES..]).into());
+        sealed.extend_from_slice(&tag.map_err(|_| Error::Unstorable { place, cause: "it is too large".into() })?);
+        Ok(sealed)
     }
 
     pub fn open(&self, address: &Address, sealed: &[u8]) -> Result<Vec<u8>> {

@@ -7,6 +7,7 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior, params};
 use rustix::fs::{Access, access};
 
@@ -22,7 +23,9 @@ const USERS: &str = "locks/users";
 const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
 const RESTORE: &str = "move the folder aside, and restore it from a backup";
 /// In place: `REPLACE` would also write a page of each index.
-const OVERWRITE: &str = "UPDATE SET clear = ?4, sealed = ?5";
+const OVERWRITE: &str =
+    "INSERT INTO ctl_records VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO UPDATE SET clear = ?4, sealed = ?5";
+const INSERT_ONCE: &str = "INSERT INTO ctl_records VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO NOTHING";
 
 /// A store in a folder of this machine.
 pub(super) struct Sqlite {
@@ -185,6 +188,8 @@ fn connect(folder: &Path) -> rusqlite::Result<(Connection, u32)> {
         _ => Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX)?,
     };
     connection.busy_timeout(BUSY_TIMEOUT)?;
+    // Otherwise a statement with a range of keys is compiled again for each new range.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
     connection.pragma_update(None, "synchronous", "FULL")?;
     // On macOS a plain sync leaves the data in the drive's cache. Elsewhere this does nothing.
     connection.pragma_update(None, "fullfsync", "ON")?;
@@ -202,9 +207,8 @@ fn migrate(connection: &mut Connection) -> rusqlite::Result<()> {
     transaction.commit()
 }
 
-fn insert(connection: &Connection, on_conflict: &str, row: &Row) -> rusqlite::Result<usize> {
-    let sql = format!("INSERT INTO ctl_records VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO {on_conflict}");
-    let mut statement = connection.prepare_cached(&sql)?;
+fn insert(connection: &Connection, sql: &str, row: &Row) -> rusqlite::Result<usize> {
+    let mut statement = connection.prepare_cached(sql)?;
     statement.execute(params![row.address.kind.name(), row.address.scope, row.address.key, row.clear, row.sealed])
 }
 
@@ -234,7 +238,7 @@ impl Database for Sqlite {
     }
 
     fn insert_once(&mut self, row: &Row) -> Result<()> {
-        insert(&self.connection, "NOTHING", row).map(drop).map_err(|error| explained(&self.folder, &error))
+        insert(&self.connection, INSERT_ONCE, row).map(drop).map_err(|error| explained(&self.folder, &error))
     }
 
     fn lock(&mut self, id: &DeploymentId, holder: &Holder) -> Result<()> {

@@ -1,6 +1,7 @@
 //! Opens the state, and turns records into sealed rows and back.
 
 use std::path::PathBuf;
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -11,10 +12,11 @@ use super::database::{Address, Change, Database, Query, Row};
 use super::draft::Draft;
 use super::locks::ResourceLocks;
 use super::postgres::Postgres;
+use super::records::RecordWriter;
 use super::seal::{Cipher, probe_address};
 use super::secrets::SecretLookup;
 use super::sqlite::Sqlite;
-use super::writer::Writer;
+use super::writer::{ROWS_READ, Writer};
 use super::{DeploymentId, Error, Failure, Holder, KeySource, Result, Server};
 
 /// Where a store is kept.
@@ -66,6 +68,7 @@ struct Shared {
     cipher: OnceLock<Result<Cipher>>,
     resource_locks: ResourceLocks,
     secrets: SecretLookup,
+    records: RecordWriter,
 }
 
 /// The right to change one deployment. It ends with the process, or when dropped, after the writes made under it.
@@ -106,6 +109,10 @@ impl Store {
         &self.0.secrets
     }
 
+    pub(super) fn record_writer(&self) -> &RecordWriter {
+        &self.0.records
+    }
+
     pub(super) fn writer(&self) -> &Writer {
         &self.0.writer
     }
@@ -134,6 +141,7 @@ impl Store {
             cipher: OnceLock::new(),
             resource_locks: ResourceLocks::default(),
             secrets: SecretLookup::default(),
+            records: RecordWriter::default(),
         }))
     }
 
@@ -225,13 +233,13 @@ impl Store {
     }
 
     pub(super) fn rows(&self, query: Query) -> Result<Vec<Row>> {
-        self.0.writer.call(move |database| database.read(&query))
+        self.0.writer.call(move |database| read(database, &query))
     }
 
     /// Faster than `rows` during a run, but may miss this process's latest writes.
     pub(super) fn rows_of_others(&self, queries: Vec<Query>) -> Result<Vec<Row>> {
         self.0.writer.peek(move |database| {
-            let found: Result<Vec<_>> = queries.iter().map(|query| database.read(query)).collect();
+            let found: Result<Vec<_>> = queries.iter().map(|query| read(database, query)).collect();
             Ok(found?.concat())
         })
     }
@@ -260,6 +268,10 @@ impl Store {
     pub(super) fn list<T: DeserializeOwned>(&self, query: Query) -> Result<Vec<T>> {
         self.rows(query)?.iter().map(|row| self.unseal(row)).collect()
     }
+}
+
+fn read(database: &mut dyn Database, query: &Query) -> Result<Vec<Row>> {
+    database.read(query).inspect(|rows| _ = ROWS_READ.fetch_add(rows.len(), Ordering::Relaxed))
 }
 
 /// Outlasts another process that is only passing through.

@@ -2,13 +2,14 @@
 //! so durability costs a commit for each batch of steps rather than for each step.
 
 use std::collections::HashSet;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::{Duration, Instant};
 
 use tokio::runtime::{Handle, RuntimeFlavor};
 use tokio::sync::{SetOnce, oneshot};
 
-use super::database::Database;
+use super::database::{Batch, Database};
 use super::draft::Draft;
 use super::{Digest, Error, Result, STACK_BYTES, lock};
 
@@ -18,6 +19,10 @@ const LINGER: Duration = Duration::from_millis(50);
 /// So a busy run makes fewer and larger commits, and a step that is alone never waits.
 const GAP_FOR_EACH: Duration = Duration::from_micros(400);
 const LONGEST_GAP: Duration = Duration::from_millis(6);
+
+/// What this process has asked of its stores.
+pub(crate) static ROWS_READ: AtomicUsize = AtomicUsize::new(0);
+pub(crate) static BYTES_WRITTEN: AtomicUsize = AtomicUsize::new(0);
 
 /// A commit that failed, or the loss of the connection. Nothing is written after it, so the store always
 /// holds a prefix of the writes.
@@ -156,6 +161,11 @@ impl Drop for Writer {
     }
 }
 
+fn count_bytes(batch: &Batch) {
+    let sizes = batch.rows.values().flatten().map(|row| row.clear.len() + row.sealed.len());
+    BYTES_WRITTEN.fetch_add(sizes.sum(), Ordering::Relaxed);
+}
+
 fn serve(mut database: Box<dyn Database>, queue: &mpsc::Receiver<Request>, draft: &Mutex<Draft>, failure: &Failure) {
     let mut not_before = Instant::now();
     while let Ok(first) = queue.recv() {
@@ -184,7 +194,7 @@ fn serve(mut database: Box<dyn Database>, queue: &mpsc::Receiver<Request>, draft
         let due = std::mem::take(&mut *lock(draft));
         if !failure.initialized()
             && !due.is_empty()
-            && let Err(error) = due.seal().and_then(|batch| database.commit(&batch))
+            && let Err(error) = due.seal().inspect(count_bytes).and_then(|batch| database.commit(&batch))
         {
             failure.set(error).ok();
         }

@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use indexmap::IndexMap;
 use serde_json::{Value, json};
@@ -81,6 +82,20 @@ pub struct Evaluator<'a> {
     calls: RefCell<Vec<Span>>,
     depth: Cell<usize>,
     spent: Cell<usize>,
+    values: Tally,
+}
+
+/// How many values this process has evaluated.
+pub(crate) static VALUES_EVALUATED: AtomicUsize = AtomicUsize::new(0);
+
+/// Adds up by itself, so that threads seldom touch the shared count.
+#[derive(Default)]
+struct Tally(Cell<usize>);
+
+impl Drop for Tally {
+    fn drop(&mut self) {
+        VALUES_EVALUATED.fetch_add(self.0.get(), Ordering::Relaxed);
+    }
 }
 
 pub fn has_calls(value: &Value) -> bool {
@@ -102,6 +117,7 @@ impl<'a> Evaluator<'a> {
             calls: RefCell::default(),
             depth: Cell::new(0),
             spent: Cell::new(0),
+            values: Tally::default(),
         }
     }
 
@@ -128,6 +144,7 @@ impl<'a> Evaluator<'a> {
     }
 
     pub fn value(&self, node: &Node, scope: &Scope) -> Result<Value, EvalError> {
+        self.values.0.update(|count| count + 1);
         self.spend(COST_OF_A_VALUE + node.as_str().map_or(0, str::len))?;
         if self.depth.get() >= 2 * MAX_DEPTH {
             return Err(self.too_deep());

@@ -2,6 +2,7 @@
 
 use std::io::Write;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::layer::SubscriberExt;
@@ -10,6 +11,8 @@ use tracing_subscriber::util::SubscriberInitExt;
 use super::Printer;
 use crate::run::{Error, Result};
 use crate::sdk::environment::variable;
+use crate::state::{BYTES_WRITTEN, ROWS_READ};
+use crate::topology::evaluate::VALUES_EVALUATED;
 
 /// Gives each line of the trace to the printer. A line always comes in one write.
 struct ToPrinter(Arc<Printer>);
@@ -23,6 +26,13 @@ impl Write for ToPrinter {
     fn flush(&mut self) -> std::io::Result<()> {
         Ok(())
     }
+}
+
+/// The work that the command did, in figures that do not depend on the machine.
+pub(crate) fn end() {
+    let [values, rows, bytes] =
+        [&VALUES_EVALUATED, &ROWS_READ, &BYTES_WRITTEN].map(|count| count.load(Ordering::Relaxed));
+    tracing::debug!("in all: {values} values evaluated, {rows} rows read, {bytes} bytes written");
 }
 
 pub fn start(printer: &Arc<Printer>) -> Result<()> {

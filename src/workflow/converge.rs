@@ -78,9 +78,11 @@ impl Action {
 
 /// Installs `wanted` from nothing.
 pub fn create(wanted: &InstanceSpec, action: Action) -> Decision {
-    let mut steps = vec![Step::Adopt { definition: wanted.clone(), repeat: vec![], is_update: false }];
-    steps.extend(install::steps(wanted, true, |_| true));
-    steps.push(Step::Settle);
+    let adopt = Step::Adopt { definition: wanted.clone(), repeat: vec![], is_update: false };
+    let mut steps: Vec<_> =
+        [adopt].into_iter().chain(install::steps(wanted, true, |_| true)).chain([Step::Settle]).collect();
+    // A graph holds these for every instance at once.
+    steps.shrink_to_fit();
     Decision { action, steps }
 }
 

@@ -8,6 +8,7 @@ mod dev;
 mod engine;
 mod faults;
 mod gcp;
+mod growth;
 mod hello;
 mod helm;
 mod kubernetes;

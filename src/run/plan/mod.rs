@@ -23,7 +23,8 @@ mod tests;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use futures::{FutureExt, StreamExt};
+use futures::StreamExt;
+use futures::stream::FuturesOrdered;
 use indexmap::{IndexMap, IndexSet};
 
 use self::compare::Comparison;
@@ -37,7 +38,7 @@ use crate::engine::{Session, SideEffect, Writers};
 use crate::state::Identity;
 use crate::topology::{Dag, InstanceId, Need};
 use crate::workflow::converge::Action;
-use crate::workflow::{Call, DeploymentSnapshot, InstanceSpec, operation};
+use crate::workflow::{Call, DeploymentSnapshot, InstanceSpec, Step, operation};
 
 /// Comparisons that ask a back end also need a slot, so `-j` can lower this, or raise it.
 const COMPARED_AT_ONCE: usize = 32;
@@ -194,6 +195,29 @@ fn in_waves<'a>(order: impl Iterator<Item = &'a InstanceSpec>) -> Vec<Vec<&'a In
     waves
 }
 
+/// Adds each instance's entry, and gives those of its steps that call something.
+async fn compare_wave(
+    comparisons: Vec<Comparison<'_>>,
+    at_once: usize,
+    entries: &mut IndexMap<InstanceId, Entry>,
+) -> Vec<Vec<Step>> {
+    let mut all_calls = Vec::with_capacity(comparisons.len());
+    let (mut waiting, mut running) = (comparisons.into_iter(), FuturesOrdered::new());
+    loop {
+        while running.len() < at_once
+            && let Some(comparison) = waiting.next()
+        {
+            running.push_back(Box::pin(async { (comparison.wanted.id(), comparison.run().await) }));
+        }
+        let Some((id, verdict)) = running.next().await else { return all_calls };
+        entries.insert(id.clone(), verdict.entry);
+        let mut calls = verdict.steps;
+        calls.retain(|step| !step.calls().is_empty());
+        calls.shrink_to_fit();
+        all_calls.push(calls);
+    }
+}
+
 /// Compares the selected instances of one deployment.
 struct Planner<'a> {
     session: &'a Session,
@@ -280,24 +304,24 @@ impl Planner<'_> {
                 keeps_place: self.keeps_place(wanted, &entries),
                 is_due: false,
             };
-            let comparisons: Vec<_> = wave.iter().map(|wanted| comparison(*wanted).run().boxed()).collect();
-            let verdicts: Vec<_> = futures::stream::iter(comparisons).buffered(at_once).collect().await;
-            for (wanted, mut verdict) in wave.iter().zip(verdicts) {
-                let doubt = self.doubtful.get(wanted.id()).filter(|_| !verdict.entry.is_sure_replacement());
+            let comparisons: Vec<_> = wave.iter().map(|wanted| comparison(*wanted)).collect();
+            let all_calls = compare_wave(comparisons, at_once, &mut entries).await;
+            for (wanted, calls) in wave.iter().zip(all_calls) {
+                let entry = &mut entries[wanted.id()];
+                let doubt = self.doubtful.get(wanted.id()).filter(|_| !entry.is_sure_replacement());
                 if let Some(waits_for) = doubt {
-                    verdict.entry.action = Action::Replace;
-                    verdict.entry.is_certain = false;
-                    verdict.entry.waits_for.extend(waits_for.iter().cloned());
+                    entry.action = Action::Replace;
+                    entry.is_certain = false;
+                    entry.waits_for.extend(waits_for.iter().cloned());
                 }
-                if doubt.is_some() || verdict.steps.iter().any(|step| !step.calls().is_empty()) {
+                if doubt.is_some() || !calls.is_empty() {
                     Arc::make_mut(&mut pending).insert(wanted.id().clone());
-                    self.session.note_whether_replaced(wanted.id(), verdict.entry.action == Action::Replace);
+                    self.session.note_whether_replaced(wanted.id(), entry.action == Action::Replace);
                 }
                 if !is_first_install {
-                    side_effects::of_steps(self.session, wanted, verdict.entry.action, &verdict.steps, writers);
-                    self.foresee_needs(wanted, &verdict.entry);
+                    side_effects::of_steps(self.session, wanted, entry.action, &calls, writers);
+                    self.foresee_needs(wanted, entry);
                 }
-                entries.insert(wanted.id().clone(), verdict.entry);
             }
         }
         entries

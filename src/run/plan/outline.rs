@@ -6,10 +6,10 @@ use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Planned, ShownPlan};
+use super::{Plan, Planned, ShownPlan};
 use crate::blueprint::NodeId;
-use crate::engine::FieldDiff;
 use crate::engine::baseline::Placeholder;
+use crate::engine::{FieldDiff, OpenDeployment};
 use crate::state::{DeploymentId, Mask, is_sensitive_name};
 use crate::topology::InstanceId;
 use crate::workflow::converge::Action;
@@ -161,6 +161,26 @@ impl Outline {
             has_new_values: plan.has_new_values,
             is_removal: false,
         }
+    }
+
+    /// As `of`, without a copy of the entries that are left out.
+    pub(in crate::run) fn of_first(
+        plan: &Plan,
+        deployment: &OpenDeployment,
+        has_new_values: bool,
+        censor: Censor<'_>,
+        most: usize,
+    ) -> Outline {
+        let changes =
+            plan.entries.iter().filter(|(_, entry)| entry.action != Action::Keep || entry.renamed_from.is_some());
+        let count = changes.clone().count();
+        let entries = changes.take(most).map(|(id, entry)| (id.clone(), entry.clone())).collect();
+        let first = Plan { deployment: plan.deployment.clone(), revision: plan.revision.clone(), entries };
+        let mut outline = Outline::of(&ShownPlan::new(first, deployment, has_new_values), censor, most);
+        let mut counts = HashMap::<_, usize>::new();
+        plan.entries.values().for_each(|entry| *counts.entry(&entry.node).or_default() += 1);
+        outline.changes.iter_mut().for_each(|change| change.is_only = counts.get(&change.node) == Some(&1));
+        Outline { left_out: count.saturating_sub(most), unchanged: plan.entries.len() - count, ..outline }
     }
 
     /// For a stored one, in which some text may have become a secret since.

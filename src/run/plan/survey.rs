@@ -85,10 +85,12 @@ async fn of_changes(session: &Session, plan: &Plan) -> (IndexMap<InstanceId, Sur
                 awaiting.insert(spec.id().clone());
             }
             if pending.contains(spec.id()) {
-                due.push(Box::pin(ask(session, spec, pending.clone(), follows_script)));
+                due.push((spec, follows_script));
             }
         }
-        for one in futures::stream::iter(due).buffered(COMPARED_AT_ONCE).collect::<Vec<_>>().await {
+        let questions = (0..due.len()).map(|at| Box::pin(ask(session, due[at].0, pending.clone(), due[at].1)));
+        let mut answers = futures::stream::iter(questions).buffered(COMPARED_AT_ONCE);
+        while let Some(one) = answers.next().await {
             if !one.is_predictable {
                 unpredictable.insert(one.spec.id().clone());
             }

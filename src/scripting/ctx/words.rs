@@ -241,14 +241,17 @@ async fn runtime_properties(script: &Script, instance: &NodeInstance, words: &[V
     }
     let result = match words {
         [method, key, default @ ..] if method == "pop" && default.len() <= 1 => {
-            let removed =
-                instance.update_runtime_properties(|properties| properties.shift_remove(&python::display(key)))?;
+            let names = [python::display(key)];
+            let removed = instance.update_named_properties(&names, |properties| properties.shift_remove(&names[0]))?;
             removed
                 .or(default.first().cloned())
                 .map_or_else(|| refuse(format!("illegal path: {}", python::display(key))), Ok)?
         }
         [method, Value::Object(more)] if method == "update" => {
-            instance.update_runtime_properties(|properties| properties.extend(more.clone())).map(|()| Value::Null)?
+            let names: Vec<_> = more.keys().cloned().collect();
+            instance
+                .update_named_properties(&names, |properties| properties.extend(more.clone()))
+                .map(|()| Value::Null)?
         }
         [method] if method == "clear" && !instance.record().runtime_properties.contains_key("clear") => {
             instance.update_runtime_properties(Values::clear).map(|()| Value::Null)?
@@ -275,9 +278,10 @@ fn value_at<'a>(properties: &'a Values, steps: &[Value]) -> Option<&'a Value> {
 fn set(script: &Script, instance: &NodeInstance, word: &Value, value: &Value) -> Result<Value> {
     let (steps, name) = (steps(word), python::display(word));
     let seen = lock(&script.seen).remove(&(instance.id().clone(), steps.clone()));
+    let outermost = Vec::from_iter(steps.first().map(python::display));
     let mut is_stale = false;
     let is_written = steps.len() <= crate::yaml::MAX_DEPTH
-        && instance.update_runtime_properties(|properties| {
+        && instance.update_named_properties(&outermost, |properties| {
             is_stale = seen.is_some_and(|seen| ![seen.as_ref(), Some(value)].contains(&value_at(properties, &steps)));
             write(properties, &steps, value).is_some()
         })?;
@@ -362,4 +366,31 @@ async fn resource(script: &Script, method: &str, words: &[Value]) -> Result<Repl
     file.and_then(|mut file| file.write_all(&bytes))
         .or_else(|error| refuse(format!("cannot write {}: {error}", target.display())))?;
     Ok(Reply::Result(json!(target)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::scripting::ctx::client::Command;
+
+    #[test]
+    fn fuzzed_words_read_back_what_they_wrote_or_change_nothing() {
+        let good = [
+            "a.list[1].b @{\"x\":[1,2.5,null]}",
+            "-t 5 --json-arg-prefix=% -- a.list[-1][0] %7 -j",
+            "get a.text @true",
+        ];
+        let before = crate::sdk::json::fields(&json!({"a": {"list": [1, {"b": 2}, [3]], "text": "x"}}));
+        crate::yaml::fuzz::run(&good, |text| {
+            let Ok(command) = Command::parse(text.split(' ').map(String::from)) else { return };
+            path_read(&before, &command.words);
+            read(&before, &command.words).iter().for_each(|value| _ = command.print(value));
+            let [word, value, ..] = &command.words[..] else { return };
+            let (steps, mut after) = (steps(word), before.clone());
+            match (steps.len() <= crate::yaml::MAX_DEPTH).then(|| write(&mut after, &steps, value)).flatten() {
+                Some(()) => assert_eq!(value_at(&after, &steps), Some(value)),
+                None => assert_eq!(after, before),
+            }
+        });
+    }
 }

@@ -47,7 +47,8 @@ pub(super) fn store(script: &Script, instance: &NodeInstance, changes: Changes) 
     let Changes { set, delete, seen, if_stale } = changes;
     let set = set.into_iter().map(|(name, value)| (name, Some(value)));
     let writes: Vec<(String, Option<Value>)> = delete.into_iter().map(|name| (name, None)).chain(set).collect();
-    let stale = instance.update_runtime_properties(|stored| {
+    let names: Vec<_> = writes.iter().map(|(name, _)| name.clone()).collect();
+    let stale = instance.update_named_properties(&names, |stored| {
         let is_stale =
             |(name, new): &&(String, Option<Value>)| ![seen.get(name), new.as_ref()].contains(&stored.get(name));
         let stale: Vec<_> = writes.iter().filter(is_stale).map(|(name, _)| name.clone()).collect();

@@ -4,18 +4,37 @@ use std::ffi::OsString;
 use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
+use std::sync::Mutex;
 
 use indexmap::IndexMap;
 use serde_json::Value;
+use tempfile::TempDir;
 
 use super::{Interpreters, Language, PYTHON, Script, require_python};
-use crate::engine::{Context, Level, Session};
+use crate::engine::{Context, Level, Session, lock};
 use crate::scripting::ctx::{Endpoint, Extension, Location, Subject, package};
 use crate::sdk::lines::Tail;
 use crate::sdk::process::{Process, quote};
 use crate::sdk::{Error, Result};
 
 const SH: &str = "/bin/sh";
+
+/// The empty folders of scripts that have ended. Making and removing one costs as much as starting a short script.
+#[derive(Default)]
+struct SpareFolders(Mutex<Vec<TempDir>>);
+
+impl SpareFolders {
+    fn take(&self, parent: &Path) -> std::io::Result<TempDir> {
+        let spare = lock(&self.0).pop().filter(|folder| folder.path().starts_with(parent) && folder.path().is_dir());
+        spare.map_or_else(|| tempfile::tempdir_in(parent), Ok)
+    }
+
+    fn put_back(&self, folder: TempDir) {
+        if folder.path().read_dir().is_ok_and(|mut entries| entries.next().is_none()) {
+            lock(&self.0).push(folder);
+        }
+    }
+}
 
 /// One run of a script.
 struct Run<'a> {
@@ -58,7 +77,8 @@ impl Run<'_> {
         let tools = package::folder(session).await?;
         let unwritable =
             |error| Error::fatal(format!("cannot copy `{}` to a temporary folder", script.name)).because(error);
-        let folder = tempfile::tempdir_in(session.temporary_folder().await?).map_err(unwritable)?;
+        let (spares, parent) = (session.cache::<SpareFolders>(), session.temporary_folder().await?);
+        let folder = spares.take(&parent).map_err(unwritable)?;
         let (path, modules) = (folder.path().join(script.file_name()), folder.path().join(".modules"));
         let file = std::fs::File::options().write(true).create_new(true).mode(0o700).open(&path);
         file.and_then(|mut file| file.write_all(&script.bytes)).map_err(unwritable)?;
@@ -74,7 +94,11 @@ impl Run<'_> {
         } else {
             process.command.env_remove("CTX_SOCKET_URL");
         }
-        endpoint.close(self.watch(process).await).await
+        let outcome = self.watch(process).await;
+        if outcome.is_ok() && std::fs::remove_file(&path).is_ok() {
+            spares.put_back(folder);
+        }
+        endpoint.close(outcome).await
     }
 
     fn process(&self, path: &Path) -> Result<Process> {

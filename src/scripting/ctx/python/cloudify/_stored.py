@@ -8,10 +8,12 @@ from .exceptions import NonRecoverableError
 
 MYPY = False
 if MYPY:
-    from typing import Any, Callable, Dict, List, Tuple
+    from typing import Any, Callable, Dict, Iterable, List, Set, Tuple
 
 _loaded = []  # type: List[RuntimeProperties]
-_CHANGING = ("__delitem__", "__ior__", "clear", "pop", "popitem", "setdefault", "update")
+_CHANGING_ONE = ("__delitem__", "pop", "setdefault")
+_CHANGING_ANY = ("__ior__", "clear", "popitem")
+_IMMUTABLE = (type(None), bool, int, float, bytes, type(json.loads('""')))
 
 
 # To a script that the fabric plugin runs, `a.b` is the key `b` of the value of `a`.
@@ -68,6 +70,8 @@ class RuntimeProperties(Plain):
         # type: (str) -> None
         self._instance = instance
         self._saved = {}  # type: Dict[str, str]
+        # The keys that may come to differ from what is saved without a call of this class.
+        self._unsure = set()  # type: Set[str]
         self.dirty = False
         self.reload()
         _loaded.append(self)
@@ -79,22 +83,29 @@ class RuntimeProperties(Plain):
         for outer in path[:-1]:
             mapping = dict.setdefault(mapping, outer, {})
         dict.__setitem__(mapping, path[-1], value)
-        self.save("hold_back")
+        self._save_with(path[:1])
+
+    def update(self, *args, **kwargs):
+        # type: (*Any, **Any) -> None
+        given = dict(*args, **kwargs)
+        dict.update(self, given)
+        self._save_with(given)
+
+    def _save_with(self, touched):
+        # type: (Iterable[str]) -> None
+        self._save("hold_back", [name for name in touched if name not in self._unsure] + list(self._unsure))
 
     def _set_changed(self):
         # type: () -> None
         """Scripts call this after a change inside a value."""
         self.save("hold_back")
 
-    def _encoded(self):
-        # type: () -> Dict[str, str]
-        return {name: _client.dumps(value) for name, value in self.items()}
-
     def reload(self):
         # type: () -> None
         dict.clear(self)
         dict.update(self, _client.call("runtime_properties", instance=self._instance))
-        self._saved = self._encoded()
+        self._saved = {name: _client.dumps(value) for name, value in self.items()}
+        self._unsure = {name for name, value in self.items() if not isinstance(value, _IMMUTABLE)}
 
     def save(self, if_stale="overwrite"):
         # type: (str) -> bool
@@ -103,11 +114,22 @@ class RuntimeProperties(Plain):
         A key is stale if another operation has changed it since this one read it. `if_stale` is `overwrite`,
         `hold_back` to write only the other keys, or `refuse` to write none.
         """
-        now = self._encoded()
+        return self._save(if_stale, list(self) + [name for name in self._saved if name not in self])
+
+    def _save(self, if_stale, names):
+        # type: (str, List[str]) -> bool
+        self._unsure.update(names)
+        now = {name: _client.dumps(self[name]) for name in names if name in self}
         changed = [name for name, text in now.items() if self._saved.get(name) != text]
-        deleted = [name for name in self._saved if name not in now]
-        if not changed and not deleted:
-            return True
+        deleted = [name for name in names if name in self._saved and name not in now]
+        is_whole = not (changed or deleted) or self._send(if_stale, now, changed, deleted)
+        for name in names:
+            if self._saved.get(name) == now.get(name) and isinstance(dict.get(self, name), _IMMUTABLE):
+                self._unsure.discard(name)
+        return is_whole
+
+    def _send(self, if_stale, now, changed, deleted):
+        # type: (str, Dict[str, str], List[str], List[str]) -> bool
         changes = {
             "set": {name: json.loads(now[name]) for name in changed},
             "delete": [_client.text(name) for name in deleted],
@@ -141,7 +163,10 @@ def _saving(name):
     def method(self, *args, **kwargs):
         # type: (RuntimeProperties, *Any, **Any) -> Any
         outcome = getattr(dict, name)(self, *args, **kwargs)
-        self.save("hold_back")
+        if name in _CHANGING_ONE:
+            self._save_with(args[:1])
+        else:
+            self.save("hold_back")
         return outcome
 
     return method
@@ -152,9 +177,9 @@ def _refuse(*_args, **_kwargs):
     raise NonRecoverableError("a node's properties are read-only; use ctx.instance.runtime_properties")
 
 
-for _name in _CHANGING:
+for _name in _CHANGING_ONE + _CHANGING_ANY:
     setattr(RuntimeProperties, _name, _saving(_name))
-for _name in _CHANGING + ("__setitem__",):
+for _name in _CHANGING_ONE + _CHANGING_ANY + ("__setitem__", "update"):
     setattr(ReadOnly, _name, _refuse)
 
 
