@@ -19,9 +19,6 @@ use crate::state::Store;
 use crate::topology::{self, Topology};
 use crate::yaml::MAX_FILE_BYTES;
 
-/// A blueprint that imports it is about to connect, if only to plan.
-const KUBERNETES_PLUGIN: &str = "cloudify-kubernetes-plugin";
-
 const MAIN_FILES: [&str; 2] = ["blueprint.yaml", "blueprint.yml"];
 
 /// Where a blueprint's files are.
@@ -310,9 +307,6 @@ impl Source for Files {
     }
 
     fn definitions(&self, name: &str) -> Option<Location> {
-        if name == KUBERNETES_PLUGIN {
-            crate::state::tls::warm_up();
-        }
         let files = self
             .loader
             .plugin_folders

@@ -174,10 +174,3 @@ impl ServerCertVerifier for Verifier {
         self.algorithms.supported_schemes()
     }
 }
-
-/// Seeds TLS's random numbers beside the caller's work. That takes tens of milliseconds, once in a process.
-pub(crate) fn warm_up() {
-    static ONCE: std::sync::Once = std::sync::Once::new();
-    // If this fails, the first connection does it.
-    ONCE.call_once(|| _ = std::thread::Builder::new().spawn(|| aws_lc_rs::rand::fill(&mut [0])));
-}

@@ -20,7 +20,8 @@ fn as_json((status, body): (StatusCode, Value)) -> Response {
 }
 
 async fn respond(method: Method, uri: Uri, headers: HeaderMap, body: Bytes) -> Result<Response> {
-    let script = headers.get("Execution-Token").and_then(|token| server::find(token.to_str().ok()?));
+    let token = headers.get("Execution-Token").ok_or_else(|| Refusal::not_found("such address".into()))?;
+    let script = token.to_str().ok().and_then(server::find);
     let script =
         script.ok_or_else(|| Refusal(StatusCode::UNAUTHORIZED, "this token is of no running operation".into()))?;
     let decode = |part| percent_encoding::percent_decode_str(part).decode_utf8_lossy().into_owned();
