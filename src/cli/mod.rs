@@ -45,7 +45,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use self::app::App;
-use crate::backend::{KEEPER_FLAG, keep_terraform, python};
+use crate::backend::{KEEPER_FLAG, keep_terraform};
 use crate::client::kubernetes::images::{BuiltImage, PUT_IMAGES_FLAG, put_images_in_text};
 use crate::run::{Error, Result};
 use crate::state::STACK_BYTES;
@@ -231,7 +231,6 @@ pub fn main() -> ExitCode {
             return put_images(words.map(|word| word.to_string_lossy().into_owned()));
         }
         Some(first) if first == KEEPER_FLAG => return keep_terraform(),
-        Some(first) if first == python::STUB_FLAG => return python::stand_in(words),
         _ => {}
     }
     let (mut cli, typed) = parse();

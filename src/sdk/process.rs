@@ -8,6 +8,7 @@ use std::process::{ExitStatus, Output, Stdio};
 use std::time::Duration;
 
 use command_fds::{CommandFdExt, FdMapping};
+use futures::future::BoxFuture;
 use rustix::process::{Pid, Signal, kill_process};
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio::process::{Child, Command};
@@ -60,7 +61,12 @@ pub(crate) struct Process {
     pub command: Command,
     pub input: Vec<u8>,
     is_tethered: bool,
+    /// What a stand-in waits for.
+    work: Option<Work>,
 }
+
+/// Takes the id of a process group, and gives an exit status.
+type Work = Box<dyn Fn(u32) -> BoxFuture<'static, u8> + Send + Sync>;
 
 impl Process {
     /// No shell reads its arguments.
@@ -77,14 +83,20 @@ impl Process {
         let name = program.as_ref().to_string_lossy().into_owned();
         let mut command = command("/bin/sh");
         command.arg("-c").arg(format!(r#"{prelude}; exec "$0" "$@""#)).arg(program);
-        Process { name, command, input: Vec::new(), is_tethered: false }
+        Process { name, command, input: Vec::new(), is_tethered: false, work: None }
     }
 
     /// Shell text that runs one of the blueprint's scripts. It keeps ctl's variables, since it may run ctl itself.
     pub fn script(line: &str) -> Process {
         let mut command = Command::new("/bin/sh");
         command.arg("-c").arg(format!("{GATE}; exec </dev/null; {line}"));
-        Process { name: SCRIPT.into(), command, input: Vec::new(), is_tethered: false }
+        Process { name: SCRIPT.into(), command, input: Vec::new(), is_tethered: false, work: None }
+    }
+
+    /// For `run`: a shell that leads a group and holds the pipes for a process that `work` has another program start.
+    pub fn stand_in(work: impl Fn(u32) -> BoxFuture<'static, u8> + Send + Sync + 'static) -> Process {
+        let shell = Process::after(&format!(r#"{GATE}; read -r status; exit "${{status:-1}}""#), "/bin/sh");
+        Process { work: Some(Box::new(work)), ..shell }
     }
 
     pub fn args(mut self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Process {
@@ -192,9 +204,16 @@ impl Process {
             context.record_process(group.clone()).await?;
         }
 
-        let stdin = child.stdin.take();
+        let (mut stdin, leader) = (child.stdin.take(), child.id());
+        let feed = async {
+            self.open_gate(stdin.as_mut()).await;
+            if let (Some(mut stdin), Some(work), Some(leader)) = (stdin, &self.work, leader) {
+                // It may have been killed meanwhile.
+                stdin.write_all(format!("{}\n", work(leader).await).as_bytes()).await.ok();
+            }
+        };
         let converse = async {
-            tokio::join!(self.open_gate(stdin), stdout.relay(log), stderr.relay(log));
+            tokio::join!(feed, stdout.relay(log), stderr.relay(log));
             std::future::pending().await
         };
         let end = async {

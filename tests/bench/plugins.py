@@ -1,5 +1,7 @@
 """The operations of a small Python plugin, beside `cfy install` of the same blueprint. Its libraries come from PyPI."""
 
+import sys
+
 import generate
 from local import rounds, time_cfy
 from measure import CACHE, CTL, Samples
@@ -24,7 +26,8 @@ def write(folder):
 
 
 def operations(runs, without):
-    samples, built = Samples(), {"XDG_CACHE_HOME": str(CACHE / "plugins")}
+    # `cfy` runs on this Python too.
+    samples, built = Samples(), {"XDG_CACHE_HOME": str(CACHE / "plugins"), "CTL_PYTHON": sys.executable}
     for run, work in rounds(runs):
         folder = write(work / "app")
         if run == 0:

@@ -124,8 +124,7 @@ impl<'a> Job<'a> {
         let subject =
             self.operation.map_or_else(|| Subject::Workflow(session.clone()), |own| Subject::Operation(own.clone()));
         let endpoint = Endpoint::open(subject, Location::Local, Some(extension)).await?;
-        let process = fork::process(&ready, &temporary, self.code.module()).await?;
-        let process = process.input(format!("{}\n", endpoint.url(endpoint.port)));
+        let process = fork::process(&ready, &temporary, self.code.module(), &endpoint.url(endpoint.port)).await?;
 
         let tail = Tail::of(LAST_LINES);
         let output =

@@ -14,7 +14,6 @@ use serde_json::Value;
 pub(crate) use self::add::{Addition, Locked, add, add_locked};
 use self::code::Code;
 pub(crate) use self::environment::Progress;
-pub(crate) use self::fork::{STUB_FLAG, stand_in};
 use self::job::Job;
 use crate::blueprint::{Bridging, Implementation};
 use crate::engine::{Backend, Commit, Context, Credentials, Handler, Policy, Session, WorkflowHandler};

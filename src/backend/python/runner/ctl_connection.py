@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+import _thread
 import contextlib
 import json
 import os
 import signal
 import socket
-import threading
 from typing import Any
 
 HOST = "127.0.0.1"
@@ -24,7 +24,8 @@ def connect(address: str) -> None:
     global port, token
     start, _, token = address.strip().rpartition("/")
     port = int(start.rpartition(":")[2])
-    threading.Thread(target=_end_with_ctl, args=(_send("GET", "/alive", b""),), daemon=True).start()
+    # Unlike `threading`, this does not wait for the thread to start.
+    _thread.start_new_thread(_end_with_ctl, (_send("GET", "/alive", b""),))
 
 
 def _end_with_ctl(connection: socket.socket) -> None:
@@ -44,11 +45,19 @@ def _send(method: str, path: str, body: bytes) -> socket.socket:
     return connection
 
 
-def request(method: str, path: str, body: str) -> Any:
+def exchange(method: str, path: str, body: str) -> tuple[int, bytes]:
+    """Gives the reply's status and body."""
     with _send(method, path, body.encode()) as connection:
         reply = b"".join(iter(lambda: connection.recv(1 << 16), b""))
     head, _, text = reply.partition(b"\r\n\r\n")
-    if not head.startswith(b"HTTP/1.0 2"):
+    if not head:
+        raise Refused("ctl has ended")
+    return int(head.split(b" ", 2)[1]), text
+
+
+def request(method: str, path: str, body: str) -> Any:
+    status, text = exchange(method, path, body)
+    if status // 100 != 2:
         raise Refused(text.decode(errors="replace"))
     return json.loads(text) if text else None
 

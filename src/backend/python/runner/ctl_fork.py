@@ -8,7 +8,6 @@ import importlib
 import os
 import select
 import socket
-import struct
 import sys
 import traceback
 from typing import Callable, NoReturn
@@ -22,8 +21,9 @@ def serve(folder: str, run: Callable[[str], int]) -> None:
     os.write(1, b"\n")
     _point_at(os.devnull, 1, 2)
     while sys.stdin not in select.select([sys.stdin, listener], [], [])[0]:
-        with listener.accept()[0] as stand_in:
-            module, _, address = stand_in.makefile().readline().partition(" ")
+        with listener.accept()[0] as asker:
+            leader, _, task = asker.makefile().readline().partition(" ")
+            module, _, address = task.partition(" ")
             if module not in sys.modules:
                 # The child imports it again, and reports why that fails.
                 with contextlib.suppress(BaseException):
@@ -32,7 +32,7 @@ def serve(folder: str, run: Callable[[str], int]) -> None:
                 gc.freeze()
             if address and os.fork() == 0:
                 listener.close()
-                _work(stand_in, address, run)
+                _work(asker, int(leader), address, run)
         with contextlib.suppress(ChildProcessError):
             while os.waitpid(-1, os.WNOHANG)[0]:
                 pass
@@ -45,16 +45,17 @@ def _point_at(path: str, *numbers: int) -> None:
     os.close(opened)
 
 
-def _work(stand_in: socket.socket, address: str, run: Callable[[str], int]) -> NoReturn:
+def _work(asker: socket.socket, leader: int, address: str, run: Callable[[str], int]) -> NoReturn:
     status = 1
     try:
-        leader = struct.unpack("3i", stand_in.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[0]
         os.setpgid(0, leader)
         _point_at(os.devnull, 0)
         for number in (1, 2):
             _point_at(f"/proc/{leader}/fd/{number}", number)
         status = run(address)
-        stand_in.send(bytes([status]))
+        # While this process holds the pipes, ctl takes it for a daemon, and starts a reader for each.
+        _point_at(os.devnull, 1, 2)
+        asker.send(bytes([status]))
     except BaseException:  # noqa: BLE001 - the child must never return into the server's loop
         traceback.print_exc()
     finally:

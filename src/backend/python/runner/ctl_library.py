@@ -48,24 +48,41 @@ def _publish(message: dict[str, Any], kind: str, _logger: Any, skip_send: bool =
         ctl.request("POST", "/api/v3.1/events", body)
 
 
+class Session:
+    """What the REST client needs of a session of `requests`, whose own costs more than the rest of a short task."""
+
+    def __getattr__(self, method: str) -> Any:
+        if method not in ("get", "put", "post", "patch", "delete"):
+            raise AttributeError(method)
+
+        def send(url: str, data: Any = None, params: Any = None, **_others: Any) -> Any:
+            given = {name: value for name, value in (params or {}).items() if value is not None}
+            path = urllib.parse.quote("/" + url.split("/", 3)[3], safe="/%?=&")
+            query = ("&" if "?" in path else "?") + urllib.parse.urlencode(given, doseq=True) if given else ""
+            # Only uploads have another kind of body, and ctl refuses those by their route.
+            status, content = ctl.exchange(method.upper(), path + query, data if isinstance(data, str) else "")
+            reply = types.SimpleNamespace(status_code=status, content=content, text=content.decode(errors="replace"))
+            reply.reason, reply.history, reply.headers, reply.request = "", [], {}, types.SimpleNamespace(headers={})
+            reply.json = lambda: json.loads(content)
+            return reply
+
+        send.__name__ = method
+        return send
+
+
 def _reach_ctl_directly() -> None:
     """A proxy must not see the token, and a refusal is final, where the library would try again for an hour."""
     requests: Any = importlib.import_module("requests")
     plain: Any = importlib.import_module("cloudify_rest_client.client").HTTPClient
 
-    def session() -> Any:
-        made = requests.Session()
-        made.trust_env = False
-        return made
-
     def client(_hosts: Any, *args: Any, **kwargs: Any) -> Any:
-        made = plain(ctl.HOST, *args, **kwargs)
-        # A workflow that a plugin starts is answered only at its end.
-        made._session, made.default_timeout_sec = session(), (30, None)
-        return made
+        # The last argument is the session.
+        return plain(ctl.HOST, *args[:-1], Session(), **kwargs)
 
     def get(*args: Any, **kwargs: Any) -> Any:
-        return session().get(*args, **kwargs)
+        session = requests.Session()
+        session.trust_env = False
+        return session.get(*args, **kwargs)
 
     cloudify("cluster").CloudifyClusterClient.client_class = staticmethod(client)
     cloudify("manager").requests = types.SimpleNamespace(get=get, ConnectionError=requests.ConnectionError)

@@ -51,10 +51,14 @@ def watch() -> None:
     context, endpoint = cloudify("context"), cloudify("endpoint").ManagerEndpoint
     make_client, host_ip = endpoint.rest_client.fget, context.NodeInstanceContext.host_ip.fget
 
+    clients: list[Any] = []
+
     def unrecorded_client(self: Any) -> Any:
-        client = make_client(self)
-        client._client.query_params["_is_read"] = "false"
-        return client
+        """The library's own makes one for each request. A process runs one task, so one will do."""
+        if not clients:
+            clients.append(make_client(self))
+            clients[0]._client.query_params["_is_read"] = "false"
+        return clients[0]
 
     def recorded_host_ip(self: Any) -> Any:
         return ctl.call("host_ip", instance=self.id) or host_ip(self)
