@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::current::SITE;
 use super::eks::CLUSTER;
+use super::eks_changes::NODE_GROUP;
 use super::front::Aws;
 use super::moto::{Moto, all};
 use super::with_nodes;
@@ -28,19 +29,6 @@ const EGRESS: &str = "
     relationships: ON(in group)";
 /// In the regions that it has coordinates for, the plugin puts a cluster on a Manager's map of sites.
 const EKS_REGION: &str = "eu-south-1";
-const WORKERS: &str = "
-  workers:
-    type: cloudify.nodes.aws.eks.NodeGroup
-    properties:
-      client_config: *aws
-      resource_config:
-        kwargs:
-          clusterName: demo
-          nodegroupName: workers
-          nodeRole: 'arn:aws:iam::123456789012:role/workers'
-          subnets: [a]
-          scalingConfig: { minSize: 1, maxSize: 3, desiredSize: 2 }
-    relationships: ON(cluster)";
 
 /// What the plugin stores and ctl does not, as `docs/plugins.md` lists it.
 const NOT_STORED: [&str; 4] =
@@ -130,8 +118,8 @@ fn install_both_ways(nodes: &str, end: impl Fn(&Sandbox, &Aws, &[String])) -> Ve
 fn each_type_is_installed_alike_by_ctl_and_by_the_plugin_and_removed_by_the_side_that_made_it() {
     let (site, _) = SITE.split_once("\n  attachment:").unwrap();
     let site = site.replace("ON(image, nic, address, key)", "ON(image, subnet, group, key)");
-    let cluster = CLUSTER.replace("version: 1.33", "version: '1.33'");
-    let eks = format!("{cluster}{WORKERS}").replace("*aws", &format!("{{ <<: *aws, region_name: {EKS_REGION} }}"));
+    let eks = format!("{CLUSTER}{NODE_GROUP}").replace("version: 1.33", "version: '1.33'");
+    let eks = eks.replace("*aws", &format!("{{ <<: *aws, region_name: {EKS_REGION} }}"));
     let differences = install_both_ways(&format!("{site}{ROLE}{EGRESS}{eks}"), |dev, aws, before| {
         dev.ctl("uninstall --retry-interval 0.2").success();
         assert_eq!(aws.moto.inventory(), before);
