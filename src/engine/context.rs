@@ -9,7 +9,9 @@ use tokio_util::sync::CancellationToken;
 
 use super::instance::EvalMode;
 use super::reads::ReadLog;
-use super::{BlueprintFile, EventKind, Failure, Level, NodeInstance, Result, Session, Slot, Stopwatch, decode, lock};
+use super::{
+    BlueprintFile, EventKind, Failure, Level, NodeInstance, Opaque, Result, Session, Slot, Stopwatch, decode, lock,
+};
 use crate::blueprint::{Executor, Implementation, Side, Template};
 use crate::state::{Attachments, Digest, ProcessGroup};
 use crate::topology::{InstanceId, Values};
@@ -29,7 +31,7 @@ pub enum Mode {
 
 /// One attempt of one operation. It gives the whole `Session` too.
 #[derive(Clone)]
-pub struct Context(Arc<Attempt>);
+pub struct Context(Opaque<Attempt>);
 
 /// What a context's clones share.
 struct Attempt {
@@ -69,7 +71,7 @@ impl Context {
         let mut inputs = this.evaluate(&call.operation.inputs, |newest| same_inputs(newest, call), &scope)?;
         inputs.extend(call.extra_inputs.clone());
         let cancel = session.signals().abort.child_token();
-        Ok(Context(Arc::new(Attempt {
+        Ok(Context(Opaque::new(Attempt {
             call: call.clone(),
             mode,
             this,

@@ -6,6 +6,8 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use futures::FutureExt;
+
 use super::{Context, Failure, Mapped, OpenDeployment, Remote, Result, Session, lock};
 use crate::blueprint::normalized;
 use crate::state::{self, Digest, Revision};
@@ -68,7 +70,7 @@ impl OpenDeployment {
         match (remote.locate(url), self.pinned(url)) {
             (Mapped::Url(_), Some(pinned)) => Ok(pinned),
             (Mapped::Path(_), Some(pinned)) if self.frozen().is_some() => Ok(pinned),
-            (Mapped::Url(target), None) => Ok(self.pin(url, remote.get(&target, authority, limit).await?)?),
+            (Mapped::Url(target), None) => Ok(self.pin(url, remote.get(&target, authority, limit).boxed().await?)?),
             (Mapped::Path(path), pinned) => match (std::fs::read(&path), pinned) {
                 (Ok(bytes), _) => Ok(self.pin(url, bytes)?),
                 (Err(_), Some(pinned)) => Ok(pinned),

@@ -22,6 +22,7 @@ mod instance;
 mod masking;
 mod neighbours;
 mod netrc;
+mod opaque;
 mod open_deployment;
 mod outside;
 mod ownership;
@@ -69,6 +70,7 @@ pub(crate) use handler::{
 pub(crate) use instance::NodeInstance;
 pub use instance::Related;
 pub(crate) use neighbours::Tenants;
+pub(crate) use opaque::Opaque;
 pub(crate) use open_deployment::OpenDeployment;
 pub(crate) use plugins::QueuedOperation;
 pub use preview::{FieldDiff, Preview};

@@ -16,8 +16,8 @@ use super::scratch::Scratch;
 use super::team::Inherited;
 use super::vanished::Vanished;
 use super::{
-    Deployments, Error, Event, EventKind, EventSource, Failure, Level, NodeInstance, OpenDeployment, Registry, Remote,
-    Result, Sink, Slot, View, lock,
+    Deployments, Error, Event, EventKind, EventSource, Failure, Level, NodeInstance, Opaque, OpenDeployment, Registry,
+    Remote, Result, Sink, Slot, View, lock,
 };
 use crate::blueprint::names::OWN_PLUGIN;
 use crate::blueprint::{NodeId, quoted};
@@ -83,7 +83,7 @@ pub(crate) enum Purpose {
 
 /// One workflow on one deployment. Its clones are the same session.
 #[derive(Clone)]
-pub struct Session(Arc<Shared>);
+pub struct Session(Opaque<Shared>);
 
 /// What a session's clones share.
 pub struct Shared {
@@ -150,7 +150,7 @@ impl Session {
         let SessionOptions { environment, sink, deployments, depth, run_id } = options;
         environment.backends.teach(&environment.mask);
         environment.mask.learn_fields(&parameters);
-        Session(Arc::new(Shared {
+        Session(Opaque::new(Shared {
             deployment,
             environment,
             workflow: workflow.into(),

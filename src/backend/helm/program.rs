@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Output;
 use std::time::Duration;
 
+use futures::FutureExt;
 use rustix::process::Signal;
 use serde::de::DeserializeOwned;
 
@@ -140,7 +141,7 @@ impl Command<'_> {
         tokio::select! {
             biased;
             () = context.cancelled().cancelled() => Err(Error::interrupted()),
-            output = self.process().output() => self.judge(output?),
+            output = self.process().output().boxed() => self.judge(output?),
             () = stopwatch.reach(Some(limit)) => {
                 Err(Error::fatal(format!("`helm {}` took more than {}s", self.name, limit.as_secs())))
             }

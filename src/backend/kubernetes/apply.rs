@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use futures::FutureExt;
 use futures::future::join_all;
 use serde_json::Value;
 
@@ -61,8 +62,8 @@ impl KubeContext<'_> {
         let before = self.versions()?;
         let mut objects = self.write_all(&manifests, None).await?;
         self.store(&manifests, &objects, !self.spec.is_overridden)?;
-        self.prune(self.dropped(&self.addresses(&manifests).await?)?).await?;
-        self.restart_stale(&manifests, &mut objects, before == self.versions()?).await?;
+        self.prune(self.dropped(&self.addresses(&manifests).await?)?).boxed().await?;
+        self.restart_stale(&manifests, &mut objects, before == self.versions()?).boxed().await?;
         self.pass_on(Some(objects));
         Ok(())
     }
@@ -135,8 +136,10 @@ impl KubeContext<'_> {
         let mut lacking_since = None;
         loop {
             let attempt = match self.locate(manifest).await? {
-                Some(address) if manifest.is_external => self.write_external(manifest, &address, additions).await?,
-                Some(address) => self.write_own(manifest, &address, additions).await?,
+                Some(address) if manifest.is_external => {
+                    self.write_external(manifest, &address, additions).boxed().await?
+                }
+                Some(address) => self.write_own(manifest, &address, additions).boxed().await?,
                 None if manifest.api_version.is_empty() || !is_built_in(&manifest.api_version) => {
                     Attempt::Lacks(format!("the kind `{}`", manifest.kind))
                 }

@@ -7,6 +7,7 @@ use std::time::{Duration, SystemTime};
 use aws_credential_types::Credentials;
 use aws_sigv4::http_request::{SignableBody, SignableRequest, SigningInstructions, SigningSettings};
 use aws_sigv4::sign::v4::SigningParams;
+use futures::FutureExt;
 use serde_json::{Value, json};
 use tokio::sync::{Mutex, OnceCell};
 
@@ -50,7 +51,7 @@ impl Client {
 
     /// As `new`, with an error's cause and advice kept apart.
     pub(crate) async fn open(session: &Session, config: Config) -> sdk::Result<Client> {
-        let region = credentials::region(&config).await?;
+        let region = credentials::region(&config).boxed().await?;
         let connections = session.cache::<Connections>();
         let mut connections = connections.0.lock().await;
         let connection = connections.entry(config.clone()).or_insert_with(|| {
@@ -92,7 +93,7 @@ impl Client {
         }
         let mut found = match config.keys.clone() {
             Some(keys) => Credentials::new(keys.id, keys.secret, keys.session_token, None, "blueprint"),
-            None => credentials::users_own(&self.session, config, region).await?,
+            None => credentials::users_own(&self.session, config, region).boxed().await?,
         };
         self.hide(&found);
         if let Some(role) = &config.role {
@@ -124,7 +125,7 @@ impl Client {
         let mut backoff = Backoff::new(RETRY_INTERVAL);
         let mut retries = 0;
         loop {
-            match self.send(credentials, request).await {
+            match self.send(credentials, request).boxed().await {
                 Err(error) if error.is_throttled() && retries < THROTTLED_RETRIES => {}
                 Err(error) if error.is_in_doubt() && request.only_reads() && retries < READ_RETRIES => {}
                 outcome => return outcome,

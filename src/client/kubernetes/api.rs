@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use futures::FutureExt;
 use http::{Method, Request, StatusCode, header};
 use kube::client::AuthError;
 use kube::core::Status;
@@ -174,7 +175,7 @@ impl Api {
             let (head, body) = self.client.send(request.map_err(kube::Error::HttpError)?).await?.into_parts();
             Ok::<_, kube::Error>((head, body.collect_bytes().await?))
         };
-        let (head, bytes) = match tokio::time::timeout(REPLY_TIMEOUT, exchange).await {
+        let (head, bytes) = match tokio::time::timeout(REPLY_TIMEOUT, exchange).boxed().await {
             Ok(answered) => answered.map_err(|error| self.unanswered(&describe(&error)))?,
             Err(_) => return Err(self.unanswered(&format!("no answer within {}s", REPLY_TIMEOUT.as_secs()))),
         };

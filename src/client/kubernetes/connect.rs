@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
+use futures::FutureExt;
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -14,7 +15,7 @@ use super::discovery::Catalog;
 use super::health::Troubled;
 use super::settings::{ClientSettings, Kubeconfig, Options};
 use super::watch_cache::WatchCaches;
-use crate::engine::{Context, Failure, Level, NodeInstance, lock};
+use crate::engine::{Context, Failure, Level, NodeInstance, Opaque, lock};
 use crate::sdk::{Error, Result};
 use crate::state::Identity;
 
@@ -95,7 +96,7 @@ struct Pool {
 /// One connection, or how the attempts to make it have gone.
 #[derive(Default)]
 struct PoolEntry {
-    connection: Option<Arc<Connection>>,
+    connection: Option<Opaque<Connection>>,
     failure: Option<(Instant, Error)>,
     first_tried: Option<Instant>,
 }
@@ -103,7 +104,7 @@ struct PoolEntry {
 /// A cluster, as one instance may use it.
 #[derive(Clone)]
 pub struct Cluster {
-    pub(super) connection: Arc<Connection>,
+    pub(super) connection: Opaque<Connection>,
     mark: Mark,
     /// Another cluster, in which the instance still claims something.
     left: Option<Mark>,
@@ -118,7 +119,7 @@ pub async fn connect(context: &Context, client_config: Option<&Value>, options: 
 
 /// As `connect`, with the cause of a failure and the advice kept apart.
 pub(crate) async fn open(context: &Context, client_config: Option<&Value>, options: &Options) -> Result<Cluster> {
-    let settings = ClientSettings::of(context, client_config, options).await?;
+    let settings = ClientSettings::of(context, client_config, options).boxed().await?;
     let pool = context.cache::<Pool>();
     // A cluster that this run has replaced may be at the old one's address.
     let key = json!([settings, context.may_move()]).to_string();
@@ -184,7 +185,7 @@ impl PoolEntry {
         context: &Context,
         settings: &ClientSettings,
         asked: Instant,
-    ) -> Result<Arc<Connection>> {
+    ) -> Result<Opaque<Connection>> {
         if let Some(connection) = self.connection.as_ref().filter(|old| old.is_usable()) {
             return Ok(connection.clone());
         }
@@ -199,8 +200,8 @@ impl PoolEntry {
         let has_deadline = context.settings().timeout.is_some() || context.call().operation.timeout.is_some();
         let tried_for = self.first_tried.get_or_insert(asked).elapsed();
         let is_hopeless = self.connection.is_none() && !has_deadline && tried_for > REFUSAL_DEADLINE;
-        let mut failure = match Connection::open(context, settings, !is_relapse).await {
-            Ok(connection) => return Ok(self.connection.insert(connection.into()).clone()),
+        let mut failure = match Connection::open(context, settings, !is_relapse).boxed().await {
+            Ok(connection) => return Ok(self.connection.insert(Opaque::new(connection)).clone()),
             Err(failure) => failure,
         };
         if is_hopeless

@@ -4,6 +4,8 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::time::Duration;
 
+use futures::FutureExt;
+
 use super::shell::{End, Shell, Sink};
 use super::{Ended, Host, Job};
 use crate::engine::{Level, process};
@@ -28,7 +30,7 @@ struct Output {
 
 impl Host {
     pub(crate) async fn execute(&self, job: Job<'_>) -> Result<Ended> {
-        self.keeper().await?.run(job).await
+        self.keeper().await?.run(job).boxed().await
     }
 
     /// Connects, for a job that cannot be written until a port is forwarded.

@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use futures::FutureExt;
 use tokio::time::{Instant, timeout};
 
 use super::connection::{Connection, Obstacle};
@@ -71,7 +72,7 @@ impl Host {
 
     /// A session on the host, once it can be had.
     pub(super) async fn open(&self) -> Result<Shell> {
-        let shell = self.context.reach(self.wait_for_shell());
+        let shell = self.context.reach(self.wait_for_shell().boxed());
         self.context.cancelled().run_until_cancelled(shell).await.ok_or_else(Error::interrupted)?
     }
 

@@ -6,6 +6,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::sync::Mutex;
 
+use futures::FutureExt;
 use indexmap::IndexMap;
 use serde_json::Value;
 use tempfile::TempDir;
@@ -94,7 +95,7 @@ impl Run<'_> {
         } else {
             process.command.env_remove("CTX_SOCKET_URL");
         }
-        let outcome = self.watch(process).await;
+        let outcome = self.watch(process).boxed().await;
         if outcome.is_ok() && std::fs::remove_file(&path).is_ok() {
             spares.put_back(folder);
         }

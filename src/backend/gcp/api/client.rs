@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::FutureExt;
 use http::header::{CONTENT_LENGTH, CONTENT_TYPE, RETRY_AFTER};
 use http::{Method, StatusCode};
 use serde::{Deserialize, Serialize};
@@ -167,7 +168,7 @@ impl Client {
         let mut is_in_doubt = false;
         loop {
             tries += 1;
-            let (error, retry_after) = match self.exchange(request).await {
+            let (error, retry_after) = match self.exchange(request).boxed().await {
                 Ok(reply) if reply.status.is_success() => return Ok(reply.body),
                 Ok(Reply { status, retry_after, body }) => {
                     is_in_doubt |= status.is_server_error();
