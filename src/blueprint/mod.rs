@@ -25,6 +25,7 @@ pub mod shape;
 mod shorthand;
 mod source;
 mod spelling;
+mod stored_nodes;
 mod templates;
 mod types;
 mod version;

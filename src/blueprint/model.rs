@@ -15,6 +15,7 @@ use crate::yaml::{Node, Span};
 pub struct Blueprint {
     pub inputs: Schema,
     pub data_types: DataTypes,
+    #[serde(with = "super::stored_nodes")]
     pub nodes: IndexMap<NodeId, Template>,
     pub groups: IndexMap<NodeId, ScalingGroup>,
     pub outputs: IndexMap<String, Node>,
