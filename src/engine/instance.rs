@@ -7,16 +7,19 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::credentials::{has_credential, is_credential, renew};
-use super::masking::note_secret_texts;
+use super::masking::{SECRET_TEXTS, note_secret_texts};
 use super::{Backend, Mode, Purpose, Result, Session, View, decode};
 use crate::blueprint::{Function, Hierarchy, NodeId, Template};
-use crate::state::{Amendment, Identity, InstanceRecord, InstanceState, Resource};
+use crate::state::{Amendment, Identity, InstanceRecord, InstanceState, LINK_WRITES, OWN_LINK_WRITES, Resource};
 use crate::topology::{EvalError, Evaluator, Instance, InstanceId, Scope, Values};
 use crate::workflow::{Call, InstanceSpec, operation};
 use crate::yaml::Node;
 
 /// A note that is different after each install that changes the instance. It is kept only under `plugin:ctl`.
 pub(super) const LAST_CHANGE: &str = "last change";
+
+/// The notes that `note_writes` keeps, each with an entry for each runtime property.
+const NOTES_OF_WRITES: [&str; 3] = [SECRET_TEXTS, LINK_WRITES, OWN_LINK_WRITES];
 
 /// How functions are evaluated.
 #[derive(Clone, Default)]
@@ -172,9 +175,8 @@ impl NodeInstance {
             let changed =
                 names.iter().zip(before).filter(|(name, old)| record.runtime_properties.get(*name) != old.as_ref());
             let changed: Vec<_> = changed.map(|(name, _)| name.clone()).collect();
-            let notes = record.notes.clone();
             self.note_writes(record, &changed);
-            Amendment::of(record, changed, notes != record.notes)
+            Amendment::of(record, changed, &NOTES_OF_WRITES)
         })?;
         result.ok_or_else(|| self.gone())
     }

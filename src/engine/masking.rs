@@ -13,7 +13,7 @@ use crate::state::{InstanceRecord, Mask, Result};
 use crate::topology::Values;
 
 /// Among a deployment's notes, a list. Among an instance's, a list for each runtime property.
-const NOTE: &str = "secret texts";
+pub(super) const SECRET_TEXTS: &str = "secret texts";
 
 /// Call when these runtime properties have been set or removed.
 pub(super) fn note_secret_texts(mask: &Mask, record: &mut InstanceRecord, changed: &[String]) {
@@ -24,8 +24,8 @@ pub(super) fn note_secret_texts(mask: &Mask, record: &mut InstanceRecord, change
             mask.find_in(value, &mut found);
         }
         if !found.is_empty() {
-            record.notes.entry(NOTE).or_insert_with(|| json!({}))[name] = json!(found);
-        } else if let Some(Value::Object(noted)) = record.notes.get_mut(NOTE) {
+            record.notes.entry(SECRET_TEXTS).or_insert_with(|| json!({}))[name] = json!(found);
+        } else if let Some(Value::Object(noted)) = record.notes.get_mut(SECRET_TEXTS) {
             noted.shift_remove(name);
         }
     }
@@ -33,7 +33,7 @@ pub(super) fn note_secret_texts(mask: &Mask, record: &mut InstanceRecord, change
 
 /// For a record that is cleared, and keeps its runtime properties.
 pub(super) fn keep_secret_texts(notes: Values) -> Values {
-    notes.into_iter().filter(|(name, _)| name == NOTE).collect()
+    notes.into_iter().filter(|(name, _)| name == SECRET_TEXTS).collect()
 }
 
 impl OpenDeployment {
@@ -60,7 +60,7 @@ impl OpenDeployment {
         let snapshot = self.snapshot();
         for record in snapshot.records.values() {
             self.mask.learn_fields(&record.runtime_properties);
-            record.notes.get(NOTE).inspect(|texts| self.mask.learn_all(texts));
+            record.notes.get(SECRET_TEXTS).inspect(|texts| self.mask.learn_all(texts));
         }
         for name in self.read(|stored| stored.summary.secrets.clone()) {
             // One from a command is fetched only when something reads it.
@@ -69,7 +69,7 @@ impl OpenDeployment {
             }
         }
         self.reread_secrets();
-        match self.read(|stored| stored.notes.get(NOTE).cloned()) {
+        match self.read(|stored| stored.notes.get(SECRET_TEXTS).cloned()) {
             Some(texts) => self.mask.learn_all(&texts),
             // An earlier ctl noted nothing, so each secret is looked for in what it stored.
             None => {
@@ -90,11 +90,11 @@ impl OpenDeployment {
         let mut found = BTreeSet::new();
         self.inputs().iter().for_each(|input| self.mask.find_in(input, &mut found));
         // This is also where those of the records stay that an earlier ctl wrote.
-        if self.read(|stored| stored.notes.get(NOTE) != Some(&json!([]))) {
+        if self.read(|stored| stored.notes.get(SECRET_TEXTS) != Some(&json!([]))) {
             for record in self.snapshot().records.values() {
                 record.runtime_properties.values().for_each(|value| self.mask.find_in(value, &mut found));
             }
         }
-        self.update_deployment(|stored| _ = stored.notes.insert(NOTE.into(), json!(found)))
+        self.update_deployment(|stored| _ = stored.notes.insert(SECRET_TEXTS.into(), json!(found)))
     }
 }

@@ -238,7 +238,7 @@ impl OpenDeployment {
     }
 
     /// Gives an unchanged instance the newest revision. In a large deployment that is stored only by `save_moves`, for
-    /// all at once. A run that is killed before then leaves them with the old one, which says the same of them.
+    /// all at once. A run that is killed before then leaves them with the old one, until the next install.
     pub(super) fn move_to(&self, spec: &InstanceSpec) -> Result<()> {
         const FEW_RECORDS: usize = 100;
         let mut state = lock(&self.state);
@@ -316,6 +316,7 @@ impl OpenDeployment {
 
     /// Drops the revisions that no instance runs any more, and the files that neither those nor a checkpoint has.
     pub fn prune(&self) -> Result<()> {
+        // A stored record must never name a revision that has gone, whoever calls this.
         self.save_moves()?;
         let of_checkpoints = self.store.files_of_checkpoints(&self.id)?;
         let state = lock(&self.state);

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::database::{Address, Change, Kind, Query};
 use super::store::read_clear;
-use super::{Digest, Error, Files, Identity, InstanceRecord, Result, Store};
+use super::{Digest, Error, Files, Identity, InstanceRecord, Result, STACK_BYTES, Store};
 use crate::blueprint::names::PARENT_LABEL;
 use crate::blueprint::{Arguments, NodeId};
 use crate::topology::{Topology, Values};
@@ -202,14 +202,23 @@ impl Store {
         let of = |kind| rows.iter().filter(move |row| row.address.kind == kind);
         let Some(row) = of(Kind::Deployment).next() else { return Ok(None) };
         let deployment: Deployment = self.unseal(row)?;
-        let records = self.records_among(of_records)?;
-        let names: HashSet<_> = records.iter().map(|record| &record.revision).chain([&deployment.revision]).collect();
         let revision = |name: &RevisionId| {
             let row = of(Kind::Revision).find(|row| row.address.key == name.as_str());
             let row = row.ok_or_else(|| Error::Damaged(format!("revision/{id}/{name} is missing")))?;
             Ok((name.clone(), self.unseal(row)?))
         };
-        let revisions = names.into_iter().map(revision).collect::<Result<_>>()?;
+        // In a large deployment the two take about as long.
+        let (records, newest) = std::thread::scope(|scope| {
+            let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
+            let reading = thread.spawn_scoped(scope, || revision(&deployment.revision));
+            let records = self.records_among(of_records);
+            let newest = reading.ok().and_then(|reading| reading.join().ok());
+            (records, newest.unwrap_or_else(|| revision(&deployment.revision)))
+        });
+        let records = records?;
+        let older: HashSet<_> =
+            records.iter().map(|record| &record.revision).filter(|name| **name != deployment.revision).collect();
+        let revisions = older.into_iter().map(revision).chain([newest]).collect::<Result<_>>()?;
         Ok(Some(Stored { deployment, records, revisions }))
     }
 

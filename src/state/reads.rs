@@ -12,8 +12,8 @@ use crate::topology::{Instance, InstanceId, Values};
 
 const STEP_READS: &str = "reads";
 const LOOKUPS: &str = "lookups";
-const LINK_WRITES: &str = "written by relationships";
-const OWN_LINK_WRITES: &str = "written by own relationships";
+pub(crate) const LINK_WRITES: &str = "written by relationships";
+pub(crate) const OWN_LINK_WRITES: &str = "written by own relationships";
 const BEGUN_CREATE: &str = "begun create";
 const DELETE_REFUSED: &str = "delete refused";
 

@@ -62,17 +62,20 @@ struct Membership {
 pub(crate) struct Amendment {
     set: Values,
     delete: Vec<String>,
-    /// All of them, if any has changed.
-    notes: Option<Values>,
+    /// For each note that has an entry for each property, the entries of those above. Null stands for none.
+    notes: IndexMap<String, Values>,
 }
 
 impl Amendment {
-    /// `record` has the change already.
-    pub fn of(record: &InstanceRecord, names: Vec<String>, has_new_notes: bool) -> Amendment {
+    /// `record` has the change already. Of its notes, only `notes` may have changed, and only under `names`.
+    pub fn of(record: &InstanceRecord, names: Vec<String>, notes: &[&str]) -> Amendment {
+        let entries = |note: &Value| names.iter().map(|name| (name.clone(), note[name].clone())).collect();
+        let notes =
+            notes.iter().filter_map(|note| Some((note.to_string(), entries(record.notes.get(*note)?)))).collect();
         let (set, delete): (Vec<_>, _) =
             names.into_iter().partition(|name| record.runtime_properties.contains_key(name));
         let set = set.into_iter().map(|name| (name.clone(), record.runtime_properties[&name].clone())).collect();
-        Amendment { set, delete, notes: has_new_notes.then(|| record.notes.clone()) }
+        Amendment { set, delete, notes }
     }
 
     fn apply(self, record: &mut InstanceRecord) {
@@ -80,8 +83,15 @@ impl Amendment {
             record.runtime_properties.shift_remove(name);
         }
         record.runtime_properties.extend(self.set);
-        if let Some(notes) = self.notes {
-            record.notes = notes;
+        for (note, entries) in self.notes {
+            let Value::Object(stored) = record.notes.entry(note).or_insert(Values::new().into()) else { continue };
+            for (name, entry) in entries {
+                if entry.is_null() {
+                    stored.shift_remove(&name)
+                } else {
+                    stored.insert(name, entry)
+                };
+            }
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::fs::{self, File, OpenOptions, TryLockError};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -14,12 +14,14 @@ use rustix::fs::{Access, access};
 use super::database::{
     Address, Batch, Database, FORMAT, Query, READABLE_SINCE, Row, check_format, last_key_from, migrations,
 };
+use super::lock_file::ResourceLockFile;
 use super::{DeploymentId, Digest, Error, Holder, Result};
 
 const FILE: &str = "state.db";
 const JOURNAL: &str = "state.db-wal";
 /// Locked, shared, by every process that has the state open.
 const USERS: &str = "locks/users";
+const RESOURCES: &str = "locks/resources";
 const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
 const RESTORE: &str = "move the folder aside, and restore it from a backup";
 /// In place: `REPLACE` would also write a page of each index.
@@ -35,7 +37,8 @@ pub(super) struct Sqlite {
     /// `None` where nothing can be written.
     users: Option<File>,
     locks: HashMap<DeploymentId, File>,
-    resource_locks: HashMap<Digest, File>,
+    /// Opened at first need.
+    resource_locks: Option<ResourceLockFile>,
 }
 
 fn failure(folder: &Path, cause: impl ToString) -> Error {
@@ -99,10 +102,6 @@ impl Sqlite {
 
     fn lock_path(&self, id: &DeploymentId) -> PathBuf {
         self.folder.join("locks").join(Digest::of(id.as_str().as_bytes()).as_str())
-    }
-
-    fn resource_lock_path(&self, name: &Digest) -> PathBuf {
-        self.folder.join(format!("locks/resource-{name}"))
     }
 
     fn is_in_memory(&self) -> bool {
@@ -220,14 +219,6 @@ fn try_lock(file: &File) -> io::Result<bool> {
     }
 }
 
-/// Locks a file that its holder deletes when it is done. `None` if another process has it.
-fn lock_passing_file(path: &Path) -> io::Result<Option<File>> {
-    let file = OpenOptions::new().write(true).create(true).truncate(false).mode(0o600).open(path)?;
-    // The holder may have deleted it since it was opened.
-    let is_held = try_lock(&file)? && file.metadata()?.nlink() > 0;
-    Ok(is_held.then_some(file))
-}
-
 impl Database for Sqlite {
     fn read(&mut self, query: &Query) -> Result<Vec<Row>> {
         self.try_read(query).map_err(|error| explained(&self.folder, &error))
@@ -268,24 +259,20 @@ impl Database for Sqlite {
     }
 
     fn lock_resource(&mut self, name: &Digest) -> Result<bool> {
-        if self.is_in_memory() || self.resource_locks.contains_key(name) {
+        if self.is_in_memory() {
             return Ok(true);
         }
-        let taken = lock_passing_file(&self.resource_lock_path(name)).map_err(|error| failure(&self.folder, error))?;
-        let Some(file) = taken else { return Ok(false) };
-        self.resource_locks.insert(name.clone(), file);
-        Ok(true)
+        let taken = match &self.resource_locks {
+            Some(file) => file.try_lock(name),
+            None => private_file(&self.folder.join(RESOURCES))
+                .and_then(|file| self.resource_locks.insert(ResourceLockFile(file)).try_lock(name)),
+        };
+        taken.map_err(|error| failure(&self.folder, error))
     }
 
     fn unlock_resources(&mut self, names: HashSet<Digest>) -> Result<()> {
-        for name in names {
-            if let Some(file) = self.resource_locks.remove(&name) {
-                // A file that stays behind is only taken by the next run that needs it.
-                fs::remove_file(self.resource_lock_path(&name)).ok();
-                file.unlock().map_err(|error| failure(&self.folder, error))?;
-            }
-        }
-        Ok(())
+        let Some(file) = &self.resource_locks else { return Ok(()) };
+        names.iter().try_for_each(|name| file.unlock(name)).map_err(|error| failure(&self.folder, error))
     }
 
     fn exclude_others(&mut self) -> Result<bool> {

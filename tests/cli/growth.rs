@@ -146,6 +146,39 @@ fn a_script_stores_properties_in_linear_work() {
 }
 
 #[test]
+fn a_relationship_stores_secrets_in_linear_work_and_they_stay_masked_after_a_kill() {
+    const SCRIPT: &str = r#"
+        for n in $(seq COUNT); do ctx target instance runtime-properties key$n "$(printf '%0400d' $n) $word"; done
+        ctx target instance runtime-properties key1 plain
+        kill -9 $PPID"#;
+    assert_linear(40, |count| {
+        let mut dev = Sandbox::with_blueprint(
+            "
+            node_templates:
+              db: { type: cloudify.nodes.Root }
+              web:
+                type: cloudify.nodes.Root
+                relationships:
+                  - type: cloudify.relationships.connected_to
+                    target: db
+                    source_interfaces:
+                      cloudify.interfaces.relationship_lifecycle:
+                        establish: { implementation: link.sh, inputs: { word: { get_secret: word } } }",
+        );
+        let script = SCRIPT.replace("COUNT", &count.to_string());
+        dev.ctl("secrets set word the-old-secret").success();
+        dev.write("link.sh", &script);
+        assert_eq!(dev.ctl("install -d killed").status, None);
+        dev.write("link.sh", script.replace("kill -9 $PPID", ""));
+        let work = work_of(&mut dev, "install -q -d whole");
+        dev.ctl("secrets set word the-new-secret").success();
+        let shown = dev.ctl("instances db -d killed --json").success().never_says("the-old-secret").stdout;
+        assert_eq!(shown.matches("***").count(), count - 1);
+        vec![work]
+    });
+}
+
+#[test]
 fn each_change_to_a_large_record_outlives_a_kill_and_only_until_the_next() {
     const SCRIPT: &str = r#"
         put() { ctx instance runtime-properties "$@" > /dev/null; }
