@@ -8,9 +8,11 @@ use std::sync::Arc;
 
 use super::baseline::{FileDigests, Reader, current_files};
 use super::{Result, Session};
+use crate::blueprint::Function;
 use crate::state::{Applied, InstanceRecord, Lookups, StepKey, StepReads};
 use crate::topology::InstanceId;
 use crate::workflow::{Call, InstanceSpec, Step, install, operation};
+use crate::yaml::Node;
 
 /// The install steps that count as done without running, each with the files and reads that it is taken to have seen.
 #[derive(Default)]
@@ -85,6 +87,18 @@ impl Session {
                 record.set_reads(key, reads);
             }
         })?)
+    }
+
+    /// If not, its baseline is the same whatever other steps do.
+    pub(crate) fn may_read_others(&self, spec: &InstanceSpec) -> bool {
+        fn has_calls(node: &Node) -> bool {
+            Function::called_by(node).is_some() || node.entries().values().chain(node.items()).any(has_calls)
+        }
+        let template = spec.template();
+        !template.relationships.is_empty()
+            || has_calls(&template.properties)
+            || template.operations.values().any(|operation| has_calls(&operation.inputs))
+            || self.deployment.record(spec.id()).is_some_and(|record| !record.all_reads().is_empty())
     }
 
     /// For an instance whose install kept no lookups, before a run changes what they would find: takes the attributes

@@ -134,7 +134,11 @@ impl Session {
             self.announce(task, &tasks);
         }
         let unmet: Vec<usize> = tasks.iter().map(|task| task.after.len()).collect();
-        let ready = (0..tasks.len()).filter(|task| unmet[*task] == 0).collect();
+        let mut ready: VecDeque<_> = (0..tasks.len()).filter(|task| unmet[*task] == 0).collect();
+        if ready.len() > STARTED_BETWEEN_FLUSHES {
+            // Records are stored by id. In any other order, each commit would rewrite pages all over the store.
+            ready.make_contiguous().sort_by_key(|task| tasks[*task].definition.id().as_str());
+        }
         let mut walk = Walk { is_skipped: vec![false; tasks.len()], tasks, waiters, unmet, ready };
 
         let (sender, mut news) = mpsc::unbounded_channel();

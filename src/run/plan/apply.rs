@@ -220,6 +220,7 @@ impl Converging<'_> {
                 && plan.entries.contains_key(id)
                 && deployment.exists(id)
                 && let Some(spec) = deployment.definition(id)
+                && (*verb != Verb::CREATE || self.session.may_read_others(&spec))
             {
                 self.session.rebase(&spec, Accepted::default())?;
             }

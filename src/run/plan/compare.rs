@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
+use futures::future::BoxFuture;
 use serde_json::Value;
 
 use super::Entry;
@@ -76,6 +77,18 @@ impl<'a> Comparison<'a> {
             keeps_place: false,
             is_due: true,
         }
+    }
+
+    /// As `run`, for any thread.
+    pub fn as_job(&self) -> BoxFuture<'static, Verdict> {
+        let (session, wanted, pending) = (self.session.clone(), self.wanted.clone(), self.pending.clone());
+        let Comparison { is_forced, is_downstream, previews_creation, keeps_place, is_due, .. } = *self;
+        Box::pin(async move {
+            let (session, wanted) = (&session, &wanted);
+            Comparison { session, wanted, pending, is_forced, is_downstream, previews_creation, keeps_place, is_due }
+                .run()
+                .await
+        })
     }
 
     pub async fn run(self) -> Verdict {

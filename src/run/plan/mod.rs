@@ -1,6 +1,7 @@
 //! Works out what an install would do to every instance, before it does anything, and then carries that out.
 
 pub(super) mod apply;
+mod batches;
 mod compare;
 mod data;
 mod differ;
@@ -23,11 +24,9 @@ mod tests;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use futures::StreamExt;
-use futures::stream::FuturesOrdered;
 use indexmap::{IndexMap, IndexSet};
 
-use self::compare::Comparison;
+use self::compare::{Comparison, Verdict};
 pub(super) use self::data::{Entry, Plan};
 use self::select::Selected;
 pub(super) use self::select::Selection;
@@ -202,20 +201,15 @@ async fn compare_wave(
     entries: &mut IndexMap<InstanceId, Entry>,
 ) -> Vec<Vec<Step>> {
     let mut all_calls = Vec::with_capacity(comparisons.len());
-    let (mut waiting, mut running) = (comparisons.into_iter(), FuturesOrdered::new());
-    loop {
-        while running.len() < at_once
-            && let Some(comparison) = waiting.next()
-        {
-            running.push_back(Box::pin(async { (comparison.wanted.id(), comparison.run().await) }));
-        }
-        let Some((id, verdict)) = running.next().await else { return all_calls };
-        entries.insert(id.clone(), verdict.entry);
-        let mut calls = verdict.steps;
+    let jobs = (0..comparisons.len()).map(|at| comparisons[at].as_job());
+    batches::run_in_order(jobs, at_once, |Verdict { entry, steps: mut calls }| {
+        entries.insert(comparisons[all_calls.len()].wanted.id().clone(), entry);
         calls.retain(|step| !step.calls().is_empty());
         calls.shrink_to_fit();
         all_calls.push(calls);
-    }
+    })
+    .await;
+    all_calls
 }
 
 /// Compares the selected instances of one deployment.

@@ -5,10 +5,10 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::StreamExt;
+use futures::FutureExt;
 use indexmap::{IndexMap, IndexSet};
 
-use super::{COMPARED_AT_ONCE, Entry, Plan, holders, in_waves};
+use super::{COMPARED_AT_ONCE, Entry, Plan, batches, holders, in_waves};
 use crate::blueprint::Report;
 use crate::engine::{self, Context, FieldDiff, Handler, Holder, Mode, Session, Survey};
 use crate::run::mistakes::position;
@@ -88,9 +88,12 @@ async fn of_changes(session: &Session, plan: &Plan) -> (IndexMap<InstanceId, Sur
                 due.push((spec, follows_script));
             }
         }
-        let questions = (0..due.len()).map(|at| Box::pin(ask(session, due[at].0, pending.clone(), due[at].1)));
-        let mut answers = futures::stream::iter(questions).buffered(COMPARED_AT_ONCE);
-        while let Some(one) = answers.next().await {
+        let questions = (0..due.len()).map(|at| {
+            let (session, pending) = (session.clone(), pending.clone());
+            let (spec, follows_script) = (due[at].0.clone(), due[at].1);
+            async move { ask(&session, &spec, pending, follows_script).await }.boxed()
+        });
+        batches::run_in_order(questions, COMPARED_AT_ONCE, |one| {
             if !one.is_predictable {
                 unpredictable.insert(one.spec.id().clone());
             }
@@ -100,7 +103,8 @@ async fn of_changes(session: &Session, plan: &Plan) -> (IndexMap<InstanceId, Sur
             if one.was_asked_early || !one.found.is_empty() {
                 all.insert(one.spec.id().clone(), one);
             }
-        }
+        })
+        .await;
     }
     (all, awaiting)
 }
