@@ -54,6 +54,28 @@ fn the_checkpoints_of_format_2_can_be_gone_back_to() {
     assert_eq!(dev.ctl("inputs -d shop --json").json()[0]["value"], "first");
 }
 
+#[test]
+fn the_rarer_rows_of_format_2_open_whole_and_uninstall() {
+    let mut dev = Sandbox::with_copy_of("tests/fixtures/state/format-2-rare");
+    dev.set("CTL_STATE", dev.path(""));
+    dev.set("CTL_KEY", FIXTURE_KEY);
+    crate::terraform::project::provide(&mut dev, "tofu");
+    let store = rusqlite::Connection::open(dev.path("state.db")).unwrap();
+    for kind in ["amendment", "attachment", "cohort", "plugin"] {
+        let count = store.query_row("SELECT count(*) FROM ctl_records WHERE kind = ?1", [kind], |row| row.get(0));
+        assert_ne!(count, Ok(0), "{kind}");
+    }
+    drop(store);
+    assert_reads_as_it_did(&dev);
+    assert_eq!(dev.plan("-d large"), [""; 0]);
+    dev.ctl("instances -d amended").success().says("***").never_says("sealed-suffix");
+    dev.ctl("uninstall -d large").success();
+    let expected = [&["destroyed"][..], &["second"; 101]].concat();
+    assert_eq!(sorted(dev.trace()), expected);
+    dev.ctl("uninstall -d amended").success();
+    assert_eq!(deployments(&dev), [""; 0]);
+}
+
 /// A later ctl may add fields.
 fn includes(now: &Value, then: &Value) -> bool {
     match (now, then) {
@@ -67,13 +89,17 @@ fn includes(now: &Value, then: &Value) -> bool {
     }
 }
 
-fn assert_whole(dev: &Sandbox) {
+fn assert_reads_as_it_did(dev: &Sandbox) {
     for line in dev.read("expected.jsonl").lines() {
         let expected: Value = serde_json::from_str(line).unwrap();
         let (command, then) = (expected["command"].as_str().unwrap(), &expected["prints"]);
         let now = dev.ctl(&format!("{command} --json --show-secrets")).success().json();
         assert!(includes(&now, then), "`{command}` printed {then:#}\nand now prints {now:#}");
     }
+}
+
+fn assert_whole(dev: &Sandbox) {
+    assert_reads_as_it_did(dev);
     for id in ["shop", "child"] {
         dev.ctl(&format!("instances -d {id}")).success().says("***").never_says("sealed-suffix");
     }
