@@ -22,12 +22,21 @@ ci:
 bench *NAMES:
     tests/bench/run {{ NAMES }}
 
-# Kill a mixed deployment's runs a thousand times and more, and Terraform's applies 200; play 2,000 sequences of edits, and fill a history
-soak:
-    CTL_TEST_SEEDS=0..288 tests/run faults::nothing_is_lost --nocapture
-    CTL_TEST_SEEDS=0..56 tests/run sweep::nothing_is_lost --nocapture
-    CARGO_TARGET_DIR=target/soak CARGO_PROFILE_DEV_OPT_LEVEL=1 CTL_TEST_SEEDS=0..2000 tests/run several_deployments_follow
-    CTL_TEST_SEEDS=0..1000 tests/run the_store_stops_growing
+# Run the long tests of reliability
+soak: soak-kills soak-edits
+
+# Kill ctl over 3,000 times: in a deployment of every back end, in each back end alone, and inside Terraform's applies
+soak-kills:
+    cargo build --locked --release
+    CTL_TEST_BINARY=$PWD/target/release/ctl CTL_TEST_SEEDS=0..72 tests/run faults::nothing_is_lost --nocapture
+    CTL_TEST_BINARY=$PWD/target/release/ctl tests/run faults::one_by_one --ignored --nocapture
+    CTL_TEST_BINARY=$PWD/target/release/ctl CTL_TEST_SEEDS=0..56 tests/run sweep::nothing_is_lost --nocapture
+
+# Play so many sequences of edits, and fill a history
+soak-edits SEQUENCES="2000":
+    cargo build --locked --release
+    CTL_TEST_BINARY=$PWD/target/release/ctl CTL_TEST_SEEDS=0..{{ SEQUENCES }} tests/run several_deployments_follow
+    CTL_TEST_BINARY=$PWD/target/release/ctl CTL_TEST_SEEDS=0..1000 tests/run the_store_stops_growing
 
 # Feed each parser damaged input for so many seconds
 fuzz SECONDS="180":

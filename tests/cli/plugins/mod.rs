@@ -9,7 +9,7 @@ use serde_json::json;
 
 use crate::support::{Sandbox, lab};
 
-const PROBE: &str = "tests/cli/plugins/probe";
+pub const PROBE: &str = "tests/cli/plugins/probe";
 const DECLARATION: &str = "plugins: { probe: { executor: central_deployment_agent, source: probe } }";
 
 /// Tests share one cache, since each environment takes seconds to build.

@@ -59,9 +59,13 @@ impl Place {
     }
 
     pub fn shared_with(&self, mut sandbox: Sandbox) -> Sandbox {
+        self.attach(&mut sandbox);
+        sandbox
+    }
+
+    pub fn attach(&self, sandbox: &mut Sandbox) {
         sandbox.set("CTL_STATE", &self.address);
         sandbox.set("CTL_KEY", KEY);
-        sandbox
     }
 
     /// The first column of a statement's rows, which must be text.

@@ -118,8 +118,9 @@ impl Sandbox {
         command
     }
 
+    /// A long run can name an optimised build in `CTL_TEST_BINARY`.
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = self.program(env!("CARGO_BIN_EXE_ctl"));
+        let mut command = self.program(std::env::var_os("CTL_TEST_BINARY").unwrap_or(env!("CARGO_BIN_EXE_ctl").into()));
         command.args(arguments);
         command
     }
