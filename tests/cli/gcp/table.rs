@@ -1,6 +1,6 @@
-//! The manual's table of changes, which a unit test holds equal to the code's.
+//! The manual's list of changes, which a unit test holds equal to the code's.
 
-/// What the table says of one kind.
+/// What the manual says of one kind.
 #[derive(Clone)]
 pub struct Row {
     pub kind: &'static str,
@@ -12,19 +12,17 @@ pub struct Row {
 }
 
 pub fn rows() -> Vec<Row> {
-    let manual = include_str!("../../../docs/gcp.md").lines();
-    let table = manual.skip_while(|line| !line.starts_with("| Kind | In place")).skip(2);
-    let row = |line: &'static str| {
-        let cells: Vec<_> = line.split('|').map(str::trim).collect();
-        let fields = |cell: &'static str| Vec::from_iter(cell.split('`').skip(1).step_by(2));
+    let row = |section: &'static str| {
+        let line = |title| section.lines().find_map(|line| line.strip_prefix(title)).unwrap_or_default();
+        let fields = |title| Vec::from_iter(line(title).split('`').skip(1).step_by(2));
         Row {
-            kind: cells[1],
-            changeable: [fields(cells[2]), fields(cells[3])].concat(),
-            replaced: fields(cells[4]),
-            replaces_others: ["any", "any other"].iter().any(|words| cells[4].ends_with(words)),
+            kind: section.lines().next().unwrap(),
+            changeable: [fields("- In place: "), fields("- Needs a stop: ")].concat(),
+            replaced: fields("- Replaces: "),
+            replaces_others: ["any", "any other"].iter().any(|words| line("- Replaces: ").ends_with(words)),
         }
     };
-    let rows: Vec<_> = table.take_while(|line| line.starts_with('|')).map(row).collect();
+    let rows: Vec<_> = include_str!("../../../docs/gcp-edits.md").split("\n### ").skip(1).map(row).collect();
     assert!(rows.len() > 30);
     rows
 }

@@ -1,4 +1,4 @@
-//! The manual's table of changes is the code's. The integration tests hold that table to the fake and to Google's schemas.
+//! The manual's list of changes is the code's. The integration tests hold that list to the fake and to Google's schemas.
 
 use super::KINDS;
 use crate::backend::gcp::compute::network;
@@ -6,7 +6,8 @@ use crate::backend::gcp::resource::{ANY, Kind};
 use crate::backend::gcp::services::gke;
 use crate::sdk::changes::Effect;
 
-const HEADER: &str = "| Kind | In place | Needs a stop | Replaces |";
+const EFFECTS: [(&str, Effect); 3] =
+    [("In place", Effect::InPlace), ("Needs a stop", Effect::Stop), ("Replaces", Effect::Replace)];
 /// Those whose tasks are not a module's plain `create` and `delete`.
 const OTHER_KINDS: [&Kind; 7] = [
     &network::PEERING,
@@ -18,7 +19,7 @@ const OTHER_KINDS: [&Kind; 7] = [
     &gke::POLICY_ADDON,
 ];
 
-fn cell(kind: &Kind, effect: Effect) -> String {
+fn fields(kind: &Kind, effect: Effect) -> String {
     let rows = kind.changes.iter().filter(|row| row.effect == effect);
     let mut fields: Vec<_> = rows.flat_map(|row| row.fields).map(|field| format!("`{field}`")).collect();
     fields.sort();
@@ -30,14 +31,16 @@ fn cell(kind: &Kind, effect: Effect) -> String {
 }
 
 #[test]
-fn the_manual_has_the_table_of_every_kind() {
-    let row = |kind: &Kind| {
-        let cells = [Effect::InPlace, Effect::Stop, Effect::Replace].map(|effect| cell(kind, effect));
-        format!("| {} | {} |", kind.label, cells.join(" | ")).replace("  ", " ")
+fn the_manual_has_the_fields_of_every_kind() {
+    let section = |kind: &Kind| {
+        let line = |(title, effect)| {
+            Some(fields(kind, effect)).filter(|all| !all.is_empty()).map(|all| format!("- {title}: {all}\n"))
+        };
+        format!("\n### {}\n\n{}", kind.label, EFFECTS.into_iter().filter_map(line).collect::<String>())
     };
-    let mut expected: Vec<_> = KINDS.iter().map(|(_, kind)| *kind).chain(OTHER_KINDS).map(row).collect();
-    expected.sort_by_key(|row| row.replace(" |", "").to_lowercase());
-    let manual = include_str!("../../../../docs/gcp.md").lines().skip_while(|line| *line != HEADER).skip(2);
-    let actual: Vec<_> = manual.take_while(|line| line.starts_with('|')).collect();
-    assert!(actual == expected, "docs/gcp.md should have:\n{}", expected.join("\n"));
+    let mut kinds: Vec<_> = KINDS.iter().map(|(_, kind)| *kind).chain(OTHER_KINDS).collect();
+    kinds.sort_by_key(|kind| kind.label.to_lowercase());
+    let expected: String = kinds.into_iter().map(section).collect();
+    let (_, actual) = include_str!("../../../../docs/gcp-edits.md").split_once("## By kind\n").unwrap();
+    assert!(actual == expected, "docs/gcp-edits.md should end with:\n{expected}");
 }
