@@ -31,6 +31,8 @@ impl Parser<'_> {
             operations.extend(operation.map(|operation| (name, operation)));
         }
         self.check_spelling(&operations);
+        // Each of thousands of templates keeps these.
+        operations.shrink_to_fit();
         operations
     }
 

@@ -150,7 +150,14 @@ impl Resolver<'_> {
         // An unknown property has been reported, and stays so that the calls in it are checked too.
         let unknown = given.entries().iter().filter(|(key, _)| !schema.contains_key(key.as_str()));
         fields.extend(unknown.map(|(key, value)| (key.clone(), value.clone())));
-        Node::map(fields, given.span)
+        // Most nodes take the same defaults, and so can share them.
+        let is_same = |((key, value), (given_key, given_value)): ((&Key, &Node), (&Key, &Node))| {
+            key == given_key && std::ptr::eq(value.entries(), given_value.entries())
+        };
+        match given.as_map() {
+            Some(entries) if entries.len() == fields.len() && fields.iter().zip(entries).all(is_same) => given.clone(),
+            _ => Node::map(fields, given.span),
+        }
     }
 
     fn typed(&mut self, type_name: Option<&str>, value: &Node, defaults: &Node, path: &mut Vec<String>) -> Node {

@@ -1,6 +1,7 @@
 //! `ctl install`
 
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 use clap::Args;
 
@@ -120,7 +121,7 @@ impl Target {
 
     pub fn options(&self, app: &App) -> InstallOptions {
         let (take_over, unset) = (nodes(&self.take_over), self.unset.clone());
-        InstallOptions { take_over, unset, has_all_inputs: app.environment.is_some(), reverts_on_failure: false }
+        InstallOptions { take_over, unset, has_all_inputs: app.environment.is_some(), ..InstallOptions::default() }
     }
 
     pub fn request(&self, app: &App) -> Result<Install> {
@@ -135,18 +136,22 @@ pub async fn run(app: &App, arguments: Arguments) -> Result<()> {
     if arguments.watch {
         return super::watch::run(app, &arguments.target).await;
     }
-    let options = InstallOptions { reverts_on_failure: arguments.revert_on_failure, ..arguments.target.options(app) };
+    let mut options =
+        InstallOptions { reverts_on_failure: arguments.revert_on_failure, ..arguments.target.options(app) };
     if let Some(file) = &arguments.plan {
         return apply(app, file, &arguments.target, &options).await;
     }
     let request = arguments.target.request(app)?;
     if let Some(origin) = request.origin.as_ref().filter(|_| app.location().is_ok_and(|location| !location.exists())) {
         // A first attempt with a broken blueprint should not leave a store and a key behind.
-        app.loader()?.load(origin, Some(request.inputs.clone()), request.report.clone(), None).await?;
+        let loaded = app.loader()?.load_without_store(origin, request.inputs.clone(), request.report.clone()).await?;
+        options.loaded = Mutex::new(loaded).into();
     }
     let runner = arguments.target.runner(app, app.store()?)?;
     let deployment = runner.install_with(request, &options).await?;
     outputs::summarize(app, &deployment);
+    // The process is about to end, which frees thousands of records sooner than dropping each.
+    std::mem::forget(deployment.snapshot());
     Ok(())
 }
 

@@ -171,12 +171,12 @@ impl<'a> Reader<'a> {
         path: &mut Vec<&'n str>,
         before: Option<&Values>,
     ) -> Values {
-        let mut values = Values::new();
+        let mut values = Values::with_capacity(fields.entries().len());
         for (name, node) in fields.entries() {
             path.push(name.as_str());
             if !section.is_credential(path) {
                 let before = before.and_then(|before| before.get(name.as_str()));
-                values.insert(name.to_string(), self.value(section, node, path, before));
+                values.insert(name.as_str().into(), self.value(section, node, path, before));
             }
             path.pop();
         }

@@ -318,7 +318,7 @@ impl NodeInstance {
             Some(node) => present.evaluate(&newest, |evaluator| evaluator.value(node, scope)),
             None => Evaluator::new(&own.topology, &present).with_inputs(&newest.topology.inputs).value(node, scope),
         };
-        let mut values = Values::new();
+        let mut values = Values::with_capacity(fields.entries().len());
         for (name, node) in fields.entries() {
             let mut value = view.evaluate(own, |evaluator| evaluator.value(node, scope));
             if value.is_err() && self.session.purpose == Purpose::Render {
@@ -342,7 +342,7 @@ impl NodeInstance {
                     Err(_) => {}
                 }
             }
-            values.insert(name.to_string(), value?);
+            values.insert(name.as_str().into(), value?);
         }
         self.session.mask().learn_fields(&values);
         if self.mode.actor.as_ref().is_some_and(|actor| actor.id == *self.id()) && !self.mode.is_teardown {

@@ -1,7 +1,7 @@
 //! `install` and `plan`: read the blueprint, compare it with the deployment, and make the world match.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use super::drive::{Ending, Run};
 use super::history::{MOST_CHANGES, Story, commit_of};
@@ -9,7 +9,7 @@ use super::plan::outline::{Censor, Outline};
 use super::plan::preflight::Preflight;
 use super::plan::{Entry, Plan, Selection, ShownPlan, Use, apply, survey};
 use super::stage::Staged;
-use super::{Error, Origin, Result, Runner, secrets};
+use super::{Error, Loaded, Origin, Result, Runner, secrets};
 use crate::blueprint::{Arguments, NodeId, Report};
 use crate::engine::{DevLoop, OpenDeployment, Purpose, Session, lock};
 use crate::state::{DeploymentId, DeploymentState, Labels};
@@ -64,6 +64,8 @@ pub(crate) struct InstallOptions {
     /// No stored input holds, as under `-e`.
     pub has_all_inputs: bool,
     pub reverts_on_failure: bool,
+    /// The blueprint, if `Loader::load_without_store` has read it with the request's inputs. The install takes it.
+    pub loaded: Arc<Mutex<Option<Loaded>>>,
 }
 
 /// What a plan is of.

@@ -1,6 +1,6 @@
 //! Finds a blueprint in a folder, an archive or the store, and reads it with its imports.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -156,10 +156,24 @@ impl Loader {
         &self,
         origin: &Origin,
         inputs: Option<Arguments>,
-        mut report: Report,
+        report: Report,
         pins: Option<Arc<OpenDeployment>>,
     ) -> Result<Loaded> {
-        let source = self.files(origin.clone(), pins);
+        Ok(Self::load_from(self.files(origin.clone(), pins), inputs, report).await?.0)
+    }
+
+    /// Finds a blueprint's mistakes before there is a store. Gives it back, unless it has imports that must be pinned.
+    pub(crate) async fn load_without_store(
+        &self,
+        origin: &Origin,
+        inputs: Arguments,
+        report: Report,
+    ) -> Result<Option<Loaded>> {
+        let (loaded, source) = Self::load_from(self.files(origin.clone(), None), Some(inputs), report).await?;
+        Ok((!source.has_fetched.get()).then_some(loaded))
+    }
+
+    async fn load_from(source: Files, inputs: Option<Arguments>, mut report: Report) -> Result<(Loaded, Files)> {
         let work = tokio::task::spawn_blocking(move || {
             let (mut paths, mut unread) = (ComputedPaths::default(), report.clone());
             let read = |paths: &mut ComputedPaths, report: &mut Report| {
@@ -181,7 +195,9 @@ impl Loader {
                 topology = read(&mut paths, &mut report);
             }
             match topology {
-                Some(topology) if !report.has_errors() => Ok(Loaded { topology, report, read: source.read.take() }),
+                Some(topology) if !report.has_errors() => {
+                    Ok((Loaded { topology, report, read: source.read.take() }, source))
+                }
                 _ => Err(Error::Blueprint(report.into())),
             }
         });
@@ -217,6 +233,7 @@ impl Loader {
             origin,
             pins,
             read: RefCell::default(),
+            has_fetched: Cell::new(false),
             store: OnceCell::new(),
             runtime: tokio::runtime::Handle::current(),
         }
@@ -229,6 +246,7 @@ struct Files {
     origin: Origin,
     pins: Option<Arc<OpenDeployment>>,
     read: RefCell<Vec<PathBuf>>,
+    has_fetched: Cell<bool>,
     /// For the added plugins, where there is no deployment.
     store: OnceCell<Option<Store>>,
     runtime: tokio::runtime::Handle,
@@ -278,6 +296,7 @@ impl Source for Files {
     }
 
     fn fetch(&self, url: &Url) -> Result<Vec<u8>, String> {
+        self.has_fetched.set(true);
         let remote = &self.loader.remote;
         let fetched = match (&self.pins, remote.locate(url.as_str())) {
             (Some(deployment), _) => {

@@ -101,6 +101,8 @@ impl SavedPlan {
             Some(format!("`{node}` can no longer be compared: {error}"))
         } else if let Some(path) = extra(now, then).or_else(|| extra(then, now)) {
             Some(format!("`{node}` is not as the plan saw it: {path}"))
+        } else if let Some(other) = now.summary.difference(&then.summary).next() {
+            Some(format!("`{node}` is not as the plan saw it: it would now work on {other}"))
         } else {
             let gist = |entry: &Entry| {
                 (entry.action, entry.is_certain, entry.destroys.clone(), entry.resources.clone(), entry.summary.clone())

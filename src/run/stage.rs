@@ -10,7 +10,7 @@ use super::history::changed_inputs;
 use super::inputs::{GivenInputs, set_input_sources};
 use super::{Error, Install, InstallOptions, Loaded, Origin, Result, Runner, renames, revision};
 use crate::blueprint::{NodeId, Report, dotted};
-use crate::engine::OpenDeployment;
+use crate::engine::{OpenDeployment, lock};
 use crate::state::{Deployment, DeploymentId, Place, Revision, RevisionId, Scaled, Summary};
 use crate::topology::{Evaluator, Expansion, Instance, Need, Scope, Topology, has_calls};
 
@@ -50,9 +50,15 @@ impl Runner {
 
         let given = GivenInputs::of(&before, request, options, &origin);
         self.environment.mask.learn_fields(&given.arguments.to_values());
-        let loading =
-            self.loader.load(&origin, Some(given.arguments.clone()), request.report.clone(), Some(deployment.clone()));
-        let Loaded { mut topology, mut report, read } = loading.await?;
+        // Another run may have stored inputs since it was read.
+        let already = lock(&options.loaded).take().filter(|_| before.inputs.values.is_empty());
+        let Loaded { mut topology, mut report, read } = match already {
+            Some(loaded) => loaded,
+            None => {
+                let inputs = Some(given.arguments.clone());
+                self.loader.load(&origin, inputs, request.report.clone(), Some(deployment.clone())).await?
+            }
+        };
         self.refuse_stranger(&deployment, &origin, &topology)?;
         self.assign_to_plugins(&deployment, &mut topology)?;
         let (inputs, input_sources) = given.for_blueprint(&topology, &mut report)?;

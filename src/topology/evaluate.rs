@@ -140,7 +140,11 @@ impl<'a> Evaluator<'a> {
 
     /// Evaluates properties or inputs, whose keys are names even if a function has the same one.
     pub fn fields(&self, fields: &Node, scope: &Scope) -> Result<Values, EvalError> {
-        fields.entries().iter().map(|(key, node)| Ok((key.to_string(), self.value(node, scope)?))).collect()
+        let mut values = Values::with_capacity(fields.entries().len());
+        for (key, node) in fields.entries() {
+            values.insert(key.as_str().into(), self.value(node, scope)?);
+        }
+        Ok(values)
     }
 
     pub fn value(&self, node: &Node, scope: &Scope) -> Result<Value, EvalError> {

@@ -110,7 +110,7 @@ impl Default for Node {
     }
 }
 
-static NO_ENTRIES: LazyLock<Map> = LazyLock::new(Map::new);
+static NO_ENTRIES: LazyLock<Arc<Map>> = LazyLock::new(Arc::default);
 static ABSENT: Node = Node::null(Span::NONE);
 
 impl Node {
@@ -127,7 +127,7 @@ impl Node {
     }
 
     pub fn map(entries: Map, span: Span) -> Node {
-        Node { kind: Kind::Map(Arc::new(entries)), span }
+        Node { kind: Kind::Map(if entries.is_empty() { NO_ENTRIES.clone() } else { Arc::new(entries) }), span }
     }
 
     pub fn is_null(&self) -> bool {

@@ -89,7 +89,11 @@ impl KubeContext<'_> {
 
     /// The manifests of a `create`, whose additions are part of them.
     pub async fn wanted(&self) -> Result<Vec<Manifest>> {
-        Ok(self.manifests().await?.iter().map(|manifest| manifest.with(&self.spec.additions)).collect())
+        let mut manifests = self.manifests().await?;
+        for manifest in manifests.iter_mut().filter(|manifest| manifest.takes(&self.spec.additions)) {
+            *manifest = manifest.with(&self.spec.additions).into_owned();
+        }
+        Ok(manifests)
     }
 
     pub async fn addresses(&self, manifests: &[Manifest]) -> Result<Vec<Option<Address>>> {

@@ -1,5 +1,7 @@
 //! The objects that a node describes, and the request that each becomes.
 
+use std::borrow::Cow;
+
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
@@ -211,10 +213,10 @@ impl Manifest {
     }
 
     /// Inline, mappings merge at every depth. In a file, each top-level key is replaced.
-    pub fn with(&self, additions: &Value) -> Manifest {
-        let mut changed = self.clone();
+    pub fn with(&self, additions: &Value) -> Cow<'_, Manifest> {
+        let mut changed = Cow::Borrowed(self);
         if self.takes(additions) {
-            merge(&mut changed.body, additions, if self.origin.is_some() { 1 } else { usize::MAX });
+            merge(&mut changed.to_mut().body, additions, if self.origin.is_some() { 1 } else { usize::MAX });
         }
         changed
     }

@@ -61,7 +61,7 @@ pub(super) async fn survey(context: &Context, setup: Setup) -> Result<Survey> {
         manifests = kube.manifests().await?;
     }
     for manifest in manifests.iter().filter(|manifest| !manifest.is_external) {
-        let manifest = &manifest.with(&kube.spec.additions);
+        let manifest = &*manifest.with(&kube.spec.additions);
         survey.may_add_kinds |= manifest.kind == "CustomResourceDefinition";
         let (error, is_certain) = match kube.locate(manifest).await? {
             Some(address) => match manifest.request(&address) {

@@ -39,8 +39,9 @@ pub fn is_sensitive_name(name: &str) -> bool {
     ];
     const CONTENTS: [&str; 5] = ["data", "content", "export", "value", "material"];
     // As the ends of longer words, these would be `bypass` and the shell's `PWD`.
-    let is_abbreviated = ["_pass", "-pass", "_pwd"].iter().any(|end| name.to_ascii_lowercase().ends_with(end));
-    let name: String = name.chars().filter(char::is_ascii_alphanumeric).map(|c| c.to_ascii_lowercase()).collect();
+    let mut name = name.to_ascii_lowercase();
+    let is_abbreviated = ["_pass", "-pass", "_pwd"].iter().any(|end| name.ends_with(end));
+    name.retain(|c| c.is_ascii_alphanumeric());
     let stem = CONTENTS.iter().find_map(|end| name.strip_suffix(end)).unwrap_or(&name);
     is_abbreviated || WORDS.iter().any(|word| stem.ends_with(word))
 }

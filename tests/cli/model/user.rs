@@ -181,7 +181,12 @@ impl User {
         let terms = Terms { faults, has_consent };
         let (ran, steps) = stage.run(self.design.id, &line, terms);
         let shares = self.design.uses_pool || self.design.objects.is_some();
-        if ran.stderr.contains("the plan is stale") && shares && steps.is_empty() {
+        // All users' children are numbered in one sequence.
+        let has_lost_number = changes.iter().any(|change| change["node"] == "child" && change["action"] == "create")
+            && ["would now work on deployment child-", "stale: deployment `child-"]
+                .iter()
+                .any(|sign| ran.stderr.contains(sign));
+        if ran.stderr.contains("the plan is stale") && (shares || has_lost_number) && steps.is_empty() {
             return None;
         }
         Some(self.judge(stage, &line, terms, (ran, steps)))

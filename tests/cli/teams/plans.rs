@@ -251,3 +251,21 @@ fn the_plan_of_an_uninstall_says_what_is_deleted_kept_and_released() {
     top.ctl("install").success();
     top.ctl("plan --uninstall").success().says("leaf/db is deleted: step.sh").says("loses the data of a Database");
 }
+
+#[test]
+fn a_plan_is_stale_once_its_child_would_get_another_number() {
+    let dev = Sandbox::new();
+    dev.blueprint("node_templates: {only: {type: cloudify.nodes.Root}}");
+    dev.write("part/blueprint.yaml", dev.read("blueprint.yaml"));
+    dev.blueprint(
+        "node_templates:\n  part:\n    type: cloudify.nodes.Component\n    properties:\n      \
+         resource_config: {blueprint: {blueprint_archive: part}, deployment: {id: part, auto_inc_suffix: true}}",
+    );
+    dev.ctl("plan -d ours --out ../first.plan").success().says("deployment part-0");
+    dev.ctl("install -d theirs").success();
+    dev.ctl("install --plan ../first.plan").status(2).says("stale: deployment `part-0` was changed");
+    dev.ctl("plan -d ours --out ../second.plan").success().says("deployment part-1");
+    dev.ctl("uninstall -d theirs").success();
+    dev.ctl("install --plan ../second.plan").status(2).says("it would now work on deployment part-0");
+    assert_eq!(dev.ctl("deployments --json").json(), json!([]));
+}
