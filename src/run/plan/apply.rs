@@ -48,7 +48,7 @@ pub(in crate::run) async fn converge(run: &Run, mut plan: Plan, selection: &Sele
             return Err(Error::Failed(format!("{} still had changes after {MAX_ROUNDS} rounds", quoted(nodes))));
         }
         if let Some(reviewed) = &selection.reviewed
-            && let Some((_, entry)) = plan.changes().find(|(id, entry)| !reviewed.allows(id, entry.action))
+            && let Some((_, entry)) = plan.changes().find(|(id, entry)| !reviewed.allows(id, entry))
         {
             let (node, done) = (&entry.node, entry.verb().done);
             return Err(Error::Failed(format!(

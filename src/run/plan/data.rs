@@ -11,7 +11,7 @@ use crate::run::{Error, Result};
 use crate::state::{DeploymentId, Digest, Identity, InstanceRecord, RevisionId};
 use crate::topology::InstanceId;
 use crate::workflow::Verb;
-use crate::workflow::converge::{Action, Differences};
+use crate::workflow::converge::{Action, Change, Differences};
 
 /// What an install would do to a deployment.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -102,6 +102,15 @@ impl Entry {
         self.action == Action::Replace && self.is_certain && self.error.is_none()
     }
 
+    /// Whether it has nothing to do but establish relationships again.
+    fn only_relinks(&self) -> bool {
+        let Differences { properties, steps, previewed, .. } = &self.differences;
+        self.action == Action::Update
+            && !properties
+            && steps.iter().all(|step| step.link.is_some())
+            && matches!(previewed, None | Some(Change::None))
+    }
+
     /// Whether nothing that runs before it can change what is to be done.
     pub fn is_final(&self) -> bool {
         let was_compared_for_good = self.is_certain && self.error.is_none() && !self.is_downstream;
@@ -124,15 +133,16 @@ impl Plan {
         self.entries.iter().filter(|(_, entry)| test(entry)).map(|(id, _)| id.clone()).collect()
     }
 
-    /// Whether doing `action` to an instance is within this plan. One that is known later may come to anything.
-    pub fn allows(&self, id: &InstanceId, action: Action) -> bool {
-        action == Action::Keep
+    /// Whether what is `now` to be done to an instance is within this plan. One that is known later may come to anything.
+    pub fn allows(&self, id: &InstanceId, now: &Entry) -> bool {
+        now.action == Action::Keep
             || self.entries.get(id).is_some_and(|entry| match entry.action {
                 _ if !entry.is_certain => true,
-                Action::Keep => false,
+                // Its links to what is replaced are part of that replacement.
+                Action::Keep => entry.is_downstream && now.only_relinks(),
                 Action::Create | Action::Replace | Action::Delete => true,
                 // A step may have to be done again once a later one has written what it reads.
-                Action::Update | Action::Resume | Action::Start => action != Action::Replace,
+                Action::Update | Action::Resume | Action::Start => now.action != Action::Replace,
             })
     }
 

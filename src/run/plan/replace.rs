@@ -37,7 +37,7 @@ impl Decider for Replanner {
         if let Some(error) = entry.error {
             return Err(Failure::Fatal(error));
         }
-        if self.reviewed.as_ref().is_some_and(|reviewed| !reviewed.allows(wanted.id(), entry.action)) {
+        if self.reviewed.as_ref().is_some_and(|reviewed| !reviewed.allows(wanted.id(), &entry)) {
             let done = entry.verb().done;
             return Err(Failure::Fatal(format!(
                 "it would have to be {done}, which the saved plan does not list; plan again"

@@ -269,3 +269,33 @@ fn a_plan_is_stale_once_its_child_would_get_another_number() {
     dev.ctl("install --plan ../second.plan").status(2).says("it would now work on deployment part-0");
     assert_eq!(dev.ctl("deployments --json").json(), json!([]));
 }
+
+#[test]
+fn a_saved_replacement_links_its_dependents_again() {
+    let dev = Sandbox::with_blueprint(
+        "
+        inputs: {word: {default: first}}
+        node_templates:
+          db:
+            type: cloudify.nodes.Root
+            interfaces:
+              cloudify.interfaces.lifecycle:
+                create: {implementation: step.sh, inputs: {who: db, word: {get_input: word}}}
+          api:
+            type: cloudify.nodes.Root
+            relationships:
+              - type: cloudify.relationships.connected_to
+                target: db
+                source_interfaces:
+                  cloudify.interfaces.relationship_lifecycle:
+                    establish: &link {implementation: step.sh, inputs: {who: api, word: db}}
+                    unlink: *link",
+    );
+    dev.write("step.sh", super::STEP);
+    dev.ctl("install").success();
+    dev.trace();
+    dev.ctl("plan -i word=second --out ../saved.plan").success();
+    dev.ctl("install --plan ../saved.plan").success();
+    assert_eq!(dev.trace(), ["unlink api db", "create db second", "establish api db"]);
+    dev.ctl("plan --check").success();
+}
