@@ -4,13 +4,14 @@
 //! again: one that is saved while a step runs must count as changed.
 
 use std::collections::{HashMap, HashSet};
+use std::mem::take;
 use std::sync::Arc;
 
 use super::baseline::{FileDigests, Reader, current_files};
 use super::{Result, Session};
 use crate::blueprint::Function;
 use crate::state::{Applied, InstanceRecord, Lookups, StepKey, StepReads};
-use crate::topology::InstanceId;
+use crate::topology::{InstanceId, Values};
 use crate::workflow::{Call, InstanceSpec, Step, install, operation};
 use crate::yaml::Node;
 
@@ -99,6 +100,25 @@ impl Session {
             || has_calls(&template.properties)
             || template.operations.values().any(|operation| has_calls(&operation.inputs))
             || self.deployment.record(spec.id()).is_some_and(|record| !record.all_reads().is_empty())
+    }
+
+    /// The properties of an instance that takes on `spec`, and the lookups that its removal will need. An edit may have a
+    /// finished step get the same value from another place, and then nothing runs that would note where.
+    pub(super) fn baseline_on_adopting(&self, spec: &InstanceSpec) -> (Values, Lookups) {
+        let mut reader = Reader::new(self, spec, None);
+        let (properties, mut lookups) = (reader.properties(None), take(&mut reader.lookups));
+        let has_inputs =
+            |record: &Arc<InstanceRecord>| record.applied.steps.values().any(|step| !step.inputs.is_empty());
+        if let Some(record) = self.deployment.record(spec.id()).filter(has_inputs) {
+            for call in install::calls(spec) {
+                let Some(before) = record.applied.steps.get(&call.key) else { continue };
+                let (now, found) = (reader.step(&call, FileDigests::new(), None), take(&mut reader.lookups));
+                if now.inputs == before.inputs {
+                    lookups.extend(found);
+                }
+            }
+        }
+        (properties, lookups)
     }
 
     /// For an instance whose install kept no lookups, before a run changes what they would find: takes the attributes

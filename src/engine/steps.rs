@@ -7,7 +7,6 @@ use std::sync::{Mutex, OnceLock};
 use tokio::time::Instant;
 
 use super::attempt::Done;
-use super::baseline::Reader;
 use super::conclusion::Conclusion;
 use super::instance::LAST_CHANGE;
 use super::masking::keep_secret_texts;
@@ -223,8 +222,7 @@ impl<'a> StepWalk<'a> {
         }
         let new_baseline = steps.iter().find_map(|step| {
             let Step::Adopt { definition, .. } = step else { return None };
-            let mut reader = Reader::new(self.session, definition, None);
-            Some((reader.properties(None), reader.lookups))
+            Some(self.session.baseline_on_adopting(definition))
         });
         let has_ignored_failure = self.has_ignored_failure.load(Ordering::Relaxed);
         deployment.update(id, |record| {
@@ -282,12 +280,12 @@ impl<'a> StepWalk<'a> {
         let Some(record) = self.session.deployment.record(self.spec.id()).filter(|_| only_adopts) else { return false };
         let is_settled =
             record.state == InstanceState::Started && !record.applied.is_dirty && record.running.is_empty();
-        let mut reader = Reader::new(self.session, self.spec, None);
+        let (properties, lookups) = self.session.baseline_on_adopting(self.spec);
         is_settled
             && !has_leftovers(&record)
             && record.instance == self.spec.instance
-            && reader.properties(None) == record.applied.properties
-            && record.includes_lookups(&reader.lookups)
+            && properties == record.applied.properties
+            && record.includes_lookups(&lookups)
     }
 }
 

@@ -45,6 +45,34 @@ fn so_is_one_that_a_failed_or_partial_install_never_reached() {
 }
 
 #[test]
+fn so_is_one_that_an_edit_has_given_the_same_value_from_another_node() {
+    let reading = |source: &str| {
+        format!(
+            "
+        inputs: {{ name: {{ default: one }} }}
+        node_templates:
+          old: {{ type: Step, properties: {{ name: old, value: one }} }}
+          new: {{ type: Step, properties: {{ name: new, value: {{ get_input: name }} }} }}
+          record:
+            type: cloudify.nodes.Root
+            interfaces:
+              cloudify.interfaces.lifecycle:
+                create: {{ implementation: say.sh, inputs: {{ step: create, zone: &zone {{ get_attribute: [{source}, made] }} }} }}
+                delete: {{ implementation: say.sh, inputs: {{ step: delete, zone: *zone }} }}
+            relationships: [{{ type: after, target: old }}, {{ type: after, target: new }}]"
+        )
+    };
+    let dev = with_steps(&reading("old"));
+    dev.write("say.sh", r#"echo "record $step $zone" >> "$TRACE""#);
+    dev.ctl("install").success();
+    rewrite(&dev, &reading("new"));
+    dev.ctl("install").success().says("3 unchanged");
+    dev.ctl("install --only new -i name=two").success();
+    dev.ctl("install").success();
+    assert_eq!(deletes(&dev, "record"), ["record delete one"]);
+}
+
+#[test]
 #[ignore = "needs CTL_RELEASED, the binary of a release: `just upgrade` builds one"]
 fn what_a_release_installed_is_deleted_with_the_attribute_that_was_there_before_the_edit() {
     let dev = with_steps(ZONE);
