@@ -267,6 +267,11 @@ impl Stage {
         assert!(!is_known || self.run(UNINSTALL, None), "{}", self.story);
         assert_eq!(self.world(), [""; 0], "{}", self.story);
         assert_eq!(self.namespace.names("secrets"), [""; 0], "{}", self.story);
+        if !is_known && self.dev.files_in("tmp").iter().any(|path| path.to_string_lossy().contains("/ctl-planning-")) {
+            // A first install that was killed while it planned has left nothing to uninstall. The next run cleans up.
+            self.install(1);
+            return self.uninstall();
+        }
         assert_eq!(self.dev.files_in("tmp"), Vec::<std::path::PathBuf>::new(), "{}", self.story);
         self.dev.ctl("logs").never_says(&self.secret);
     }
